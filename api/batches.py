@@ -1,0 +1,47 @@
+"""How an operation's batches are run. The logic in a batch knows nothing of what runs it."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Protocol, TypeVar
+
+from ..environments.workers import stopping
+
+B = TypeVar("B")
+R = TypeVar("R")
+
+
+class BatchRunner(Protocol):
+    def __call__(self, work: Callable[[B], R], batches: Sequence[B], /) -> Iterator[R]:
+        """Yield each batch's result when it is ready."""
+        ...
+
+
+@dataclass(frozen=True)
+class Threads:
+    """Threads are enough: a batch spends its time waiting for a sandbox."""
+
+    workers: int
+
+    def __call__(self, work: Callable[[B], R], batches: Sequence[B], /) -> Iterator[R]:
+        with (
+            ThreadPoolExecutor(self.workers) as pool,
+            abandoning(lambda: pool.shutdown(cancel_futures=True)),
+        ):
+            for future in as_completed([pool.submit(work, batch) for batch in batches]):
+                yield future.result()
+
+
+@contextmanager
+def abandoning(wait: Callable[[], object]) -> Iterator[None]:
+    """On an error or Ctrl-C, have running batches give up, and wait for their sandboxes to go."""
+    try:
+        yield
+    except BaseException:
+        stopping.set()
+        try:
+            wait()
+        finally:
+            stopping.clear()
+        raise

@@ -1,0 +1,106 @@
+"""The `grade` operation, for one patch or for the stored rollouts that lack a current verdict."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from ..verifiers.constraints import Result
+from ..verifiers.grading import GRADER_VERSION, Grade, Problem, grade
+from ..verifiers.overlays import check_overlay
+from ..warehouse.errors import BadInput, unknown_choice
+from ..warehouse.records import Checkpoint, ConstraintResult, Overlay, Record, Rollout, Verdict
+from .context import Context, log
+from .inspecting import task_with_overlay
+from .rewarding import store_cost_penalties
+
+_ROLLOUTS_IN_BATCH = 6
+
+
+@dataclass(frozen=True)
+class Graded:
+    task_id: str
+    verifier_version: int
+    grade: Grade
+    constraints: list[Result]
+
+    @property
+    def success(self) -> bool | None:
+        """None when the grading itself failed."""
+        outcomes = {self.grade.outcome, *(result.outcome for result in self.constraints)}
+        if self.grade.outcome == "error":
+            return None
+        return False if "fail" in outcomes else None if "error" in outcomes else True
+
+
+@dataclass(frozen=True)
+class Submission:
+    problem: Problem
+    rollout: Rollout
+    overlay: Overlay | None
+    attempt: int
+
+
+def grade_patch(context: Context, task: str, patch: bytes, overlay_id: str | None) -> Graded:
+    problem, overlay = task_with_overlay(context, task, overlay_id)
+    if patch.strip() and patch != problem.task.reference_patch:
+        context.require_isolation("This patch")
+    results = check_overlay(overlay, problem.start, patch) if overlay else []
+    version = problem.verifier.verifier_version
+    return Graded(problem.task.task_id, version, grade(problem, patch), results)
+
+
+def grade_rollouts(context: Context, checkpoint: str | None) -> dict[str, int]:
+    """Returns the new verdicts' counts by outcome. An earlier `error` is tried again."""
+    store = context.store
+    if checkpoint is not None and checkpoint not in (
+        names := store.values(Checkpoint, "checkpoint")
+    ):
+        raise BadInput(unknown_choice("checkpoint", checkpoint, names or ["none yet"]))
+    context.layout.check()
+    with store.writing():
+        store_cost_penalties(context)
+        rows = context.fetch("ungraded_rollouts", checkpoint=checkpoint)
+        if any(row["is_language_model"] is not False for row in rows):
+            context.require_isolation("A model's patches")
+        attempts = {row["rollout_id"]: row["attempt"] for row in rows}
+        problems = context.problems({row["task_id"] for row in rows})
+        overlays = {o.overlay_id: o for o in store.read(Overlay, task_id=problems.keys())}
+        submissions = [
+            Submission(
+                problems[r.task_id], r, overlays.get(r.overlay_id or ""), attempts[r.rollout_id]
+            )
+            for r in store.read(Rollout, rollout_id=attempts.keys())
+        ]
+        size = _ROLLOUTS_IN_BATCH
+        batches = [submissions[i : i + size] for i in range(0, len(submissions), size)]
+        outcomes: Counter[str] = Counter()
+        for graded in context.run_batches(grade_batch, batches):
+            store.append(graded)
+            outcomes.update(row.outcome for row in graded if isinstance(row, Verdict))
+            log.info("Grading rollouts: %d of %d", outcomes.total(), len(submissions))
+    return dict(outcomes)
+
+
+def grade_batch(submissions: list[Submission]) -> list[Record]:
+    results: list[Record] = []
+    verdicts: list[Record] = []
+    for submission in submissions:
+        problem, rollout = submission.problem, submission.rollout
+        result = grade(problem, rollout.patch, stop_early=True)
+        if submission.overlay is not None and result.outcome != "error":
+            checked = check_overlay(submission.overlay, problem.start, rollout.patch)
+            results += [
+                ConstraintResult(rollout_id=rollout.rollout_id, position=position, **vars(found))
+                for position, found in enumerate(checked)
+            ]
+        verdicts.append(
+            Verdict(
+                rollout_id=rollout.rollout_id,
+                verifier_version=problem.verifier.verifier_version,
+                attempt=submission.attempt,
+                grader_version=GRADER_VERSION,
+                outcome=result.outcome,
+                reason=result.reason,
+                seconds=result.seconds,
+            )
+        )
+    return results + verdicts

@@ -1,0 +1,115 @@
+"""Finds, reads and writes `taskmill.toml`."""
+
+import codecs
+import json
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from ..environments.sources import parse_source
+from ..warehouse.errors import BadInput, unknown_choice
+from ..warehouse.layout import SETTINGS_FILE, publishing
+from .settings import Section, Settings
+
+
+def find_settings(workspace: Path) -> Path | None:
+    """The workspace's own file, or else the one in the current folder."""
+    return next((p for p in (workspace / SETTINGS_FILE, Path(SETTINGS_FILE)) if p.is_file()), None)
+
+
+def read_settings(path: Path) -> Settings:
+    try:
+        data = path.read_bytes()
+    except OSError as error:
+        raise BadInput(f"Cannot read the settings file {path}: {error.strerror}.") from None
+    try:
+        is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        text = data.decode("utf-16" if is_utf16 else "utf-8-sig")
+        values = tomllib.loads(text.replace("\r\n", "\n").replace("\r", "\n"))
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise BadInput(f"{path}, line {line}: this is not UTF-8. Save the file as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise BadInput(
+            f"{path} is not valid TOML: {error}. Text needs straight quotes, and a section a "
+            "[heading]. `taskmill init` writes an example."
+        ) from None
+    try:
+        settings = Settings.model_validate(values)
+    except ValidationError as error:
+        raise BadInput("\n".join(f"{path}: {_explain(e)}" for e in error.errors())) from None
+    return settings.model_copy(update={"sources": [_anchor(s, path) for s in settings.sources]})
+
+
+def _anchor(text: str, path: Path) -> str:
+    """A folder is relative to the file that names it."""
+    try:
+        source = parse_source(text, path.resolve().parent)
+    except BadInput as error:
+        raise BadInput(f"{path}: sources: {error}") from None
+    return source.location if source.kind == "folder" else text
+
+
+def _explain(error: ErrorDetails) -> str:
+    *parents, last = (part for part in error["loc"] if isinstance(part, str))
+    key, section = ".".join([*parents, last]), Settings
+    for name in parents:
+        section = _fields(section)[name].annotation
+    if error["type"] == "extra_forbidden":
+        return f"{key}: {unknown_choice('key', last, _fields(section))}"
+    given = json.dumps(error["input"], default=str, ensure_ascii=False)
+    schema = section.model_json_schema()["properties"][last]
+    wanted = _valid_values(schema)
+    if wanted is None:
+        wanted = f"a table with {', '.join(_fields(_fields(section)[last].annotation))}"
+    return f"{key}: {given} is not valid. Valid values: {wanted}."
+
+
+def _valid_values(schema: dict[str, Any]) -> str | None:
+    if "enum" in schema:
+        return ", ".join(map(json.dumps, schema["enum"]))
+    if schema.get("type") == "array":
+        return f"a list of {'one or more of ' * ('minItems' in schema)}{_valid_values(schema['items'])}"
+    words = {"integer": "a whole number", "number": "a number", "boolean": "true, false"}
+    noun = {**words, "string": "quoted texts"}.get(schema.get("type", ""))
+    if "maximum" in schema:
+        return f"{noun} from {schema['minimum']} to {schema['maximum']}"
+    return f"{noun}, {schema['minimum']} or more" if "minimum" in schema else noun
+
+
+def _fields(section: type[Section]) -> dict[str, Any]:
+    return {field.alias or name: field for name, field in section.model_fields.items()}
+
+
+def write_example(workspace: Path) -> Path:
+    path = workspace / SETTINGS_FILE
+    if path.exists():
+        raise BadInput(f"{path} is already there. Edit it, or move it away first.")
+    with publishing(path) as draft:
+        draft.write_text(example_settings())
+    return path
+
+
+def example_settings() -> str:
+    """Every setting at its default, commented out."""
+    defaults = Settings().model_dump(by_alias=True)
+    lines = ["# taskmill's settings. Each line shows the default; uncomment it to change it."]
+
+    def describe(key: str, field: Any, value: Any) -> None:
+        if isinstance(value, dict):
+            text = "{ " + ", ".join(f"{name} = {item}" for name, item in value.items()) + " }"
+        else:
+            text = json.dumps(value)
+        lines.extend(["", f"# {field.description}", f"# {key} = {text}"])
+
+    for key, field in _fields(Settings).items():
+        if not isinstance(defaults[key], dict):
+            describe(key, field, defaults[key])
+            continue
+        lines.extend(["", f"[{key}]"])
+        for inner, inner_field in _fields(field.annotation).items():
+            describe(inner, inner_field, defaults[key][inner])
+    return "\n".join(lines) + "\n"

@@ -1,0 +1,46 @@
+"""The `validate` and `report` operations."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..datasets.quality import SUBJECTS, data_id, run_checks
+from ..datasets.report import render_report
+from ..warehouse.layout import publishing
+from ..warehouse.query import connect, named_query
+from ..warehouse.records import Check
+from .context import Context, log
+
+
+@dataclass(frozen=True)
+class Gate:
+    checks: list[Check]
+
+    @property
+    def failures(self) -> list[Check]:
+        """The checks that close the gate. A failed warning does not."""
+        return [check for check in self.checks if not check.passed and check.severity == "error"]
+
+    @property
+    def passed(self) -> bool:
+        return not self.failures
+
+
+def validate(context: Context) -> Gate:
+    store = context.store
+    context.layout.check()
+    with store.writing(), connect(context.layout) as connection:
+        frames = {name: connection.sql(named_query(f"gate_{name}")).df() for name in SUBJECTS}
+        sequence = store.next_sequence(Check)
+        checks = store.read(Check, sequence=sequence - 1, data_id=data_id(frames))
+        if not checks:
+            log.info("Running the quality checks")
+            checks = run_checks(frames, sequence)
+            store.append(checks)
+    return Gate(checks)
+
+
+def write_report(context: Context, path: Path | None) -> Path:
+    path, gate = path or context.layout.report, validate(context)
+    with connect(context.layout) as connection, publishing(path) as draft:
+        draft.write_text(render_report(connection, gate.checks, gate.passed), encoding="utf-8")
+    return path

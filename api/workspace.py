@@ -1,0 +1,110 @@
+"""`Workspace`: one method for each command."""
+
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import duckdb
+
+from ..warehouse.layout import Layout
+from ..warehouse.query import connect, query_error, select
+from . import (
+    adding,
+    exporting,
+    grading,
+    growing,
+    hardening,
+    inspecting,
+    overlaying,
+    sampling,
+    validating,
+)
+from .batches import Threads
+from .context import Context
+from .settings import Settings
+from .settings_file import find_settings, read_settings
+
+if TYPE_CHECKING:
+    import polars
+
+Place = str | PathLike[str]
+
+
+class Workspace:
+    """A folder of environments, tasks and rollouts. It is made by the first `add`."""
+
+    def __init__(self, root: Place = "workspace", settings: Settings | Place | None = None) -> None:
+        """`settings` is an object or a file; by default the `taskmill.toml` that is found."""
+        self.root = Path(root).expanduser().resolve()
+        if not isinstance(settings, Settings):
+            path = find_settings(self.root) if settings is None else Path(settings)
+            settings = Settings() if path is None else read_settings(path)
+        self.settings = settings
+        self._context = Context(Layout(self.root), settings, Threads(settings.worker_count))
+
+    def add(self, *sources: str) -> adding.Added:
+        """Build environments. A source that fails is reported and the others go on."""
+        return adding.add_sources(self._context, sources)
+
+    def grow(
+        self, *, factor: float | None = None, to: int | None = None, kinds: Sequence[str] = ()
+    ) -> growing.Growth:
+        """Grow the pool by a factor (the setting, by default) or to a size."""
+        return growing.grow(self._context, factor, to, kinds)
+
+    def overlay(self) -> int:
+        """Lay overlays over the configured share of the pool. Returns how many are new."""
+        return overlaying.lay_overlays(self._context)
+
+    def rollout(self, checkpoint: str) -> int:
+        """Sample and grade rollouts. Returns how many are new."""
+        added = sampling.sample_rollouts(self._context, checkpoint)
+        self.grade_rollouts(checkpoint)
+        return added
+
+    def grade(self, task: str, patch: bytes | str, *, overlay: str | None = None) -> grading.Graded:
+        """Grade one patch with the task's current verifier. Nothing is stored."""
+        data = patch.encode() if isinstance(patch, str) else patch
+        return grading.grade_patch(self._context, task, data, overlay)
+
+    def grade_rollouts(self, checkpoint: str | None = None) -> dict[str, int]:
+        """Grade stored rollouts that lack a current verdict. Returns counts by outcome."""
+        return grading.grade_rollouts(self._context, checkpoint)
+
+    def harden(self) -> hardening.Hardening:
+        """Audit accepted rollouts, write new verifier versions where needed, and regrade."""
+        return hardening.harden(self._context)
+
+    def validate(self) -> validating.Gate:
+        return validating.validate(self._context)
+
+    def report(self, path: Place | None = None) -> Path:
+        return validating.write_report(self._context, None if path is None else Path(path))
+
+    def export(
+        self, format: str, folder: Place | None = None, *, keep_failed_groups: bool = False
+    ) -> exporting.Export:
+        """Raises Refused if the quality gate fails."""
+        target = None if folder is None else Path(folder).resolve()
+        return exporting.export(self._context, format, target, keep_failed_groups)
+
+    def checkout(
+        self, task: str, folder: Place, *, overlay: str | None = None
+    ) -> inspecting.Checkout:
+        """Write what the agent would see into a new folder."""
+        return inspecting.checkout(self._context, task, Path(folder), overlay)
+
+    def show(self, id: str) -> dict[str, Any]:
+        return inspecting.show(self._context, id)
+
+    def connect(self) -> duckdb.DuckDBPyConnection:
+        """An in-memory connection with every view. Holding it blocks nothing."""
+        return connect(self._context.layout)
+
+    def sql(self, query: str) -> "polars.DataFrame":
+        with self.connect() as connection:
+            try:
+                return select(connection, query).pl()
+            except duckdb.Error as error:
+                raise query_error(error) from error

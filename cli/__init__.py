@@ -1,0 +1,1 @@
+"""The `taskmill` command: parse, call one function, print."""

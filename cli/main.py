@@ -1,0 +1,33 @@
+"""The entry point. It turns every error into a message and an exit status."""
+
+import os
+import signal
+import sys
+import traceback
+
+from ..warehouse.errors import TaskmillError
+from .commands import app
+from .terminal import complain
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        app()
+    except TaskmillError as error:
+        complain(str(error))
+        sys.exit(error.exit_code)
+    except OSError as error:
+        place = f" {error.filename}" if error.filename else ""
+        complain(
+            f"Cannot use{place}: {error.strerror or error}. Check its permissions and the disk."
+        )
+        sys.exit(3)
+    except Exception as error:
+        if os.environ.get("TASKMILL_DEBUG"):
+            traceback.print_exc()
+        complain(
+            f"A fault in taskmill: {type(error).__name__}: {error}\n"
+            "What was stored is safe. Set TASKMILL_DEBUG=1 for a traceback to report."
+        )
+        sys.exit(3)

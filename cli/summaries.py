@@ -1,0 +1,194 @@
+"""Results as a person would like to read them."""
+
+from __future__ import annotations
+
+import shlex
+import shutil
+import sys
+import textwrap
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ..api.adding import Added
+    from ..api.exporting import Export
+    from ..api.grading import Graded
+    from ..api.growing import Growth
+    from ..api.hardening import Hardening
+    from ..api.inspecting import Checkout
+    from ..api.validating import Gate
+    from ..flows.summary import Summary
+
+_QUERY = "select effort, avg(success::int) as solved from graded_rollouts group by all"
+_SHOWN_IDS = 5
+
+
+def counts(values: dict[str, int]) -> str:
+    return ", ".join(f"{count} {name}" for name, count in values.items()) or "none"
+
+
+def near(path: Path) -> str:
+    """Relative to the current folder where it lies below it."""
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+
+
+def added(result: Added) -> str:
+    lines = [f"Built {name}" for name in result.built]
+    lines += [f"Unchanged: {name}" for name in result.unchanged]
+    return "\n".join(lines + [f"Failed: {name}" for name in result.failed])
+
+
+def growth(result: Growth) -> str:
+    text = f"The pool went from {result.before} to {result.after} tasks."
+    return f"{text} Rejected: {counts(result.rejected)}.{_shortfall(result)}"
+
+
+def _shortfall(result: Growth) -> str:
+    if result.reached:
+        return ""
+    return (
+        f"\nThat is {result.target - result.after} short of {result.target}: the sources have no "
+        "candidates left. Add sources, or raise pool.tasks_per_function."
+    )
+
+
+def hardening(result: Hardening) -> str:
+    if not result.audited:
+        return "No accepted rollouts were waiting for an audit."
+    text = f"{result.audited} accepted rollouts audited. False positives: "
+    if not result.false_positives:
+        return f"{text}none. Undecided: {result.undecided or 'none'}."
+    return (
+        f"{text}{result.false_positives}. Undecided: {result.undecided or 'none'}. "
+        f"New verifier versions: {result.new_versions}, with {result.regraded} rollouts regraded."
+    )
+
+
+def gate(result: Gate) -> str:
+    failed = [check for check in result.checks if not check.passed]
+    held = f"{len(result.checks) - len(failed)} of {len(result.checks)} checks hold"
+    lines = [f"The gate {'passes' if result.passed else 'fails'}: {held}."]
+    for check in failed:
+        more = ", ..." * (len(check.offenders) > _SHOWN_IDS)
+        ids = f" ({', '.join(check.offenders[:_SHOWN_IDS])}{more})" * bool(check.offenders)
+        lines.append(f'{check.severity}: "{check.name}" does not hold{ids}')
+    return "\n".join(lines)
+
+
+def export(result: Export) -> str:
+    return f"{near(result.folder)}: {counts(result.rows)}. Lambda is uncalibrated."
+
+
+def graded(result: Graded) -> str:
+    grade = result.grade
+    lines = [f"{grade.outcome} (verifier version {result.verifier_version}): {grade.reason}"]
+    lines += [f"  not passed: {test_id}" for test_id in grade.failed_tests[:10]]
+    if grade.ignored_paths:
+        lines.append(f"Restored before grading: {', '.join(grade.ignored_paths[:10])}")
+    lines += [f"{found.outcome} ({found.kind}): {found.reason}" for found in result.constraints]
+    return "\n".join(lines)
+
+
+def checkout(result: Checkout, option: str) -> str:
+    folder = shlex.quote(near(result.folder))
+    overlay = f" --overlay {result.overlay_id}" if result.overlay_id else ""
+    return (
+        f"{result.prompt}\n\n{'=' * 60}\n"
+        f"Run the tests:\n  (cd {folder} && {result.python} -m pytest)\n"
+        f"Grade your change:\n  git -C {folder} add -A && git -C {folder} diff --cached --binary "
+        f"| {_program()} grade{option} {result.task_id}{overlay} --patch -"
+    )
+
+
+def record(fields: dict[str, Any]) -> str:
+    """Short fields first, then texts and lists."""
+    short, long = [], []
+    for name, value in fields.items():
+        if isinstance(value, list) and value and isinstance(value[0], dict):
+            long.append(f"\n{name}:\n" + "\n".join(map(_item, value)))
+        elif isinstance(value, list):
+            more = f", and {len(value) - _SHOWN_IDS} more" * (len(value) > _SHOWN_IDS)
+            short.append(f"{name}: {', '.join(value[:_SHOWN_IDS])}{more}")
+        elif isinstance(value, str) and "\n" in value:
+            long.append(f"\n{name}:\n{textwrap.indent(value.rstrip(), '    ')}")
+        elif value is not None:
+            short.append(f"{name}: {value}")
+    return "\n".join(short + long)
+
+
+def _item(fields: dict[str, Any]) -> str:
+    text = " | ".join(str(value).strip() for value in fields.values())
+    return "  - " + text.replace("\n", "\n    ")
+
+
+def refresh(summary: Summary, option: str) -> str:
+    totals, rows = summary.totals, {}
+    if result := summary.added:
+        rows["Sources"] = f"{len(result.built)} built, {len(result.unchanged)} unchanged" + "".join(
+            f"\nSkipped {name}" for name in result.failed
+        )
+    if grown := summary.growth:
+        rejected = {name: count for name, count in summary.funnel.items() if name != "admitted"}
+        rows["Funnel"] = (
+            f"{sum(summary.funnel.values())} candidates, {summary.funnel['admitted']} admitted\n"
+            f"Rejected: {counts(rejected)}"
+        )
+        seeded = (
+            f"{summary.seeded} seeded, "
+            if grown.before < (summary.seeded or 0) < grown.after
+            else ""
+        )
+        rows["Pool"] = (
+            f"{grown.before} tasks before, {seeded}{grown.after} now "
+            f"(environments: {totals['environments']}, repositories: {totals['repositories']})"
+            f"{_shortfall(grown)}"
+        )
+    if summary.new_overlays is not None:
+        rows["Overlays"] = f"{totals['overlays']} ({summary.new_overlays} new)"
+    if summary.new_rollouts is not None:
+        rows["Rollouts"] = (
+            f"{totals['rollouts']} ({summary.new_rollouts} new); "
+            f"{totals['mixed_groups']} of {totals['groups']} groups have mixed outcomes"
+        )
+        rows["Solved"] = _solve_rates(summary.solve_rates)
+    if summary.hardening:
+        rows["Findings"] = hardening(summary.hardening)
+    if summary.gate:
+        rows["Quality"] = gate(summary.gate)
+    if summary.report:
+        rows["Report"] = near(summary.report)
+    if summary.export:
+        rows["Export"] = export(summary.export)
+    rows["Seconds"] = ", ".join(f"{name} {value:.0f}" for name, value in summary.seconds.items())
+    lines = [
+        textwrap.fill(
+            line,
+            100,
+            initial_indent=f"{label if number == 0 else '':10}",
+            subsequent_indent=" " * 10,
+            break_long_words=False,
+            break_on_hyphens=False,
+        )
+        for label, text in rows.items()
+        for number, line in enumerate(text.split("\n"))
+    ]
+    return "\n".join(["", *lines, "", f'Try: {_program()} sql{option} "{_QUERY}"'])
+
+
+def _solve_rates(rows: list[dict[str, Any]]) -> str:
+    by_checkpoint: dict[str, list[str]] = {}
+    for row in rows:
+        name = row["checkpoint"] + ("" if row["is_language_model"] else " (not a language model)")
+        rate = "unknown" if row["solve_rate"] is None else f"{row['solve_rate']:.0%}"
+        errors = f" ({row['errors']} grading errors)" * bool(row["errors"])
+        by_checkpoint.setdefault(name, []).append(f"{row['effort']} {rate}{errors}")
+    return (
+        "\n".join(f"{name}: {', '.join(rates)}" for name, rates in by_checkpoint.items()) or "none"
+    )
+
+
+def _program() -> str:
+    """How to call taskmill from here, since `make run` does not put it on PATH."""
+    return (
+        "taskmill" if shutil.which("taskmill") else shlex.quote(near(Path(sys.argv[0]).absolute()))
+    )

@@ -1,0 +1,1 @@
+"""Sources, builds, sandboxes, the test runner and task generators."""

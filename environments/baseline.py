@@ -1,0 +1,191 @@
+"""What is known about an environment's unchanged tree, and how it is measured."""
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from ..warehouse.records import BaselineTest, Case, FunctionCoverage
+from .cases import Observation, make_case, observe
+from .functions import Module
+from .installers import BuildError
+from .testing import GRADING, SUITE_SECONDS, Patience, SuiteRun, run_tests
+from .workbench import Workbench
+from .workers import Worker
+
+FRESH_RUNS = 3
+# Tracing slows a test down many times over.
+TRACING = Patience(20, 200)
+
+
+@dataclass(frozen=True)
+class Baseline:
+    tests: tuple[BaselineTest, ...]
+    functions: tuple[FunctionCoverage, ...]
+    cases: tuple[Case, ...]
+
+    @cached_property
+    def stable(self) -> dict[str, BaselineTest]:
+        return {test.test_id: test for test in self.tests if test.excluded is None}
+
+    @cached_property
+    def case(self) -> dict[str, Case]:
+        return {case.case_id: case for case in self.cases}
+
+    @cached_property
+    def recorded_ids(self) -> tuple[str, ...]:
+        return tuple(case.case_id for case in self.cases if case.origin == "recorded")
+
+
+def measure_baseline(bench: Workbench) -> tuple[Baseline, tuple[str, ...]]:
+    """Also returns the modules that a warm worker may preload."""
+    runs = [_fresh_run(bench, None) for _ in range(FRESH_RUNS)]
+    tests = _classify(bench, runs)
+    stable = _settle(bench, tests)
+    modules = next((tuple(e["modules"]) for e in runs[0].events if "modules" in e), ())
+    with Worker(bench, bench.tree, modules) as worker:
+        traced = run_tests(worker, stable, patience=TRACING, trace=True)
+        recorded = run_tests(worker, stable, patience=TRACING, record=True)
+    if traced.ending != "finished":
+        raise BuildError(f"Measuring coverage ended in a {traced.ending} in {traced.interrupted}")
+    cases = _replayable_cases(bench, recorded)
+    spawning = {e["covered"] for e in traced.events if e.get("spawned")}
+    tests = [replace(test, spawns=test.test_id in spawning) for test in tests.values()]
+    functions = _function_coverage(bench, traced, cases)
+    return Baseline(tuple(tests), tuple(functions), tuple(cases)), modules
+
+
+def _fresh_run(bench: Workbench, tests: list[BaselineTest] | None) -> SuiteRun:
+    with Worker(bench, bench.tree) as worker:
+        run = run_tests(worker, tests, patience=GRADING)
+    if run.ending != "finished":
+        what = f"ran past {SUITE_SECONDS} seconds" if run.ending == "timeout" else "crashed"
+        raise BuildError(f"Its tests {what} in {run.interrupted or 'start-up'}. {_last_words(run)}")
+    if "passed" not in run.outcomes.values():
+        found = f"None of its {len(run.outcomes)} tests passes" if run.outcomes else "No tests ran"
+        raise BuildError(f"{found}. {_last_words(run)}")
+    return run
+
+
+def _last_words(run: SuiteRun) -> str:
+    if run.uncollected:
+        path, message = next(iter(run.uncollected.items()))
+        return f"{path} cannot be imported: {message}"
+    lines = [line.strip() for line in run.log.splitlines() if line.strip()]
+    return f"pytest said: {' '.join(lines[-4:])[:500]}" if lines else ""
+
+
+def _classify(bench: Workbench, runs: list[SuiteRun]) -> dict[str, BaselineTest]:
+    reports: dict[str, list[dict[str, Any]]] = defaultdict(list)
+    for event in (event for run in runs for event in run.events if "test" in event):
+        reports[event["test"]].append(event)
+    # When one of a function's ids moves, the others may only have stayed by chance.
+    moving = {i.partition("[")[0] for i in reports if any(i not in run.outcomes for run in runs)}
+    tests = {}
+    for test_id, events in reports.items():
+        outcomes = {event["outcome"] for event in events}
+        if test_id.partition("[")[0] in moving:
+            excluded = "unstable id"
+        elif len(outcomes) > 1:
+            excluded = "flaky"
+        else:
+            excluded = None if outcomes == {"passed"} else outcomes.pop()
+        tests[test_id] = replace(describe_test(bench, events), excluded=excluded)
+    return tests
+
+
+def describe_test(bench: Workbench, reports: list[dict[str, Any]]) -> BaselineTest:
+    """From the plugin's reports on one test in one or more runs."""
+    return BaselineTest(
+        environment_id=bench.environment.environment_id,
+        test_id=reports[0]["test"],
+        excluded=None,
+        seconds=min(report["seconds"] for report in reports),
+        path=reports[0].get("path"),
+        line=reports[0].get("line"),
+        doctest=reports[0].get("doctest"),
+        spawns=False,
+    )
+
+
+def _settle(bench: Workbench, tests: dict[str, BaselineTest]) -> list[BaselineTest]:
+    """The stable tests, once they pass as the grader runs them: without the excluded ones."""
+    while True:
+        stable = [test for test in tests.values() if test.excluded is None]
+        if not stable:
+            raise BuildError("None of its tests gives the same result in three runs")
+        failing = _fresh_run(bench, stable).not_passed(test.test_id for test in stable)
+        if not failing:
+            return stable
+        for test_id in failing:
+            tests[test_id] = replace(tests[test_id], excluded="fails when run for grading")
+
+
+def _replayable_cases(bench: Workbench, recorded: SuiteRun) -> dict[Case, Observation]:
+    """Of each assertion's proposals, the first that holds alone and among all the others."""
+    environment_id = bench.environment.environment_id
+    pending = [
+        [make_case(environment_id, e["recorded"], **p, recorded=True) for p in proposals]
+        for e in recorded.events
+        if recorded.outcomes.get(e.get("recorded", "")) == "passed"
+        for proposals in e["proposals"]
+    ]
+    kept: dict[str, tuple[Case, Observation]] = {}
+    alone: dict[str, Observation] = {}
+    library = bench.library(bench.tree)
+    with Worker(bench, library) as worker:
+        while pending:
+            codes = list(dict.fromkeys(c.code for c, *_ in pending if c.code not in alone))
+            found = observe(worker, codes, limit=5, isolate=True, trace=True, endings_allowed=20)
+            alone.update(zip(codes, found, strict=True))
+            retry = []
+            for case, *others in pending:
+                seen = alone[case.code]
+                if seen.satisfies(case.expected):
+                    if seen.is_light:
+                        kept.setdefault(case.code, (case, seen))
+                elif others:
+                    retry.append(others)
+            pending = retry
+    cases = [case for case, _ in kept.values()]
+    clean_runs = 0
+    while clean_runs < FRESH_RUNS:
+        order = cases[:: -1 if clean_runs == 1 else 1]
+        with Worker(bench, library) as worker:
+            found = observe(worker, [case.code for case in order], limit=5)
+        failing = {
+            c for c, seen in zip(order, found, strict=True) if not seen.satisfies(c.expected)
+        }
+        cases = [case for case in cases if case not in failing]
+        clean_runs = 0 if failing else clean_runs + 1
+    return {case: kept[case.code][1] for case in cases}
+
+
+def _function_coverage(
+    bench: Workbench, traced: SuiteRun, cases: dict[Case, Observation]
+) -> list[FunctionCoverage]:
+    by_test = {e["covered"]: e["lines"] for e in traced.events if "covered" in e}
+    by_case = {case.case_id: seen.lines for case, seen in cases.items()}
+    final = next(event for event in traced.events if "shared" in event)
+    rows = []
+    for path in bench.modules(bench.tree):
+        tests = {name: set(lines[path]) for name, lines in by_test.items() if path in lines}
+        calls = {name: set(lines[path]) for name, lines in by_case.items() if path in lines}
+        shared, touching = set(final["shared"].get(path, ())), final["touching"].get(path, ())
+        covered = shared.union(*tests.values())
+        for function in Module(path, bench.tree[path].data).functions:
+            span = set(function.span)
+            rows.append(
+                FunctionCoverage(
+                    environment_id=bench.environment.environment_id,
+                    path=path,
+                    line=function.line,
+                    name=function.name,
+                    lines=tuple(sorted(covered & span)),
+                    test_ids=tuple(name for name, lines in tests.items() if lines & span),
+                    case_ids=tuple(name for name, lines in calls.items() if lines & span),
+                    shared=bool(shared & span),
+                    touches_system=not span.isdisjoint(touching),
+                )
+            )
+    return rows

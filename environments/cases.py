@@ -1,0 +1,158 @@
+"""Runs cases in a worker, and judges what they gave out here, as plain data."""
+
+import ast
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from ..warehouse.ids import digest
+from ..warehouse.records import Case
+from .guest.literals import LiteralWriter
+from .guest.values import NotPlain, decode
+from .workers import Worker
+
+_NO_VALUE = object()
+_MAX_CALLS = 3000  # counted rather than timed, so that every machine keeps the same cases
+
+
+@dataclass(frozen=True)
+class Observation:
+    """What a case's last statement did. `seen` is untrusted: the code under test could write it."""
+
+    seen: dict[str, Any]
+    lines: dict[str, list[int]] = field(default_factory=dict, compare=False)
+    calls: int = field(default=0, compare=False)
+    touched_system: bool = field(default=False, compare=False)
+
+    @cached_property
+    def value(self) -> Any:
+        try:
+            return decode(self.seen["value"])
+        except (KeyError, NotPlain):
+            return _NO_VALUE
+
+    @property
+    def has_value(self) -> bool:
+        return self.value is not _NO_VALUE
+
+    @property
+    def raised(self) -> list[str]:
+        """The exception's class and its bases."""
+        names = self.seen.get("raises")
+        return [str(name) for name in names] if isinstance(names, list) else []
+
+    @property
+    def ended(self) -> bool:
+        """Whether the case hung, crashed or was never reached."""
+        return "ended" in self.seen
+
+    @property
+    def is_light(self) -> bool:
+        """Whether a traced case used the library, briefly and without touching the system."""
+        return bool(self.lines) and not self.touched_system and self.calls <= _MAX_CALLS
+
+    def satisfies(self, expected: str) -> bool:
+        wanted = json.loads(expected)
+        if "raises" in wanted:
+            return wanted["raises"] in self.raised and not self.seen.get("early")
+        return self.has_value and self.value == decode(wanted["value"])
+
+    def describe(self) -> str:
+        """As a phrase that completes "it ..."."""
+        if self.has_value:
+            return f"gives {LiteralWriter().write(self.value)}"
+        if self.raised:
+            name, message = self.raised[0].rpartition(".")[2], self.seen.get("message")
+            return f"raises {name}: {message}" if message else f"raises {name}"
+        if "object" in self.seen:
+            return f"gives {self.seen['object']}"
+        endings = {"timeout": "does not finish", "skipped": "was not run"}
+        return endings.get(str(self.seen.get("ended")), "crashes the interpreter")
+
+
+def observe(
+    worker: Worker,
+    codes: Sequence[str],
+    files: Mapping[str, bytes] | None = None,
+    *,
+    limit: float = 1,
+    isolate: bool = False,
+    trace: bool = False,
+    endings_allowed: int = 0,
+) -> list[Observation]:
+    """One observation for each code. With `isolate`, each runs in a fork of its own."""
+    cases = [{"code": code} for code in codes]
+    options = {"limit": limit, "isolate": isolate, "trace": trace, "until_success": False}
+    found = _run(worker, cases, files or {}, endings_allowed, options)
+    return found + [Observation({"ended": "skipped"})] * (len(cases) - len(found))
+
+
+def try_edits(worker: Worker, script: str, edits: Sequence[dict[str, Any]]) -> list[Observation]:
+    """Run a script under one function edit after another, up to the first that raises nothing."""
+    cases = [{"code": script, "edit": edit} for edit in edits]
+    options = {"limit": 0.5, "isolate": True, "trace": False, "until_success": True}
+    return _run(worker, cases, {}, len(cases), options)
+
+
+def _run(
+    worker: Worker,
+    cases: list[dict[str, Any]],
+    files: Mapping[str, bytes],
+    endings_allowed: int,
+    options: dict[str, Any],
+) -> list[Observation]:
+    """A hang or crash ends the job, so another is started with the cases that remain."""
+    found: list[Observation] = []
+    for _ in range(endings_allowed + 1):
+        if not (remaining := cases[len(found) :]):
+            break
+        seconds = 20 * options["limit"] + 0.1 * len(remaining)
+        reply = worker.run("run_cases", files, seconds, cases=remaining, **options)
+        found += [
+            Observation(e["seen"], e.get("lines", {}), e.get("calls", 0), e.get("touched", False))
+            for e in reply.events
+            if isinstance(e.get("seen"), dict)
+        ]
+        if reply.ending == "finished":
+            break
+        found.append(Observation({"ended": reply.ending}))
+    return found[: len(cases)]
+
+
+def make_case(
+    environment_id: str, test_id: str, code: str, expected: Any, *, recorded: bool
+) -> Case:
+    text = json.dumps(expected)
+    return Case(
+        environment_id=environment_id,
+        case_id=digest(code, text),
+        origin="recorded" if recorded else "generated",
+        test_id=test_id,
+        code=code,
+        expected=text,
+    )
+
+
+def describe_expected(expected: str) -> str:
+    wanted = json.loads(expected)
+    return Observation({"raises": [wanted["raises"]]} if "raises" in wanted else wanted).describe()
+
+
+def inputs_of(code: str) -> tuple[str, ...]:
+    """The literals that a case feeds in, without those that only pick apart or compare a result."""
+    found: list[str] = []
+
+    def visit(node: ast.AST) -> None:
+        if isinstance(node, ast.Constant):
+            found.append(repr(node.value))
+        elif isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Load):
+            visit(node.value)
+        else:
+            for child in ast.iter_child_nodes(node):
+                if not (isinstance(node, ast.Compare) and isinstance(child, ast.Constant)):
+                    visit(child)
+
+    visit(ast.parse(code))
+    return tuple(found)

@@ -1,0 +1,175 @@
+"""A module's functions, and edits to them that leave every other byte as it was.
+
+Edits are splices at the positions that `ast` reports. That keeps the formatting as a concrete
+syntax tree would, at a speed that lets a repair search try thousands of them.
+"""
+
+import ast
+import codecs
+import itertools
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef
+Located = ast.expr | ast.stmt | ast.keyword
+
+# Old escape sequences in the code that we parse are not our user's concern.
+for _category in (SyntaxWarning, DeprecationWarning):
+    warnings.filterwarnings("ignore", category=_category, module="<unknown>")
+
+
+def parse(source: bytes | str) -> ast.Module | None:
+    try:
+        return ast.parse(source)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return None
+
+
+@dataclass(frozen=True)
+class Edit:
+    start: int
+    end: int
+    text: bytes
+
+    def applied_to(self, data: bytes) -> bytes:
+        return data[: self.start] + self.text + data[self.end :]
+
+
+class Module:
+    """One that is not valid Python in UTF-8 has no functions."""
+
+    def __init__(self, path: str, data: bytes) -> None:
+        self.path, self.data = path, data
+        self.lines = data.splitlines(keepends=True)
+        self.newline = b"\r\n" if data.partition(b"\n")[0].endswith(b"\r") else b"\n"
+        self._starts = [0, *itertools.accumulate(map(len, self.lines))]
+        self._starts[0] = len(codecs.BOM_UTF8) if data.startswith(codecs.BOM_UTF8) else 0
+        is_utf8 = data.decode(errors="ignore").encode() == data
+        self.node = (parse(data) if is_utf8 else None) or ast.Module([], [])
+
+    @cached_property
+    def functions(self) -> list["Function"]:
+        """Functions and methods. One that is nested in another counts as part of it."""
+        return list(self._functions(self.node, ()))
+
+    def _functions(self, parent: ast.AST, classes: tuple[str, ...]) -> Iterator["Function"]:
+        for node in ast.iter_child_nodes(parent):
+            if isinstance(node, FunctionNode):
+                yield Function(self, node, classes)
+            elif isinstance(node, ast.ClassDef):
+                yield from self._functions(node, (*classes, node.name))
+            elif not isinstance(node, ast.expr):
+                yield from self._functions(node, classes)
+
+    def start(self, node: Located) -> int:
+        return self._starts[node.lineno - 1] + node.col_offset
+
+    def end(self, node: Located) -> int:
+        return self._starts[last_line(node) - 1] + (node.end_col_offset or 0)
+
+    def text(self, node: Located) -> str:
+        return self.data[self.start(node) : self.end(node)].decode()
+
+    def replace(self, node: Located, text: str) -> Edit:
+        return Edit(self.start(node), self.end(node), text.encode())
+
+    def replace_lines(self, first: int, last: int, text: bytes = b"") -> Edit:
+        return Edit(self._starts[first - 1], self._starts[last], text)
+
+    def indent(self, node: Located) -> bytes:
+        line = self.lines[node.lineno - 1]
+        return line[: len(line) - len(line.lstrip())]
+
+    def end_with_comments(self, node: ast.stmt) -> int:
+        last = last_line(node)
+        for number, line in enumerate(self.lines[last:], last + 1):
+            if line.lstrip().startswith(b"#") and line.index(b"#") > node.col_offset:
+                last = number
+            elif line.strip():
+                break
+        return last
+
+    def owns_lines(self, node: ast.stmt) -> bool:
+        """Whether nothing but a comment shares the statement's lines."""
+        after = self.data[self.end(node) : self._starts[last_line(node)]].strip()
+        return node.col_offset == len(self.indent(node)) and after[:1] in (b"", b"#")
+
+
+@dataclass(frozen=True, eq=False)
+class Function:
+    module: Module
+    node: FunctionNode
+    classes: tuple[str, ...]
+
+    @property
+    def name(self) -> str:
+        return ".".join((*self.classes, self.node.name))
+
+    @property
+    def line(self) -> int:
+        """Of its first decorator, as in a code object."""
+        return first_line(self.node)
+
+    @property
+    def span(self) -> range:
+        return range(self.line, last_line(self.node) + 1)
+
+    @property
+    def end_with_comments(self) -> int:
+        """The last line, counting indented comments that trail the last statement."""
+        return self.module.end_with_comments(self.node)
+
+    @property
+    def body(self) -> list[ast.stmt]:
+        """Without the docstring."""
+        return self.node.body[ast.get_docstring(self.node) is not None :]
+
+    @cached_property
+    def variables(self) -> dict[str, int]:
+        """Parameters and locals, with the line on which each is first bound."""
+        lines: dict[str, int] = {}
+        for node in ast.walk(self.node):
+            if isinstance(node, ast.arg):
+                lines[node.arg] = min(lines.get(node.arg, node.lineno), node.lineno)
+            elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+                lines[node.id] = min(lines.get(node.id, node.lineno), node.lineno)
+        return lines
+
+    @cached_property
+    def fields(self) -> dict[str, list[str]]:
+        """For each variable, the attributes of it that the function uses without calling them."""
+        called = {node.func for node in ast.walk(self.node) if isinstance(node, ast.Call)}
+        found: dict[str, list[str]] = {}
+        for node in ast.walk(self.node):
+            if isinstance(node, ast.Attribute) and node not in called:
+                owner = getattr(node.value, "id", "")
+                if owner in self.variables and node.attr not in found.setdefault(owner, []):
+                    found[owner].append(node.attr)
+        return found
+
+    def parse_after(self, edit: Edit) -> ast.Module | None:
+        """None if the edit leaves something that Python cannot compile."""
+        node = parse(self.source_after(edit))
+        try:
+            return node if node and compile(node, "<unknown>", "exec", dont_inherit=True) else None
+        except SyntaxError:
+            return None
+
+    def source_after(self, edit: Edit) -> str:
+        """The edited function as a module of its own, inside a stand-in for its class."""
+        whole = self.module.replace_lines(self.line, last_line(self.node))
+        data = self.module.data
+        text = (data[whole.start : edit.start] + edit.text + data[edit.end : whole.end]).decode()
+        if not self.module.indent(self.node):
+            return text
+        return f"class {self.classes[-1]}:\n{text}" if self.classes else f"if 1:\n{text}"
+
+
+def first_line(node: ast.stmt) -> int:
+    return min(part.lineno for part in (node, *getattr(node, "decorator_list", ())))
+
+
+def last_line(node: Located) -> int:
+    return node.end_lineno or node.lineno

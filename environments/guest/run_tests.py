@@ -1,0 +1,140 @@
+"""The job that runs the repository's tests, and the pytest plugin that reports on them."""
+
+from __future__ import annotations
+
+import doctest
+import importlib.util
+import inspect
+import os
+import sys
+from collections.abc import Generator
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from .supervisor import Emit, Event
+
+# Later entries win over earlier ones among the reports of one test.
+_OUTCOMES = ("passed", "xpassed", "xfailed", "skipped", "failed")
+
+
+def run(job: Event, emit: Emit) -> None:
+    plugins: list[object] = [_Reporter(job, emit)]
+    if job["trace"]:
+        from .covering import Coverage
+
+        plugins.append(Coverage(job["sources"], emit))
+    if job["record"]:
+        from .recording import Recorder
+
+        plugins.append(Recorder(job["sources"], emit))
+    if job["doctests"] is not None:
+        _trust_doctests(job["doctests"], job["sources"])
+    _order_set_parameters()
+    arguments = [
+        "--rootdir=.",
+        "--assert=plain",
+        "--maxfail=0",
+        "--continue-on-collection-errors",
+        f"--tb={'line' if job['describe'] else 'no'}",
+        "-q",
+        *("-p", "no:cacheprovider"),
+        *(["--no-cov"] if importlib.util.find_spec("pytest_cov") else []),
+    ]
+    pytest.main(arguments, plugins=plugins)
+    if job["describe"]:
+        emit({"modules": _warm_modules()})
+
+
+class _Reporter:
+    def __init__(self, job: Event, emit: Emit) -> None:
+        self._job, self._emit = job, emit
+        self._limits: dict[str, float] | None = job["limits"]
+        self._files = {test_id.partition("::")[0] for test_id in self._limits or ()}
+        self._root = Path.cwd()
+        self._outcome, self._seconds, self._called = "passed", 0.0, False
+
+    def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
+        if self._limits is None or collection_path.is_dir():
+            return None
+        return os.path.relpath(collection_path, self._root) not in self._files or None
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
+        if self._limits is not None:
+            items[:] = [item for item in items if item.nodeid in self._limits]
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        if report.failed:
+            lines = str(report.longrepr).strip().splitlines() or [""]
+            self._emit({"uncollected": report.nodeid, "message": lines[-1].removeprefix("E ")})
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, Any, Any]:
+        self._outcome, self._seconds, self._called = "passed", 0.0, False
+        place = self._describe(item) if self._job["describe"] else {}
+        limit = self._job["seconds"] if self._limits is None else self._limits[item.nodeid]
+        self._emit({"started": item.nodeid, "limit": limit})
+        result = yield
+        outcome = "skipped" if self._outcome == "passed" and not self._called else self._outcome
+        self._emit({"test": item.nodeid, "outcome": outcome, "seconds": self._seconds, **place})
+        return result
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        outcome: str = report.outcome
+        if hasattr(report, "wasxfail") and not report.failed:
+            outcome = "xpassed" if report.passed else "xfailed"
+        if outcome == "skipped" and hasattr(report, "context"):
+            return  # one skipped subtest leaves the test itself running
+        self._called |= report.when == "call"
+        self._seconds += report.duration
+        self._outcome = max(self._outcome, outcome, key=_severity)
+
+    def _describe(self, item: Any) -> Event:
+        if hasattr(item, "dtest"):
+            return {"doctest": item.dtest.docstring if item.path.suffix == ".py" else ""}
+        code = getattr(inspect.unwrap(getattr(item, "function", len)), "__code__", None)
+        if code is None:
+            return {}
+        return {"path": os.path.relpath(code.co_filename, self._root), "line": code.co_firstlineno}
+
+
+def _severity(outcome: str) -> int:
+    return _OUTCOMES.index(outcome) if outcome in _OUTCOMES else len(_OUTCOMES)
+
+
+def _trust_doctests(docstrings: dict[str, str], sources: list[str]) -> None:
+    """Take the library's doctests from the unchanged tree, whatever its docstrings say now."""
+    find, root = doctest.DocTestFinder.find, os.getcwd()
+
+    def trusted(self: Any, module: Any, *args: Any, **options: Any) -> list[doctest.DocTest]:
+        path = os.path.relpath(getattr(module, "__file__", None) or root, root)
+        if path not in sources or type(self) is doctest.DocTestFinder:  # not pytest's finder
+            return find(self, module, *args, **options)
+        parser, prefix = doctest.DocTestParser(), f"{path}::"
+        return [
+            parser.get_doctest(text, dict(vars(module)), test_id.removeprefix(prefix), path, 0)
+            for test_id, text in sorted(docstrings.items())
+            if test_id.startswith(prefix)
+        ]
+
+    doctest.DocTestFinder.find = trusted  # pyright: ignore[reportAttributeAccessIssue]
+
+
+def _order_set_parameters() -> None:
+    """A set's order decides test ids, and can follow memory addresses whatever the hash seed."""
+    parametrize = pytest.Metafunc.parametrize
+
+    def ordered(self: Any, argnames: Any, argvalues: Any, *args: Any, **options: Any) -> None:
+        if isinstance(argvalues, (set, frozenset)):
+            argvalues = sorted(argvalues, key=repr)
+        parametrize(self, argnames, argvalues, *args, **options)
+
+    pytest.Metafunc.parametrize = ordered  # pyright: ignore[reportAttributeAccessIssue]
+
+
+def _warm_modules() -> list[str]:
+    """Loaded modules that cannot have imported the library."""
+    safe = {*sys.stdlib_module_names, "_pytest", "pytest", "pluggy", "pytest_cov", "coverage"}
+    return sorted(name for name in sys.modules if name.partition(".")[0] in safe)

@@ -1,0 +1,98 @@
+"""Runs pip and uv against the package index that the user has configured for either."""
+
+import ast
+import os
+import re
+import subprocess
+import sys
+from functools import cache
+from pathlib import Path
+
+from uv import find_uv_bin
+
+# A build runs the source's own code, so it is given what finds packages and nothing else.
+_PASSED_ON = re.compile(
+    r"PATH|HOME|TMPDIR|LANG|LC_\w+|XDG_\w+|NETRC|CC|CXX|LD_LIBRARY_PATH|PIP_\w+|UV_(?!PUBLISH)\w+"
+    r"|SSL_CERT_\w+|\w+_CA_BUNDLE|(?i:(https?|all|no)_proxy)"
+)
+_SECONDS = 900
+
+
+class BuildError(Exception):
+    """A source cannot be made into an environment. The message gives the cause."""
+
+
+def pip(*arguments: str | Path, doing: str) -> str:
+    variables = _variables()
+    if index := variables.get("UV_DEFAULT_INDEX") or variables.get("UV_INDEX_URL"):
+        variables.setdefault("PIP_INDEX_URL", index)
+    command = [sys.executable, "-m", "pip", "--disable-pip-version-check", "--no-input"]
+    return run_tool([*command, *arguments], variables, doing)
+
+
+def uv(*arguments: str | Path, doing: str) -> str:
+    variables = _variables()
+    if not {"UV_DEFAULT_INDEX", "UV_INDEX_URL"} & variables.keys():
+        variables = dict(_pip_settings_for_uv(tuple(sorted(variables.items())))) | variables
+    variables |= {"UV_PYTHON_DOWNLOADS": "never", "NO_COLOR": "1"}
+    return run_tool([find_uv_bin(), "--quiet", *arguments], variables, doing)
+
+
+def run_tool(command: list[str | Path], variables: dict[str, str], doing: str) -> str:
+    try:
+        done = subprocess.run(
+            command,
+            # Not the current folder, whose own project settings are no concern of this build.
+            cwd=os.sep,
+            env=variables,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=_SECONDS,
+        )
+    except subprocess.TimeoutExpired:
+        raise BuildError(f"{doing} took more than {_SECONDS} seconds") from None
+    if done.returncode:
+        raise BuildError(f"{doing} failed: {_cause(done.stderr or done.stdout)}")
+    return done.stdout
+
+
+def without_credentials(text: str) -> str:
+    return re.sub(r"(https?://)[^/@\s]+@", r"\1", text)
+
+
+def _cause(output: str) -> str:
+    """The lines of a tool's output that say what went wrong, without its tracebacks."""
+    lines = [line.strip() for line in without_credentials(output).splitlines()]
+    lines = [line for line in lines if line and not line.startswith(("WARNING", "hint:"))]
+    exceptions = [line for line in lines if re.match(r"[\w.]+(Error|Exception): ", line)]
+    return " ".join(exceptions[-1:] or [line[:300] for line in lines[-5:]])[:900]
+
+
+def _variables() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if _PASSED_ON.fullmatch(name)}
+
+
+@cache
+def _pip_settings_for_uv(variables: tuple[tuple[str, str], ...]) -> tuple[tuple[str, str], ...]:
+    """uv reads none of pip's settings by itself."""
+    command: list[str | Path] = [sys.executable, "-m", "pip", "config", "list"]
+    listing = run_tool(command, dict(variables), "Reading pip's configuration")
+    found = dict(line.split("=", 1) for line in listing.splitlines() if "=" in line)
+
+    def setting(name: str) -> list[str]:
+        keys = [f"{section}.{name}" for section in (":env:", "install", "global")]
+        values = next((ast.literal_eval(found[key]).split() for key in keys if key in found), [])
+        # pip passes over a folder that is not there, and uv would stop at it.
+        paths = {value: value.removeprefix("file://") for value in values}
+        return [value for value, path in paths.items() if "://" in path or os.path.exists(path)]
+
+    translated = {
+        "UV_DEFAULT_INDEX": " ".join(setting("index-url")),
+        "UV_EXTRA_INDEX_URL": " ".join(setting("extra-index-url")),
+        "UV_INDEX_STRATEGY": "unsafe-best-match" if setting("extra-index-url") else "",  # pip's
+        "UV_FIND_LINKS": ",".join(setting("find-links")),
+        "SSL_CERT_FILE": " ".join(setting("cert")),
+    }
+    return tuple((name, value) for name, value in translated.items() if value)

@@ -1,0 +1,143 @@
+"""Writes a task's statement from recorded cases. The faulty code is never an input to it."""
+
+import ast
+import json
+import re
+import sys
+import textwrap
+from dataclasses import dataclass
+from pathlib import Path
+
+import jinja2
+
+from ..warehouse.records import Case
+from .cases import Observation, describe_expected
+from .guest.literals import LiteralWriter, import_block
+from .guest.values import decode
+
+
+def _fence(text: str, language: str = "") -> str:
+    ticks = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{ticks}{language}\n{text.rstrip()}\n{ticks}"
+
+
+def _inline(text: str) -> str:
+    text = " ".join(text.splitlines())
+    ticks = "`" * max([1, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{ticks} {text} {ticks}" if len(ticks) > 1 else f"`{text}`"
+
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.filters |= {"fence": _fence, "inline": _inline}
+
+
+@dataclass(frozen=True)
+class Behaviour:
+    verb: str  # gives, raises, or another phrase when there is no detail
+    detail: str
+
+
+def reproduction(cases: list[Case]) -> str:
+    """A script that ends without an exception exactly when every case holds."""
+    writer, parts = LiteralWriter(), []
+    for case in cases:
+        imports, _, body = case.code.partition("\n\n")
+        writer.imports.update(imports.splitlines())
+        last = ast.parse(body).body[-1]
+        lines = body.split("\n")
+        setup, final = lines[: last.lineno - 1], "\n".join(lines[last.lineno - 1 :])
+        parts.append("\n".join([*setup, _assertion(last, final, case.expected, writer)]))
+    gap = "\n\n" if any("\n" in part for part in parts) else "\n"
+    return f"{import_block(writer.imports)}\n\n{gap.join(parts)}\n"
+
+
+def _assertion(last: ast.stmt, final: str, expected: str, writer: LiteralWriter) -> str:
+    wanted = json.loads(expected)
+    if "raises" in wanted:
+        writer.imports.add("import pytest")
+        name = wanted["raises"].rpartition(".")[2]
+        return f"with pytest.raises({name}):\n{textwrap.indent(final, '    ')}"
+    assert isinstance(last, ast.Expr)
+    value, node = decode(wanted["value"]), last.value
+    is_cast = isinstance(node, ast.Call) and getattr(node.func, "id", "") == "bool"
+    if isinstance(value, bool) and (is_cast or isinstance(node, ast.Compare)):
+        test = node.args[0] if isinstance(node, ast.Call) else node
+        claim = ast.unparse(test)
+        return f"assert {claim}" if value else f"assert not {_operand(test)}"
+    return f"assert {_operand(node)} {'is' if value is None else '=='} {writer.write(value)}"
+
+
+def _operand(node: ast.expr) -> str:
+    loose = isinstance(node, ast.Compare | ast.BoolOp | ast.IfExp | ast.Lambda)
+    return f"({ast.unparse(node)})" if loose else ast.unparse(node)
+
+
+def script_in(statement: str) -> str | None:
+    """The reproduction, read back from a statement."""
+    match = re.search(r"(?ms)^(`{3,})python\n(.*?)^\1$", statement)
+    return match[2] if match else None
+
+
+def bug_report(
+    project: str, packages: tuple[str, ...], case: Case, actual: Observation, variant: int
+) -> str:
+    return _TEMPLATES.get_template("repair.md.jinja").render(
+        project=project,
+        packages=packages,
+        variant=variant,
+        subject=_subject(case.code) or project,
+        script=reproduction([case]),
+        expression=ast.unparse(_uncast(ast.parse(case.code).body[-1])),
+        expected=_behaviour(describe_expected(case.expected)),
+        actual=_behaviour(actual.describe()),
+        early=bool(actual.seen.get("early")),
+    )
+
+
+def feature_request(
+    project: str, packages: tuple[str, ...], name: str, path: str, cases: list[Case], variant: int
+) -> str:
+    return _TEMPLATES.get_template("implement.md.jinja").render(
+        project=project,
+        packages=packages,
+        variant=variant,
+        name=name,
+        path=path,
+        script=reproduction(cases),
+    )
+
+
+def _behaviour(phrase: str) -> Behaviour:
+    verb, _, detail = phrase.partition(" ")
+    return Behaviour(verb, detail) if verb in ("gives", "raises") else Behaviour(phrase, "")
+
+
+def _uncast(last: ast.stmt) -> ast.AST:
+    node = getattr(last, "value", None) if isinstance(last, ast.Expr) else None
+    if isinstance(node, ast.Call) and getattr(node.func, "id", "") == "bool":
+        return node.args[0]
+    return last
+
+
+def _subject(code: str) -> str | None:
+    """The part of the library that the reporter would name: the last thing of it that they call."""
+    body = ast.parse(code).body
+    library = {
+        alias.name.partition(".")[0]
+        for node in body
+        if isinstance(node, ast.Import | ast.ImportFrom)
+        for alias in node.names
+        if (getattr(node, "module", None) or alias.name).partition(".")[0]
+        not in sys.stdlib_module_names
+    }
+    for statement in reversed(body):
+        for call in (node for node in ast.walk(statement) if isinstance(node, ast.Call)):
+            name = re.sub(r"\[[^\]]*\]", "", ast.unparse(call.func))
+            if re.fullmatch(r"[\w.]+", name) and name.partition(".")[0] in library:
+                return name
+    return min(library, default=None)

@@ -1,0 +1,73 @@
+"""Runs a repository's tests in a worker. Outcomes come from our plugin, never from stdout."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from ..warehouse.records import BaselineTest
+from .workers import Ending, Worker
+
+SUITE_SECONDS = 900
+
+
+@dataclass(frozen=True)
+class Patience:
+    """How long one test may take: `floor` seconds, or `factor` times its baseline if longer."""
+
+    floor: float
+    factor: float
+
+    def limit(self, test: BaselineTest) -> float:
+        return max(self.floor, self.factor * test.seconds)
+
+
+SCREENING = Patience(1, 10)
+# A wrong hang here would be a wrong reward, so a busy machine is allowed for.
+GRADING = Patience(10, 30)
+
+
+@dataclass(frozen=True)
+class SuiteRun:
+    outcomes: dict[str, str]
+    uncollected: dict[str, str]  # files that could not be imported, with the error
+    ending: Ending
+    interrupted: str | None  # the test that was running at a timeout or crash
+    events: list[dict[str, Any]]
+    log: str
+
+    def not_passed(self, test_ids: Iterable[str]) -> list[str]:
+        """A test that is missing or skipped has not passed."""
+        return [test_id for test_id in test_ids if self.outcomes.get(test_id) != "passed"]
+
+
+def run_tests(
+    worker: Worker,
+    tests: Iterable[BaselineTest] | None = None,
+    files: Mapping[str, bytes] | None = None,
+    *,
+    patience: Patience = SCREENING,
+    trace: bool = False,
+    record: bool = False,
+) -> SuiteRun:
+    """Run these tests, or with None whatever pytest finds, describing each."""
+    limits = doctests = None
+    seconds = SUITE_SECONDS
+    if tests is not None:
+        tests = list(tests)
+        limits = {test.test_id: patience.limit(test) for test in tests}
+        doctests = {test.test_id: test.doctest for test in tests if test.doctest} or None
+        seconds = 20 * patience.floor + patience.factor * sum(test.seconds for test in tests)
+    job = {"limits": limits, "doctests": doctests, "describe": tests is None}
+    reply = worker.run("run_tests", files or {}, seconds, trace=trace, record=record, **job)
+    outcomes, uncollected, running = {}, {}, None
+    for event in reply.events:
+        if "started" in event:
+            running = str(event["started"])
+        elif "test" in event:
+            running = None
+            # Two tests can share an id, and then both must pass.
+            if outcomes.get(str(event["test"]), "passed") == "passed":
+                outcomes[str(event["test"])] = str(event.get("outcome"))
+        elif "uncollected" in event:
+            uncollected[str(event["uncollected"])] = str(event.get("message")).strip()
+    return SuiteRun(outcomes, uncollected, reply.ending, running, reply.events, reply.log)

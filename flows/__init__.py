@@ -1,0 +1,1 @@
+"""Prefect flows. No other package imports Prefect."""

@@ -1,0 +1,91 @@
+"""The refresh flow: sources to exports, one subflow for each stage."""
+
+import time
+from collections.abc import Callable, Sequence
+
+from prefect import flow
+from prefect.artifacts import create_table_artifact
+from prefect.task_runners import ThreadPoolTaskRunner
+
+from ..api.adding import add_sources, configured_sources
+from ..api.context import Context, log
+from ..api.exporting import export
+from ..api.grading import grade_rollouts
+from ..api.growing import seed_and_multiply
+from ..api.hardening import harden
+from ..api.overlaying import lay_overlays
+from ..api.sampling import sample_rollouts
+from ..api.validating import validate, write_report
+from ..rollouts import search
+from ..warehouse.errors import BadInput
+from .summary import STAGES, Summary
+
+
+def _build(context: Context, summary: Summary) -> None:
+    summary.added = add_sources(context, configured_sources(context))
+    if not context.fetch("sources"):
+        raise BadInput("No source could be built. Mend the causes above, or name other sources.")
+
+
+def _grow(context: Context, summary: Summary) -> None:
+    summary.seeded, summary.growth = seed_and_multiply(context)
+
+
+def _overlay(context: Context, summary: Summary) -> None:
+    summary.new_overlays = lay_overlays(context)
+
+
+def _rollout(context: Context, summary: Summary) -> None:
+    summary.new_rollouts = sample_rollouts(context, search.NAME)
+    grade_rollouts(context, None)
+
+
+def _harden(context: Context, summary: Summary) -> None:
+    summary.hardening = harden(context)
+
+
+def _validate(context: Context, summary: Summary) -> None:
+    summary.gate = validate(context)
+    summary.report = write_report(context, None)
+
+
+def _export(context: Context, summary: Summary) -> None:
+    summary.gate = summary.gate or validate(context)
+    if summary.gate.passed:
+        summary.export = export(context, "parquet", None, keep_failed_groups=False)
+
+
+_STAGES: dict[str, Callable[[Context, Summary], None]] = dict(
+    zip(STAGES, (_build, _grow, _overlay, _rollout, _harden, _validate, _export), strict=True)
+)
+
+
+def refresh(context: Context, stages: Sequence[str], summary: Summary) -> None:
+    """The flows close over their state, since Prefect would send parameters to its server."""
+
+    def run_stage(name: str) -> None:
+        runner = ThreadPoolTaskRunner(max_workers=context.settings.worker_count)
+
+        @flow(name=f"taskmill-{name}", flow_run_name=name, task_runner=runner, persist_result=False)  # pyright: ignore[reportArgumentType]
+        def stage() -> None:
+            _STAGES[name](context, summary)
+
+        began = time.monotonic()
+        stage()
+        summary.seconds[name] = time.monotonic() - began
+        log.info("%s: done in %.0f s", name, summary.seconds[name], extra={"lasting": True})
+
+    @flow(
+        name="taskmill-refresh",
+        flow_run_name=f"refresh-{time.strftime('%F-%H%M')}",
+        persist_result=False,
+    )
+    def whole() -> None:
+        for name in stages:
+            run_stage(name)
+        summary.totals = context.fetch("totals")[0]
+        summary.funnel = {row["result"]: row["candidates"] for row in context.fetch("funnel")}
+        summary.solve_rates = context.fetch("solve_rates")
+        create_table_artifact([summary.totals], key="taskmill-totals")
+
+    whole()

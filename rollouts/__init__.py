@@ -1,0 +1,1 @@
+"""Policies, and the ungraded rollouts that they produce."""

@@ -1,0 +1,102 @@
+"""What a submission changed, in the terms that constraints speak of."""
+
+import ast
+import difflib
+import io
+import tokenize
+from dataclasses import dataclass
+from functools import cached_property
+
+from ..environments.functions import Function, Module, parse
+from ..environments.trees import File, Tree, changed_paths
+
+
+class Unreadable(Exception):
+    """A changed Python file does not parse, so no rule about its code can be said to hold."""
+
+
+@dataclass(frozen=True)
+class FileChange:
+    path: str
+    before: bytes | None
+    after: bytes | None
+
+    @cached_property
+    def _differences(self) -> list[tuple[range, range]]:
+        old, new = ((data or b"").splitlines(keepends=True) for data in (self.before, self.after))
+        blocks = difflib.SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
+        return [
+            (range(a + 1, b + 1), range(c + 1, d + 1)) for t, a, b, c, d in blocks if t != "equal"
+        ]
+
+    @property
+    def added(self) -> list[int]:
+        """Numbers of the lines that are new or altered."""
+        return [number for _, new in self._differences for number in new]
+
+    @property
+    def removed(self) -> list[int]:
+        return [number for old, _ in self._differences for number in old]
+
+    @cached_property
+    def old(self) -> Module:
+        return Module(self.path, self.before or b"")
+
+    @cached_property
+    def new(self) -> Module:
+        module = Module(self.path, self.after or b"")
+        if not module.node.body and parse(module.data) is None:
+            raise Unreadable(f"{self.path} is not valid Python")
+        return module
+
+    @property
+    def changed_functions(self) -> list[Function]:
+        """As they are now, including those that only lost lines."""
+        shrunk = {f.name for f in self.old.functions if set(f.span).intersection(self.removed)}
+        added = set(self.added)
+        return [f for f in self.new.functions if f.name in shrunk or added.intersection(f.span)]
+
+
+class Change:
+    def __init__(self, before: Tree, after: Tree) -> None:
+        self.before, self.after = before, after
+        self.files = [
+            FileChange(path, _data(before.get(path)), _data(after.get(path)))
+            for path in changed_paths(before, after)
+        ]
+        self.python = [file for file in self.files if file.path.endswith(".py")]
+
+
+def _data(file: File | None) -> bytes | None:
+    return None if file is None else file.data
+
+
+def comments(module: Module) -> list[tuple[int, str]]:
+    """Each comment's line and text."""
+    try:
+        tokens = list(tokenize.tokenize(io.BytesIO(module.data).readline))
+    except (tokenize.TokenError, SyntaxError, UnicodeDecodeError):
+        raise Unreadable(f"{module.path} is not valid Python") from None
+    return [(t.start[0], t.string.strip()) for t in tokens if t.type == tokenize.COMMENT]
+
+
+def imported_names(module: Module) -> set[str]:
+    names = set()
+    for node in ast.walk(module.node):
+        if isinstance(node, ast.Import):
+            names.update(alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            home = "." * node.level + (f"{node.module}." if node.module else "")
+            names.update(home + alias.name for alias in node.names)
+    return names
+
+
+def same_code(one: Tree, other: Tree) -> bool:
+    """Whether two trees differ at most in the comments and layout of Python files."""
+    for file in Change(one, other).files:
+        if not file.path.endswith(".py") or file.before is None or file.after is None:
+            return False
+        before, after = parse(file.before), parse(file.after)
+        if before is None or after is None or ast.dump(before) != ast.dump(after):
+            return False
+    return True

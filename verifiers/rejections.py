@@ -1,0 +1,23 @@
+"""Why a candidate does not become a task."""
+
+REASONS = {
+    "touches_system": "The function touches files, processes or sockets, and nothing isolates it",
+    "duplicate": "Another task has the same broken code or the same symptoms",
+    "no_reproduction": "No short recorded public call shows the fault",
+    "nothing_beyond_reproduction": "Handling the statement's own inputs could be enough to pass",
+    "hangs_or_crashes": "The start tree hangs or ends the interpreter",
+    "breaks_collection": "The tests can no longer be imported or collected",
+    "breaks_too_much": "More than half of the tests or recorded calls fail",
+    "no_failing_test": "None of the repository's stable tests fails",
+    "not_repeatable": "A second run gave another result",
+    "underspecified": "The tests reach behaviour that the statement's examples cannot show",
+    "unstated_message": "A test requires message text that the agent cannot know",
+    "tests_cannot_be_hidden": "A failing test cannot be taken out of the tree",
+    "answer_visible": "The statement or the tree holds the answer",
+}
+
+
+class Rejected(Exception):
+    def __init__(self, reason: str, detail: str | None = None) -> None:
+        super().__init__(REASONS[reason])
+        self.reason, self.detail = reason, detail

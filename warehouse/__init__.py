@@ -1,0 +1,1 @@
+"""Records, the Parquet store and the SQL views over it."""

@@ -1,0 +1,1 @@
+select effort, "lambda", calibrated from calibrations order by effort

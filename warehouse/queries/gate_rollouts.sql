@@ -1,0 +1,7 @@
+select
+    rollout_id as id,
+    task_id in (select task_id from tasks) as task_exists,
+    coalesce(outcome, 'ungraded') as outcome,
+    cost_usd, trainable_tokens
+from graded_rollouts
+order by id

@@ -1,0 +1,1 @@
+select distinct task_id, overlay_id from rollouts where checkpoint = $checkpoint

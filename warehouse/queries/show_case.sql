@@ -1,0 +1,1 @@
+from cases where case_id = $id

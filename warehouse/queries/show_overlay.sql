@@ -1,0 +1,1 @@
+from overlays where overlay_id = $id

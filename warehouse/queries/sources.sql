@@ -1,0 +1,1 @@
+from sources order by source

@@ -1,0 +1,2 @@
+from stored.task_states
+where task_id in (select unnest($task_ids::varchar[]))

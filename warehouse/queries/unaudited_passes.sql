@@ -1,0 +1,8 @@
+select
+    g.rollout_id, g.task_id, g.is_language_model,
+    (select max(verifier_version) + 1 from stored.verifiers v where v.task_id = g.task_id)
+        as next_version
+from graded_rollouts g
+where g.outcome = 'pass'
+    and g.rollout_id not in (select rollout_id from audits where auditor_version = $auditor_version)
+order by g.task_id, g.rollout_id

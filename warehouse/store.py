@@ -1,0 +1,115 @@
+"""The Parquet store: immutable parts, appended by one writer at a time."""
+
+import time
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+import pyarrow as pa
+import pyarrow.dataset as ds
+import pyarrow.parquet as pq
+
+from .errors import Fault
+from .layout import Layout, locked, publishing
+from .records import RECORDS, Record
+from .schemas import from_table, schema_of, to_table
+
+R = TypeVar("R", bound=Record)
+
+
+class Store:
+    def __init__(self, layout: Layout) -> None:
+        self.layout = layout
+        self._keys: dict[type[Record], set[tuple[Any, ...]]] | None = None
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Be the workspace's one writer, making the workspace if need be. Readers never wait."""
+        if self._keys is not None:
+            yield
+            return
+        self.layout.create()
+        with ExitStack() as stack:
+            try:
+                stack.enter_context(locked(self.layout.root / ".writer.lock", wait=False))
+            except BlockingIOError:
+                raise Fault(
+                    f"Another taskmill command is writing to {self.layout.root}. "
+                    "Wait for it to end, then run this one again."
+                ) from None
+            for record in RECORDS:
+                # An empty part gives every view its columns before the first row arrives.
+                if not self._parts(record):
+                    self._publish(record, schema_of(record).empty_table())
+            self._keys = {}
+            try:
+                yield
+            finally:
+                self._keys = None
+
+    def append(self, rows: Iterable[Record]) -> int:
+        """Store the rows that are new, and return how many were.
+
+        Each table gets one part, in the order in which the tables first appear in `rows`. Callers
+        put last the rows that mark their work as done, so that a kill in between loses nothing.
+        """
+        by_record: dict[type[Record], dict[tuple[Any, ...], Record]] = {}
+        for row in rows:
+            key = tuple(getattr(row, name) for name in row.KEY)
+            by_record.setdefault(type(row), {}).setdefault(key, row)
+        added = 0
+        with self.writing():
+            for record, keyed in by_record.items():
+                known = self._known_keys(record)
+                if new := [row for key, row in keyed.items() if key not in known]:
+                    self._publish(record, to_table(record, new))
+                    known.update(keyed)
+                    added += len(new)
+        return added
+
+    def read(self, record: type[R], **where: str | int | Collection[str]) -> list[R]:
+        """Rows in the order stored. Each filter is one value or a collection of allowed values."""
+        return from_table(record, self._scan(record, None, where))
+
+    def values(self, record: type[Record], name: str) -> list[Any]:
+        """One column of every row."""
+        return self._scan(record, [name], {}).column(0).to_pylist()
+
+    def next_sequence(self, record: type[Record]) -> int:
+        return max(self.values(record, "sequence"), default=0) + 1
+
+    def _known_keys(self, record: type[Record]) -> set[tuple[Any, ...]]:
+        assert self._keys is not None
+        if record not in self._keys:
+            columns = self._scan(record, list(record.KEY), {}).to_pydict().values()
+            self._keys[record] = set(zip(*columns, strict=True))
+        return self._keys[record]
+
+    def _scan(
+        self, record: type[Record], columns: list[str] | None, where: dict[str, Any]
+    ) -> pa.Table:
+        self.layout.check()
+        schema = schema_of(record)
+        condition = ds.scalar(True)
+        for name, wanted in where.items():
+            allowed = [wanted] if isinstance(wanted, str | int) else list(wanted)
+            condition &= ds.field(name).isin(pa.array(allowed, schema.field(name).type))
+        parts = ds.dataset([str(part) for part in self._parts(record)], schema, format="parquet")
+        try:
+            return parts.to_table(columns=columns, filter=condition)
+        except (pa.ArrowInvalid, OSError) as error:
+            raise Fault(
+                f"A part of table {record.TABLE} cannot be read: {error}. "
+                "Restore that file from a backup, or move it out of the workspace."
+            ) from error
+
+    def _parts(self, record: type[Record]) -> list[Path]:
+        return sorted((self.layout.tables / record.TABLE).glob("*.parquet"))
+
+    def _publish(self, record: type[Record], table: pa.Table) -> None:
+        parts = self._parts(record)
+        # Names sort in the order written, even if the clock is set back.
+        number = max(time.time_ns(), int(parts[-1].stem) + 1 if parts else 0)
+        with publishing(self.layout.tables / record.TABLE / f"{number:020d}.parquet") as draft:
+            pq.write_table(table, draft, compression="zstd")
