@@ -46,16 +46,16 @@ class OverlaySettings(Section):
 
 
 class RolloutSettings(Section):
-    prompts: Annotated[int, Field(ge=0)] = 18
+    prompts: Annotated[int, Field(ge=0)] = 14
     """How many prompts (a task, or a task with an overlay) are sampled at every effort level."""
-    group_size: Count = 4
+    group_size: Count = 5
     """Rollouts for one prompt at one effort level."""
 
 
 class Efforts(Section):
-    low: Count = 8
-    medium: Count = 32
-    high: Count = 128
+    low: Count = 2
+    medium: Count = 8
+    high: Count = 32
 
 
 class SearchSettings(Section):
@@ -68,9 +68,9 @@ class SearchSettings(Section):
 
 
 class Penalties(Section):
-    low: Amount = 8
-    medium: Amount = 4
-    high: Amount = 2
+    low: Amount = 20
+    medium: Amount = 10
+    high: Amount = 5
 
 
 class RewardSettings(Section):

@@ -72,7 +72,8 @@ def _valid_values(schema: dict[str, Any]) -> str | None:
     if "enum" in schema:
         return ", ".join(map(json.dumps, schema["enum"]))
     if schema.get("type") == "array":
-        return f"a list of {'one or more of ' * ('minItems' in schema)}{_valid_values(schema['items'])}"
+        some = "one or more of " if "minItems" in schema else ""
+        return f"a list of {some}{_valid_values(schema['items'])}"
     words = {"integer": "a whole number", "number": "a number", "boolean": "true, false"}
     noun = {**words, "string": "quoted texts"}.get(schema.get("type", ""))
     if "maximum" in schema:

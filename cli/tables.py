@@ -31,12 +31,7 @@ def print_result(relation: duckdb.DuckDBPyRelation, format: str) -> None:
         for number, kind in enumerate(relation.types, 1)
     )
     writers = {"table": _table, "csv": _csv, "json": _json}
-    return writers[format](relation.columns, _rows(relation.select(cells)))
-
-
-def _rows(relation: duckdb.DuckDBPyRelation) -> Iterator[tuple[Any, ...]]:
-    while rows := relation.fetchmany(1000):
-        yield from rows
+    return writers[format](relation.columns, iter(relation.select(cells).iter_rows()))
 
 
 def _table(columns: list[str], rows: Iterator[tuple[Any, ...]]) -> None:

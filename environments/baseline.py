@@ -39,7 +39,7 @@ class Baseline:
 
 def measure_baseline(bench: Workbench) -> tuple[Baseline, tuple[str, ...]]:
     """Also returns the modules that a warm worker may preload."""
-    runs = [_fresh_run(bench, None) for _ in range(FRESH_RUNS)]
+    runs = [_fresh_run(bench) for _ in range(FRESH_RUNS)]
     tests = _classify(bench, runs)
     stable = _settle(bench, tests)
     modules = next((tuple(e["modules"]) for e in runs[0].events if "modules" in e), ())
@@ -55,9 +55,9 @@ def measure_baseline(bench: Workbench) -> tuple[Baseline, tuple[str, ...]]:
     return Baseline(tuple(tests), tuple(functions), tuple(cases)), modules
 
 
-def _fresh_run(bench: Workbench, tests: list[BaselineTest] | None) -> SuiteRun:
+def _fresh_run(bench: Workbench) -> SuiteRun:
     with Worker(bench, bench.tree) as worker:
-        run = run_tests(worker, tests, patience=GRADING)
+        run = run_tests(worker)
     if run.ending != "finished":
         what = f"ran past {SUITE_SECONDS} seconds" if run.ending == "timeout" else "crashed"
         raise BuildError(f"Its tests {what} in {run.interrupted or 'start-up'}. {_last_words(run)}")
@@ -109,16 +109,23 @@ def describe_test(bench: Workbench, reports: list[dict[str, Any]]) -> BaselineTe
 
 
 def _settle(bench: Workbench, tests: dict[str, BaselineTest]) -> list[BaselineTest]:
-    """The stable tests, once they pass as the grader runs them: without the excluded ones."""
+    """The stable tests, once they pass without the excluded ones, both forwards and backwards.
+
+    Screening runs a few tests at a time, which is sound only if none needs another to go first.
+    """
     while True:
         stable = [test for test in tests.values() if test.excluded is None]
         if not stable:
-            raise BuildError("None of its tests gives the same result in three runs")
-        failing = _fresh_run(bench, stable).not_passed(test.test_id for test in stable)
-        if not failing:
+            raise BuildError("None of its tests gives the same result in every run")
+        for reverse in (True, False):
+            with Worker(bench, bench.tree) as worker:
+                run = run_tests(worker, stable, patience=GRADING, reverse=reverse)
+            stuck = [run.interrupted] if run.interrupted else []
+            if failing := stuck or run.not_passed(test.test_id for test in stable):
+                tests |= {i: replace(tests[i], excluded="depends on order") for i in failing}
+                break
+        else:
             return stable
-        for test_id in failing:
-            tests[test_id] = replace(tests[test_id], excluded="fails when run for grading")
 
 
 def _replayable_cases(bench: Workbench, recorded: SuiteRun) -> dict[Case, Observation]:

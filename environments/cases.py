@@ -4,11 +4,12 @@ import ast
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 from ..warehouse.ids import digest
 from ..warehouse.records import Case
+from .functions import syntax
 from .guest.literals import LiteralWriter
 from .guest.values import NotPlain, decode
 from .workers import Worker
@@ -140,6 +141,7 @@ def describe_expected(expected: str) -> str:
     return Observation({"raises": [wanted["raises"]]} if "raises" in wanted else wanted).describe()
 
 
+@lru_cache(maxsize=8192)
 def inputs_of(code: str) -> tuple[str, ...]:
     """The literals that a case feeds in, without those that only pick apart or compare a result."""
     found: list[str] = []
@@ -154,5 +156,5 @@ def inputs_of(code: str) -> tuple[str, ...]:
                 if not (isinstance(node, ast.Compare) and isinstance(child, ast.Constant)):
                     visit(child)
 
-    visit(ast.parse(code))
+    visit(syntax(code))
     return tuple(found)

@@ -9,8 +9,9 @@ import codecs
 import itertools
 import warnings
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef
 Located = ast.expr | ast.stmt | ast.keyword
@@ -20,9 +21,18 @@ for _category in (SyntaxWarning, DeprecationWarning):
     warnings.filterwarnings("ignore", category=_category, module="<unknown>")
 
 
+def syntax(source: bytes | str) -> ast.Module:
+    """`ast.parse` for threads: CPython 3.11 raises SystemError when two parses interleave."""
+    for _ in range(20):
+        with suppress(SystemError):
+            return ast.parse(source)
+    return ast.parse(source)
+
+
 def parse(source: bytes | str) -> ast.Module | None:
+    """None for anything that is not valid Python."""
     try:
-        return ast.parse(source)
+        return syntax(source)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None
 
@@ -95,6 +105,12 @@ class Module:
         """Whether nothing but a comment shares the statement's lines."""
         after = self.data[self.end(node) : self._starts[last_line(node)]].strip()
         return node.col_offset == len(self.indent(node)) and after[:1] in (b"", b"#")
+
+
+@lru_cache(maxsize=128)
+def module_of(path: str, data: bytes) -> Module:
+    """Parsed once, since the tasks of an environment share most of their files."""
+    return Module(path, data)
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from ..warehouse.records import BaselineTest
-from .functions import FunctionNode, Module, first_line
+from .functions import FunctionNode, Module, first_line, module_of
 from .trees import Tree, edited
 
 
@@ -27,18 +27,13 @@ def without_tests(tree: Tree, tests: Iterable[BaselineTest]) -> Tree:
         lines[test.path].add(test.line)
     contents = {}
     for path, wanted in lines.items():
-        module = _module(path, tree[path].data)
+        module = module_of(path, tree[path].data)
         removed: list[ast.stmt] = [f.node for f in module.functions if f.line in wanted]
         if len(removed) != len(wanted):
             raise CannotHide(f"a test in {path} is not a function or method of its own")
         others = [file.data for name, file in tree.items() if name.endswith(".py") and name != path]
         contents[path] = _without(module, removed + _orphans(module, removed, others))
     return edited(tree, contents)
-
-
-@lru_cache(maxsize=64)
-def _module(path: str, data: bytes) -> Module:
-    return Module(path, data)
 
 
 @lru_cache(maxsize=4096)

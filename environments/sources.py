@@ -2,9 +2,11 @@
 
 import os
 import re
+import shutil
 import tarfile
 import tempfile
 import zipfile
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Literal
@@ -67,17 +69,12 @@ def parse_source(text: str, relative_to: Path | None = None) -> Source:
 
 def fetch_source(source: Source, cache: Path) -> dict[str, File]:
     """The source's files. Nothing is written into a user's folder."""
-    with tempfile.TemporaryDirectory(prefix="taskmill-") as name:
-        folder = Path(name)
-        if source.kind == "pypi":
-            tree = _unpack(download(source, cache), folder)
-        elif source.kind == "git":
-            _git("clone", "--quiet", "--", source.location, folder, doing="Cloning")
-            if source.revision:
-                _git("-C", folder, "checkout", "--quiet", source.revision, "--", doing="Checkout")
-            tree = read_tree(folder)
-        else:
-            tree = read_tree(Path(source.location), _folder_files(Path(source.location)))
+    if source.kind == "pypi":
+        tree = _unpack(download(source, cache))
+    elif source.kind == "git":
+        tree = _clone(source)
+    else:
+        tree = read_tree(Path(source.location), _folder_files(Path(source.location)))
     return {p: f for p, f in tree.items() if not _LEFT_OUT.search(p) and not leaves_tree(p, f)}
 
 
@@ -92,20 +89,49 @@ def download(source: Source, cache: Path) -> Path:
     return next(folder.iterdir())
 
 
-def _unpack(archive: Path, folder: Path) -> dict[str, File]:
-    if not hasattr(tarfile, "data_filter"):
-        raise BuildError("Unpacking archives safely needs Python 3.11.4 or later; upgrade Python")
+def _clone(source: Source) -> dict[str, File]:
+    with tempfile.TemporaryDirectory(prefix="taskmill-") as folder:
+        _git("clone", "--quiet", "--", source.location, folder, doing="Cloning")
+        if source.revision:
+            _git("-C", folder, "checkout", "--quiet", source.revision, "--", doing="Checkout")
+        shutil.rmtree(Path(folder, ".git"))
+        return read_tree(Path(folder))
+
+
+def _unpack(archive: Path) -> dict[str, File]:
+    """Read into memory, so that no member's name decides where anything is written."""
     try:
-        if archive.suffix == ".zip":
-            with zipfile.ZipFile(archive) as zipped:
-                zipped.extractall(folder)
-        else:
-            with tarfile.open(archive) as tar:
-                tar.extractall(folder, filter="data")
-    except (tarfile.TarError, zipfile.BadZipFile, EOFError) as error:
+        members = dict(_zip_members(archive) if archive.suffix == ".zip" else _tar_members(archive))
+    except (tarfile.TarError, zipfile.BadZipFile, EOFError, KeyError) as error:
         raise BuildError(f"{archive.name} cannot be unpacked: {error}") from error
-    entries = list(folder.iterdir())
-    return read_tree(entries[0] if len(entries) == 1 and entries[0].is_dir() else folder)
+    paths = {name: PurePosixPath(name) for name in members}
+    for name, path in paths.items():
+        if path.is_absolute() or ".." in path.parts:
+            raise BuildError(f"{archive.name} has a path that leaves it: {name}")
+    depth = len({path.parts[0] for path in paths.values()}) == 1
+    tree = {"/".join(paths[name].parts[depth:]): file for name, file in members.items()}
+    if any(str(parent) in tree for path in tree for parent in PurePosixPath(path).parents):
+        raise BuildError(f"{archive.name} has a file inside a link or another file")
+    return dict(sorted(tree.items()))
+
+
+def _tar_members(archive: Path) -> Iterator[tuple[str, File]]:
+    with tarfile.open(archive) as tar:
+        for member in tar:
+            if member.issym():
+                yield member.name, File(os.fsencode(member.linkname), "link")
+            elif (member.isfile() or member.islnk()) and (file := tar.extractfile(member)):
+                yield (
+                    member.name,
+                    File(file.read(), "executable" if member.mode & 0o100 else "file"),
+                )
+
+
+def _zip_members(archive: Path) -> Iterator[tuple[str, File]]:
+    with zipfile.ZipFile(archive) as zipped:
+        yield from (
+            (name, File(zipped.read(name))) for name in zipped.namelist() if name[-1] != "/"
+        )
 
 
 def _folder_files(folder: Path) -> list[str]:

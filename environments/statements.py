@@ -12,6 +12,7 @@ import jinja2
 
 from ..warehouse.records import Case
 from .cases import Observation, describe_expected
+from .functions import syntax
 from .guest.literals import LiteralWriter, import_block
 from .guest.values import decode
 
@@ -44,24 +45,31 @@ class Behaviour:
 
 def reproduction(cases: list[Case]) -> str:
     """A script that ends without an exception exactly when every case holds."""
-    writer, parts = LiteralWriter(), []
+    writer, parts, defined = LiteralWriter(), [], {}
     for case in cases:
         imports, _, body = case.code.partition("\n\n")
         writer.imports.update(imports.splitlines())
-        last = ast.parse(body).body[-1]
-        lines = body.split("\n")
-        setup, final = lines[: last.lineno - 1], "\n".join(lines[last.lineno - 1 :])
-        parts.append("\n".join([*setup, _assertion(last, final, case.expected, writer)]))
+        *setup, last = syntax(body).body
+        lines = []
+        for node in setup:
+            text = ast.unparse(node)
+            if not isinstance(node, ast.FunctionDef) or node.decorator_list:
+                lines.append(f"\n{text}\n" if "\n" in text else text)
+            elif defined.get(node.name) != text:  # a helper that several cases use is given once
+                defined[node.name] = text
+                lines.append(f"\n{text}\n")
+        lines.append(_assertion(last, case.expected, writer))
+        parts.append("\n".join(lines).replace("\n\n\n", "\n\n").strip())
     gap = "\n\n" if any("\n" in part for part in parts) else "\n"
     return f"{import_block(writer.imports)}\n\n{gap.join(parts)}\n"
 
 
-def _assertion(last: ast.stmt, final: str, expected: str, writer: LiteralWriter) -> str:
+def _assertion(last: ast.stmt, expected: str, writer: LiteralWriter) -> str:
     wanted = json.loads(expected)
     if "raises" in wanted:
         writer.imports.add("import pytest")
         name = wanted["raises"].rpartition(".")[2]
-        return f"with pytest.raises({name}):\n{textwrap.indent(final, '    ')}"
+        return f"with pytest.raises({name}):\n{textwrap.indent(ast.unparse(last), '    ')}"
     assert isinstance(last, ast.Expr)
     value, node = decode(wanted["value"]), last.value
     is_cast = isinstance(node, ast.Call) and getattr(node.func, "id", "") == "bool"
@@ -92,7 +100,7 @@ def bug_report(
         variant=variant,
         subject=_subject(case.code) or project,
         script=reproduction([case]),
-        expression=ast.unparse(_uncast(ast.parse(case.code).body[-1])),
+        expression=ast.unparse(_uncast(syntax(case.code).body[-1])),
         expected=_behaviour(describe_expected(case.expected)),
         actual=_behaviour(actual.describe()),
         early=bool(actual.seen.get("early")),
@@ -126,7 +134,7 @@ def _uncast(last: ast.stmt) -> ast.AST:
 
 def _subject(code: str) -> str | None:
     """The part of the library that the reporter would name: the last thing of it that they call."""
-    body = ast.parse(code).body
+    body = syntax(code).body
     library = {
         alias.name.partition(".")[0]
         for node in body

@@ -48,6 +48,7 @@ def run_tests(
     patience: Patience = SCREENING,
     trace: bool = False,
     record: bool = False,
+    reverse: bool = False,
 ) -> SuiteRun:
     """Run these tests, or with None whatever pytest finds, describing each."""
     limits = doctests = None
@@ -57,7 +58,7 @@ def run_tests(
         limits = {test.test_id: patience.limit(test) for test in tests}
         doctests = {test.test_id: test.doctest for test in tests if test.doctest} or None
         seconds = 20 * patience.floor + patience.factor * sum(test.seconds for test in tests)
-    job = {"limits": limits, "doctests": doctests, "describe": tests is None}
+    job = {"limits": limits, "doctests": doctests, "describe": tests is None, "reverse": reverse}
     reply = worker.run("run_tests", files or {}, seconds, trace=trace, record=record, **job)
     outcomes, uncollected, running = {}, {}, None
     for event in reply.events:

@@ -11,6 +11,7 @@ import httpx
 
 from ..api import Workspace
 from ..api.adding import configured_sources
+from ..api.batches import Threads
 from ..api.context import Context, log
 from ..environments.installers import BuildError, without_credentials
 from ..environments.sources import download, parse_source
@@ -33,19 +34,22 @@ def run(workspace: Workspace, only: Sequence[str] = ()) -> Summary:
     os.environ.setdefault("DO_NOT_TRACK", "1")
     from prefect.settings import PREFECT_API_URL, temporary_settings
 
-    from .refresh import refresh
-    from .runner import prefect_batches
-
-    context = Context(layout, workspace.settings, prefect_batches)
+    context = Context(layout, workspace.settings, Threads(workspace.settings.worker_count))
     with ExitStack() as stack:
         stack.enter_context(context.store.writing())
+        own_url = PREFECT_API_URL.value()
+        server = None if own_url else stack.enter_context(local_server(layout))
+        # Imported only now, since this takes seconds that the server can use too.
+        from .refresh import refresh
+        from .runner import prefect_batches
+
+        context.run_batches = prefect_batches
         stack.enter_context(_prefect_logs_in(layout.logs / "prefect.log"))
-        if PREFECT_API_URL.value():
-            _require_server(PREFECT_API_URL.value())
+        if server is None:
+            _require_server(own_url)
         else:
-            server = stack.enter_context(local_server(layout))
             if "build" in stages:
-                _download_meanwhile(context)
+                _download_meanwhile(context, server)
             server.wait_until_ready()
             stack.enter_context(temporary_settings({PREFECT_API_URL: server.api_url}))
             stack.callback(_let_server_catch_up, server)
@@ -55,11 +59,11 @@ def run(workspace: Workspace, only: Sequence[str] = ()) -> Summary:
     return summary
 
 
-def _download_meanwhile(context: Context) -> None:
+def _download_meanwhile(context: Context, server: Server) -> None:
     """The server needs some seconds of one core. A failure here is met again in `build`."""
     known = {row["source"] for row in context.fetch("sources")}
-    for source in map(parse_source, configured_sources(context)[:3]):
-        if source.kind == "pypi" and source.name not in known:
+    for source in map(parse_source, configured_sources(context)):
+        if source.kind == "pypi" and source.name not in known and not server.is_ready():
             log.info("Downloading %s", source.name)
             with suppress(BuildError):
                 download(source, context.layout.cache)

@@ -27,6 +27,7 @@ _IDLE_SERVICES = (
     "PAUSE_EXPIRATIONS",
     "TRIGGERS",
     "REPOSSESSOR",
+    "CLEANUP_RECONCILER",
 )
 
 
@@ -36,15 +37,19 @@ class Server:
     process: subprocess.Popen[bytes]
     log: str
 
+    def is_ready(self) -> bool:
+        try:
+            # Plain HTTP on loopback, so there are no certificates worth loading.
+            return httpx.get(f"{self.api_url}/health", trust_env=False, verify=False).is_success
+        except httpx.HTTPError:
+            return False
+
     def wait_until_ready(self) -> None:
         deadline = time.monotonic() + _START_SECONDS
-        with httpx.Client(trust_env=False) as client:
-            while self.process.poll() is None and time.monotonic() < deadline:
-                try:
-                    client.get(f"{self.api_url}/health").raise_for_status()
-                    return
-                except httpx.HTTPError:
-                    time.sleep(0.2)
+        while self.process.poll() is None and time.monotonic() < deadline:
+            if self.is_ready():
+                return
+            time.sleep(0.2)
         raise Fault(
             f"The Prefect server did not start. Its output is in {self.log}. "
             "To use a server of your own, set PREFECT_API_URL."
@@ -63,8 +68,8 @@ def local_server(layout: Layout) -> Iterator[Server]:
         **{f"PREFECT_SERVER_SERVICES_{name}_ENABLED": "false" for name in _IDLE_SERVICES},
         "PREFECT_HOME": str(layout.prefect),
         "PREFECT_API_URL": api_url,
-        "PREFECT_UI_ENABLED": "false",
-        "PREFECT_API_BLOCKS_REGISTER_ON_START": "false",
+        "PREFECT_SERVER_UI_ENABLED": "false",
+        "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
         "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
         "DO_NOT_TRACK": "1",
     }

@@ -18,7 +18,7 @@ from typing import Any
 
 from ..environments.baseline import describe_test
 from ..environments.cases import Observation, observe, try_edits
-from ..environments.functions import Function, Module
+from ..environments.functions import Function, module_of
 from ..environments.git import make_patch
 from ..environments.mutations import Mutation, mutations
 from ..environments.statements import script_in
@@ -49,6 +49,10 @@ class _Guess:
         module = self.function.module
         return {module.path: self.mutation.edit.applied_to(module.data)}
 
+    @cached_property
+    def compiles(self) -> bool:
+        return self.function.parse_after(self.mutation.edit) is not None
+
     def describe(self) -> str:
         module, edit = self.function.module, self.mutation.edit
         old, new = module.data[edit.start : edit.end].decode(), edit.text.decode()
@@ -69,6 +73,10 @@ class Search:
         self._worker = worker
         self._script = script_in(prompt) or "pass"
         self._breaks: dict[_Guess, list[str]] = {}
+        (self._symptom,) = observe(worker, [self._script], limit=5, trace=True)
+        events = run_tests(worker, trace=True).events
+        self._tests = self._visible_tests(events)
+        self._guesses = self._guess(next((e["touching"] for e in events if "touching" in e), {}))
 
     def attempt(self, budget: int, seed: str) -> Episode:
         """`budget` is the number of edits that may be tried."""
@@ -116,7 +124,7 @@ class Search:
         """A weighted order without repeats: each guess draws a waiting time at its own rate."""
         chance = random.Random(seed)
         order = sorted(self._guesses, key=lambda guess: chance.expovariate(guess.weight))
-        return (guess for guess in order if guess.function.parse_after(guess.mutation.edit))
+        return (guess for guess in order if guess.compiles)
 
     def _broken_tests(self, guess: _Guess) -> list[str]:
         if guess not in self._breaks:
@@ -130,33 +138,22 @@ class Search:
             self._breaks[guess] = run.not_passed(test.test_id for test in tests) if run else []
         return self._breaks[guess]
 
-    @cached_property
-    def _symptom(self) -> Observation:
-        return observe(self._worker, [self._script], limit=5, trace=True)[0]
-
-    @cached_property
-    def _events(self) -> list[dict[str, Any]]:
-        return run_tests(self._worker, trace=True).events
-
-    @cached_property
-    def _tests(self) -> list[_VisibleTest]:
-        lines = {e["covered"]: e["lines"] for e in self._events if "covered" in e}
+    def _visible_tests(self, events: list[dict[str, Any]]) -> list[_VisibleTest]:
+        lines = {e["covered"]: e["lines"] for e in events if "covered" in e}
         return [
             _VisibleTest(
                 describe_test(self._worker.bench, [event]),
                 event["outcome"] == "passed",
                 {path: set(numbers) for path, numbers in lines.get(event["test"], {}).items()},
             )
-            for event in self._events
+            for event in events
             if event.get("outcome") in ("passed", "failed")
         ]
 
-    @cached_property
-    def _guesses(self) -> list[_Guess]:
-        touching = next((e["touching"] for e in self._events if "touching" in e), {})
+    def _guess(self, touching: dict[str, list[int]]) -> list[_Guess]:
         isolated, guesses = self._worker.bench.sandbox.isolated, []
         for path, lines in sorted(self._symptom.lines.items()):
-            for function in Module(path, self._worker.tree[path].data).functions:
+            for function in module_of(path, self._worker.tree[path].data).functions:
                 span = set(function.span)
                 if span.isdisjoint(lines) or not (
                     isolated or span.isdisjoint(touching.get(path, ()))

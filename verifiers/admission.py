@@ -103,25 +103,22 @@ class Admission:
         return shown
 
     def _failing_tests(self, candidate: Candidate) -> list[BaselineTest]:
-        """Tests that pass on the reference and fail on the start tree, twice."""
-        screen, stable = self.screen, self.screen.baseline.stable
-        selected = screen.tests(candidate.coverage)
-        run, failing = screen.run(selected, candidate.files)
+        """Tests that fail on the start tree twice. The baseline proves the reference."""
+        run, failing = self.screen.run(self.screen.tests(candidate.coverage), candidate.files)
         if run.ending != "finished":
             raise Rejected("hangs_or_crashes", f"{run.ending} in {run.interrupted or 'collection'}")
-        if run.uncollected or any(test_id not in run.outcomes for test_id in failing):
+        if run.uncollected or any(test.test_id not in run.outcomes for test in failing):
             raise Rejected("breaks_collection", next(iter(run.uncollected.values()), None))
         if not failing:
             raise Rejected("no_failing_test")
-        if len(failing) > max(10, _MAX_FAILING_SHARE * len(stable)):
+        if len(failing) > max(10, _MAX_FAILING_SHARE * len(self.screen.baseline.stable)):
             raise Rejected("breaks_too_much", f"{len(failing)} tests fail")
-        tests = [stable[test_id] for test_id in failing]
-        again, still_failing = screen.run(tests, candidate.files)
+        again, still_failing = self.screen.run(failing, candidate.files)
         if again.ending != "finished" or still_failing != failing:
             raise Rejected("not_repeatable", "the failing tests differ in a second run")
-        if (files := reworded(candidate)) and (pinning := screen.run(selected, files)[1]):
-            raise Rejected("unstated_message", pinning[0])
-        return tests
+        if (files := reworded(candidate)) and (pinning := self.screen.run(failing, files)[1]):
+            raise Rejected("unstated_message", pinning[0].test_id)
+        return failing
 
     def _statement(
         self, candidate: Candidate, shown: list[Case], failures: dict[Case, Observation]

@@ -107,4 +107,4 @@ def _alike(one: Any, other: Any) -> bool:
         return (
             is_float and abs(one) < 1e300 > abs(other) and math.isclose(one, other, abs_tol=1e-12)
         )
-    return one == other or (not one and not other)
+    return one == other or all(value is None or value is False for value in (one, other))

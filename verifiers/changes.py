@@ -5,9 +5,9 @@ import difflib
 import io
 import tokenize
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
-from ..environments.functions import Function, Module, parse
+from ..environments.functions import Function, Module, module_of, parse
 from ..environments.trees import File, Tree, changed_paths
 
 
@@ -24,9 +24,14 @@ class FileChange:
     @cached_property
     def _differences(self) -> list[tuple[range, range]]:
         old, new = ((data or b"").splitlines(keepends=True) for data in (self.before, self.after))
-        blocks = difflib.SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
+        # The matcher is quadratic, so it is given only what lies between the common ends.
+        head = _common_length(old, new)
+        tail = _common_length(old[head:][::-1], new[head:][::-1])
+        middles = (old[head : len(old) - tail], new[head : len(new) - tail])
         return [
-            (range(a + 1, b + 1), range(c + 1, d + 1)) for t, a, b, c, d in blocks if t != "equal"
+            (range(head + a + 1, head + b + 1), range(head + c + 1, head + d + 1))
+            for tag, a, b, c, d in difflib.SequenceMatcher(None, *middles, False).get_opcodes()
+            if tag != "equal"
         ]
 
     @property
@@ -40,11 +45,11 @@ class FileChange:
 
     @cached_property
     def old(self) -> Module:
-        return Module(self.path, self.before or b"")
+        return module_of(self.path, self.before or b"")
 
     @cached_property
     def new(self) -> Module:
-        module = Module(self.path, self.after or b"")
+        module = module_of(self.path, self.after or b"")
         if not module.node.body and parse(module.data) is None:
             raise Unreadable(f"{self.path} is not valid Python")
         return module
@@ -67,10 +72,16 @@ class Change:
         self.python = [file for file in self.files if file.path.endswith(".py")]
 
 
+def _common_length(one: list[bytes], other: list[bytes]) -> int:
+    pairs = enumerate(zip(one, other, strict=False))
+    return next((index for index, (a, b) in pairs if a != b), min(len(one), len(other)))
+
+
 def _data(file: File | None) -> bytes | None:
     return None if file is None else file.data
 
 
+@lru_cache(maxsize=128)
 def comments(module: Module) -> list[tuple[int, str]]:
     """Each comment's line and text."""
     try:

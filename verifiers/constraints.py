@@ -8,6 +8,7 @@ import json
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from ..environments.functions import Module, first_line
@@ -104,6 +105,7 @@ def leave_tests(change: Change) -> Breaches:
             yield f"{file.path} was changed."
 
 
+@lru_cache(maxsize=128)
 def _signatures(module: Module) -> set[tuple[str, str]]:
     found = set()
     for function in module.functions:

@@ -9,6 +9,7 @@ from ..environments.cases import Observation, inputs_of
 from ..environments.functions import Edit, Located
 from ..environments.trees import Tree
 from ..warehouse.records import Case
+from .changes import FileChange
 from .rejections import Rejected
 
 _MAX_SHOWN_CHARACTERS = 900
@@ -92,17 +93,16 @@ def reworded(candidate: Candidate) -> dict[str, bytes] | None:
 
 def answer_in(candidate: Candidate, start: Tree, statement: str) -> str | None:
     """Where the agent could copy the fix from, if anywhere."""
-    before = _code_lines(candidate.files[candidate.path])
-    after = _code_lines(candidate.function.module.data)
-    same = next((i for i, (a, b) in enumerate(zip(before, after, strict=False)) if a != b), 0)
-    tail = len(before) - same + 1
-    shared_end = next((i for i in range(1, tail) if before[-i] != after[-i]), tail) - 1
-    end = max(len(after) - shared_end, same + 1)
-    for line in after[same:end]:
+    change = FileChange(
+        candidate.path, candidate.files[candidate.path], candidate.function.module.data
+    )
+    lines = candidate.function.module.lines
+    fixed = change.added or [min(change.removed[0], len(lines))]
+    for line in _code_lines(b"".join(lines[number - 1] for number in change.added)):
         if len(line) >= 12 and line.decode() in statement:
             return "the statement"
     # With the lines around it, so that a common idiom elsewhere is not taken for a copy.
-    window = after[max(0, same - 2) : end + 2]
+    window = _code_lines(b"".join(lines[max(0, fixed[0] - 4) : fixed[-1] + 3]))
     longest = max(window, key=len)
     for path, file in start.items():
         is_suspect = path != candidate.path and longest in file.data

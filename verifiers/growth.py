@@ -5,11 +5,10 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cache
 
 from ..environments.baseline import Baseline
 from ..environments.candidates import Candidate, candidates
-from ..environments.functions import Module
+from ..environments.functions import module_of
 from ..environments.screening import Screen
 from ..environments.workbench import Workbench
 from ..environments.workers import Worker
@@ -75,10 +74,10 @@ def split_functions(
 def grow_batch(batch: GrowthBatch) -> Harvest:
     """Try candidates, always from the function that has had least attention, up to the quota."""
     harvest, counts = Harvest(batch.source), Counter(batch.counts)
-    module = cache(lambda path: Module(path, batch.bench.tree[path].data))
 
     def untried(coverage: FunctionCoverage) -> Iterator[Candidate]:
-        function = next(f for f in module(coverage.path).functions if f.line == coverage.line)
+        module = module_of(coverage.path, batch.bench.tree[coverage.path].data)
+        function = next(f for f in module.functions if f.line == coverage.line)
         proposed = candidates(batch.bench.environment, function, coverage, batch.kinds)
         yield from (candidate for candidate in proposed if candidate.task_id not in batch.tried)
 

@@ -14,6 +14,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from ..environments.functions import syntax
 from ..environments.guest.literals import LiteralWriter, Unwritable
 from ..warehouse.records import Case
 
@@ -25,7 +26,7 @@ class InputGenerator:
     def __init__(self, cases: Iterable[Case]) -> None:
         self._domains: dict[Slot, list[Any]] = defaultdict(list)
         for case in filter(_returns, cases):
-            for slot, _, value in _literals(ast.parse(case.code)):
+            for slot, _, value in _literals(syntax(case.code)):
                 self._domains[slot].append(value)
 
     def generate(self, seeds: list[Case], count: int, seed: str) -> dict[str, Case]:
@@ -42,7 +43,7 @@ class InputGenerator:
         return made
 
     def _variant(self, code: str, chance: random.Random) -> str:
-        literals = list(_literals(ast.parse(code)))
+        literals = list(_literals(syntax(code)))
         picked = chance.sample(literals, min(len(literals), chance.choice((1, 1, 2))))
         lines = [line.encode() for line in code.split("\n")]
         # A case is written one statement or header to a line, so a literal never spans two.

@@ -34,7 +34,7 @@ def make_overlay(problem: Problem, max_constraints: int) -> Overlay | None:
             adapted = adapt(Change(start, witness), **json.loads(constraint.parameters))
         change = Change(start, adapted)
         holds = all(check(c, change).outcome == "pass" for c in (*chosen, constraint))
-        if holds and same_code(witness, adapted):
+        if holds and (adapt is None or same_code(witness, adapted)):
             chosen.append(constraint)
             witness = adapted
     if not chosen:

@@ -18,6 +18,7 @@ class Coverage:
 
     def __init__(self, sources: list[str], emit: Emit) -> None:
         self._emit = emit
+        self._inside = False
         self._tracer = Tracer(sources)
         self._tracer.sharing += 1
         self._tracer.start()
@@ -27,10 +28,6 @@ class Coverage:
         self._tracer.sharing -= 1
 
     @pytest.hookimpl(wrapper=True, trylast=True)
-    def pytest_runtest_setup(self) -> Wrapper:
-        return (yield from self._traced())
-
-    @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_runtest_call(self) -> Wrapper:
         return (yield from self._traced())
 
@@ -38,12 +35,12 @@ class Coverage:
     def pytest_runtest_teardown(self) -> Wrapper:
         return (yield from self._traced())
 
-    @pytest.hookimpl(wrapper=True)
+    @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_fixture_setup(self, fixturedef: Any) -> Wrapper:
         shared = fixturedef.scope != "function"
         self._tracer.sharing += shared
         try:
-            return (yield)
+            return (yield from self._traced())
         finally:
             self._tracer.sharing -= shared
 
@@ -56,8 +53,12 @@ class Coverage:
 
     def _traced(self) -> Wrapper:
         """Tracing only these phases spares pytest's own work, which is most of a quick test."""
+        if self._inside:  # a test or fixture is asking for another fixture
+            return (yield)
+        self._inside = True
         self._tracer.start()
         try:
             return (yield)
         finally:
             self._tracer.stop()
+            self._inside = False

@@ -35,6 +35,7 @@ def run(job: Event, emit: Emit) -> None:
     arguments = [
         "--rootdir=.",
         "--assert=plain",
+        "--capture=no",
         "--maxfail=0",
         "--continue-on-collection-errors",
         f"--tb={'line' if job['describe'] else 'no'}",
@@ -52,6 +53,8 @@ class _Reporter:
         self._job, self._emit = job, emit
         self._limits: dict[str, float] | None = job["limits"]
         self._files = {test_id.partition("::")[0] for test_id in self._limits or ()}
+        parts = (test_id.partition("::")[2] for test_id in self._limits or ())
+        self._names = {name for part in parts for name in part.partition("[")[0].split("::")}
         self._root = Path.cwd()
         self._outcome, self._seconds, self._called = "passed", 0.0, False
 
@@ -60,10 +63,17 @@ class _Reporter:
             return None
         return os.path.relpath(collection_path, self._root) not in self._files or None
 
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_pycollect_makeitem(self, name: str) -> list[Any] | None:
+        """Expanding the parameters of tests that will not run is most of collection's cost."""
+        return None if self._limits is None or name in self._names else []
+
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
         if self._limits is not None:
             items[:] = [item for item in items if item.nodeid in self._limits]
+        if self._job["reverse"]:
+            items.reverse()
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed:
@@ -74,6 +84,8 @@ class _Reporter:
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, Any, Any]:
         self._outcome, self._seconds, self._called = "passed", 0.0, False
         place = self._describe(item) if self._job["describe"] else {}
+        if not self._job["describe"]:  # nobody reads the traceback, and it is slow to format
+            item.repr_failure = lambda *_, **__: ""  # pyright: ignore[reportAttributeAccessIssue]
         limit = self._job["seconds"] if self._limits is None else self._limits[item.nodeid]
         self._emit({"started": item.nodeid, "limit": limit})
         result = yield

@@ -63,6 +63,7 @@ def _warm_up(modules: list[str]) -> None:
         with contextlib.suppress(Exception):
             importlib.import_module(name)
     gc.freeze()
+    gc.set_threshold(20_000)  # pytest makes objects by the thousand, and few of them are garbage
     gc.enable()
 
 
@@ -81,8 +82,9 @@ def _stamp(path: str) -> tuple[int, int, int]:
 
 
 def _stamps() -> dict[str, tuple[int, int, int]]:
+    """Bytecode is left out: Python checks it against its source by hash."""
     paths = (os.path.join(top, name) for top, _, names in os.walk(os.curdir) for name in names)
-    return {path: _stamp(path) for path in paths}
+    return {path: _stamp(path) for path in paths if not path.endswith(".pyc")}
 
 
 def _supervise(

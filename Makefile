@@ -1,0 +1,37 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+
+.PHONY: run test lint
+
+run: .venv/.installed
+	@$(BIN)/taskmill run $(ARGS)
+
+test: .venv/.dev .venv/.wheels
+	TASKMILL_TEST_WHEELS=$(CURDIR)/.venv/wheels $(BIN)/pytest $(ARGS)
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/pyright
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+		{ echo "taskmill needs Python 3.11 or later. Name one with: make PYTHON=python3.12"; exit 1; }
+	@$(PYTHON) -m venv .venv || \
+		{ echo "Python's venv module is missing. On Debian or Ubuntu, install python3-venv."; exit 1; }
+
+.venv/.installed: pyproject.toml constraints.txt | $(BIN)/pip
+	@echo "Installing taskmill into .venv. This takes a few minutes, once."
+	@$(INSTALL) -e .
+	@touch $@
+
+.venv/.dev: .venv/.installed
+	@$(INSTALL) -e '.[dev]'
+	@touch $@
+
+# The tests serve these from a package index of their own, on loopback.
+.venv/.wheels: .venv/.installed
+	@$(BIN)/python -m pip download --quiet --disable-pip-version-check -c constraints.txt \
+		--dest .venv/wheels pytest 'setuptools>=77' flit_core
+	@touch $@

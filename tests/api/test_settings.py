@@ -1,0 +1,60 @@
+import re
+
+import pytest
+
+from taskmill.api import BadInput, Settings, Workspace
+from taskmill.api.settings_file import example_settings, read_settings
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "taskmill.toml"
+
+
+@pytest.mark.parametrize(
+    "text, key, valid",
+    [
+        ('[sandbox]\nbackend = "vm"', "sandbox.backend", '"auto", "bwrap", "process"'),
+        ("[pool]\nfactr = 3", "pool.factr", "Did you mean 'factor'? Valid values: seed_tasks"),
+        ("[overlays]\nshare = 2", "overlays.share", "a number from 0 to 1"),
+        ('workers = "2"', "workers", "a whole number, 0 or more"),
+        ('[pool]\nkinds = ["fix"]', "pool.kinds", '"implement", "repair"'),
+        ("[reward]\nlambda = 1", "reward.lambda", "a table with low, medium, high"),
+        ("[reward.lambda]\nlow = -1", "reward.lambda.low", "a number, 0 or more"),
+        ('sources = "pypi:a==1"', "sources", "a list of"),
+        ('sources = ["toolz"]', "sources", "pypi:NAME==VERSION"),
+    ],
+)
+def test_a_bad_setting_names_the_file_the_key_and_the_valid_values(path, text, key, valid):
+    path.write_text(text)
+    with pytest.raises(BadInput) as caught:
+        Workspace(path.parent)
+    assert str(caught.value).startswith(f"{path}: {key}: ")
+    assert valid in str(caught.value)
+
+
+def test_broken_toml_names_its_line(path):
+    path.write_text("workers = 1\n[pool\n")
+    with pytest.raises(BadInput, match="line 2"):
+        read_settings(path)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+def test_a_file_reads_the_same_however_it_was_saved(path, encoding, newline):
+    path.write_text("# é\n[pool]\nfactor = 2\n", encoding, newline=newline)
+    assert read_settings(path).pool.factor == 2
+
+
+def test_a_folder_is_relative_to_the_file_that_names_it(path):
+    (path.parent / "lib").mkdir()
+    path.write_text('sources = ["lib"]')
+    assert read_settings(path).sources == [str(path.parent / "lib")]
+
+
+def test_the_example_gives_the_defaults_commented_or_not(path):
+    uncommented = re.sub(r"(?m)^# (\w+ = )", r"\1", example_settings())
+    assert "\nlambda = {" in uncommented
+    for text in (example_settings(), uncommented):
+        path.write_text(text)
+        assert read_settings(path) == Settings()

@@ -1,0 +1,127 @@
+import json
+from dataclasses import replace
+
+import pytest
+from helpers import context_of, copy_of, rows, value
+
+from taskmill.api import BadInput, Refused
+from taskmill.datasets.quality import RULES, SUBJECTS, run_checks
+from taskmill.warehouse.query import named_query
+from taskmill.warehouse.records import Task, TaskEvent, Verifier
+
+# For each column that a rule looks at, a value that breaks the rule.
+DEFECTS = {
+    **dict.fromkeys(("id", "edit_key", "symptom_key"), "same"),
+    **dict.fromkeys(("has_reproduction", "environment_exists", "task_exists"), False),
+    "tests_in_both_lists": 1, "outcome": "error", "cost_usd": -1.0, "repository_share": 1.0,
+}
+
+
+@pytest.fixture
+def workspace(sampled, tmp_path):
+    return copy_of(sampled, tmp_path / "workspace")
+
+
+def frames(workspace):
+    with workspace.connect() as connection:
+        return {name: connection.sql(named_query(f"gate_{name}")).df() for name in SUBJECTS}
+
+
+def plant_copy(workspace, **fields):
+    store = context_of(workspace).store
+    task = store.read(Task)[0]
+    verifier = replace(store.read(Verifier, task_id=task.task_id)[0], task_id="copy")
+    store.append([verifier, replace(task, task_id="copy", **fields)])
+    return task
+
+
+def test_a_sound_pool_passes_and_is_not_checked_twice(workspace):
+    gate = workspace.validate()
+    assert gate.passed
+    assert [check.name for check in gate.checks if not check.passed] == [
+        "No repository is over half"
+    ]
+    assert workspace.validate() == gate
+    assert value(workspace, "select count(*) from checks") == len(RULES)
+
+
+def test_every_rule_can_fail(workspace):
+    given = frames(workspace)
+    empty = {name: frame.iloc[:0] for name, frame in given.items()}
+    for rule in (rule for rule in RULES if "column" in rule.options):
+        column = rule.options["column"]
+        given[rule.subject].loc[:1, column] = DEFECTS.get(column, 0)
+    checks = run_checks(given, 1) + run_checks(empty, 2)
+    assert {check.name for check in checks if not check.passed} == {rule.name for rule in RULES}
+
+
+def test_a_failed_gate_names_the_rows_and_keeps_the_last_export(workspace):
+    latest = workspace.export("parquet").folder
+    good = latest.resolve()
+    task = plant_copy(workspace)
+    offenders = [sorted(check.offenders) for check in workspace.validate().failures]
+    assert offenders == [sorted((task.task_id, "copy"))] * 2
+    with pytest.raises(Refused, match="same broken code"):
+        workspace.export("parquet")
+    assert latest.resolve() == good
+
+
+def test_datasets_opens_the_export_and_its_rewards_add_up(workspace, tmp_path, monkeypatch):
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    monkeypatch.setenv("HF_HOME", str(tmp_path / "hf"))
+    from datasets import load_dataset
+
+    folder = workspace.export("parquet", tmp_path / "out").folder
+    tasks, overlays, rollouts = (
+        load_dataset(str(folder), name, split="train").to_polars()
+        for name in ("tasks", "overlays", "rollouts")
+    )
+    assert (len(tasks), len(overlays)) == (20, 10)
+    assert not {"reference_patch", "fail_to_pass", "witness_patch"} & {
+        *tasks.columns,
+        *overlays.columns,
+    }
+    assert not rollouts["calibrated"].any()
+    for _, group in rollouts.group_by("group_id"):
+        assert group["success"].any()
+        assert (group["advantage"] * group["trainable_tokens"]).sum() == pytest.approx(0, abs=1e-9)
+    assert json.loads((folder / "manifest.json").read_text())["rows"]["rollouts"] == len(rollouts)
+    with pytest.raises(BadInput, match="already there"):
+        workspace.export("parquet", folder)
+
+
+def test_failed_groups_are_exported_only_on_request(workspace):
+    kept = workspace.export("parquet", keep_failed_groups=True).rows["rollouts"]
+    failed = value(workspace, "select count(*) from advantages where all_failed")
+    assert failed > 0
+    assert (kept, workspace.export("parquet").rows["rollouts"]) == (36, 36 - failed)
+
+
+def test_a_quarantined_task_reaches_no_export(workspace):
+    task_id = value(workspace, "select min(task_id) from graded_rollouts where success")
+    event = TaskEvent(
+        task_id=task_id, sequence=1, status="quarantined", verifier_version=1, reason=""
+    )
+    context_of(workspace).store.append([event])
+    folder = workspace.export("parquet").folder
+    every = f"read_parquet('{folder}/*.parquet', union_by_name = true)"
+    exported = {found for (found,) in rows(workspace, f"select task_id from {every}")}
+    assert len(exported) == 19
+    assert task_id not in exported
+
+
+def test_a_changed_lambda_changes_the_rewards(sampled, tmp_path):
+    free = copy_of(
+        sampled, tmp_path / "free", reward={"lambda": {"low": 0, "medium": 0, "high": 0}}
+    )
+    free.export("parquet")
+    assert sorted(rows(free, "select distinct reward from advantages")) == [(0,), (1,)]
+
+
+def test_the_report_shows_repository_text_as_text(workspace):
+    plant_copy(workspace, source="<script>alert(1)</script>")
+    page = workspace.report().read_text()
+    assert "&lt;script&gt;" in page
+    assert "<script" not in page
+    assert "The quality gate fails" in page
+    assert "not a language model" in page

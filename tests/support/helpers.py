@@ -1,0 +1,87 @@
+import contextlib
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from taskmill.api import Settings, Workspace
+from taskmill.environments.git import apply_patch, make_patch
+from taskmill.environments.trees import File
+
+CHECKOUT = Path(__file__).parents[2]
+TALLY = Path(__file__).parent / "tally"
+NUMBERS = "src/tally/numbers.py"
+PROGRAM = Path(sys.executable).with_name("taskmill")
+
+
+def settings(**sections):
+    small = {"rollouts": {"prompts": 4, "group_size": 3}, "overlays": {"share": 0.5}}
+    sandbox = {"allow_unisolated_code": True}
+    return Settings.model_validate({**small, "sandbox": sandbox, **sections})
+
+
+def copy_of(workspace, folder, **sections):
+    """A moved workspace. The cache is shared, since it is only read."""
+    shutil.copytree(workspace.root, folder, symlinks=True, ignore=shutil.ignore_patterns("cache"))
+    (folder / "cache").symlink_to((workspace.root / "cache").resolve())
+    return Workspace(folder, settings(**sections))
+
+
+def context_of(workspace):
+    return workspace._context
+
+
+def rows(workspace, query):
+    return workspace.sql(query).rows()
+
+
+def value(workspace, query):
+    return workspace.sql(query).item()
+
+
+def problem_of(workspace, where):
+    task_id = rows(workspace, f"select task_id from tasks where {where} order by task_id")[0][0]
+    return context_of(workspace).problems([task_id])[task_id]
+
+
+def solved(problem):
+    return apply_patch(problem.start, problem.task.reference_patch)
+
+
+def patch_with(problem, tree, changes):
+    """From the start tree to `tree` with changes: new bytes, an (old, new) pair, or None."""
+    tree = dict(tree)
+    for path, change in changes.items():
+        if change is None:
+            del tree[path]
+        elif isinstance(change, File):
+            tree[path] = change
+        elif isinstance(change, tuple):
+            assert change[0] in tree[path].data
+            tree[path] = File(tree[path].data.replace(*change))
+        else:
+            tree[path] = File(change)
+    return make_patch(problem.start, tree)
+
+
+def taskmill(*arguments, cwd=None, stdin=None, **variables):
+    return subprocess.run(
+        [PROGRAM, *map(str, arguments)],
+        cwd=cwd,
+        env={**os.environ, **variables},
+        input=stdin,
+        capture_output=True,
+        text=True,
+    )
+
+
+def running_with(mark):
+    """The command lines of live processes that hold this text in their arguments or variables."""
+    found = []
+    for folder in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):
+            command = (folder / "cmdline").read_bytes()
+            if mark.encode() in command + (folder / "environ").read_bytes():
+                found.append(command)
+    return found

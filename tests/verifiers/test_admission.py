@@ -1,0 +1,134 @@
+import subprocess
+from dataclasses import replace
+
+import pytest
+from helpers import NUMBERS, context_of, copy_of, rows, value
+
+from taskmill.environments.candidates import Candidate, candidates
+from taskmill.environments.functions import Edit, module_of
+from taskmill.environments.sandboxes import BACKENDS
+from taskmill.environments.screening import Screen
+from taskmill.environments.statements import script_in
+from taskmill.environments.trees import File
+from taskmill.environments.workers import Worker
+from taskmill.verifiers.admission import Admission
+from taskmill.verifiers.fairness import answer_in
+from taskmill.verifiers.grading import grade
+from taskmill.verifiers.rejections import REASONS, Rejected
+
+
+@pytest.fixture(scope="module")
+def problems(grown):
+    ids = [task_id for (task_id,) in rows(grown, "select task_id from tasks")]
+    return list(context_of(grown).problems(ids).values())
+
+
+@pytest.fixture(scope="module")
+def screen(bench, baseline):
+    with Worker.warm(bench, bench.tree) as worker:
+        yield Screen(worker, baseline)
+
+
+def candidate(screen, name, old=None, new=None):
+    """With no edit given, the removal of the function's body."""
+    bench = screen.worker.bench
+    coverage = next(f for f in screen.baseline.functions if f.name == name)
+    module = module_of(coverage.path, bench.tree[coverage.path].data)
+    function = next(f for f in module.functions if f.name == name)
+    if old is None:
+        return next(candidates(bench.environment, function, coverage, ("implement",)))
+    at = module.data.index(old, module.start(function.body[0]))
+    edit = Edit(at, at + len(old), new)
+    return Candidate(bench.environment, "repair", "", function, coverage, edit, repr((old, new)))
+
+
+def test_the_grader_passes_every_reference_and_fails_every_start_tree(problems):
+    assert {problem.task.kind for problem in problems} == {"repair", "implement"}
+    for problem in problems:
+        assert grade(problem, problem.task.reference_patch).outcome == "pass"
+        empty = grade(problem, b"")
+        assert empty.outcome == "fail"
+        assert empty.failed_tests == list(problem.verifier.fail_to_pass)
+        assert set(empty.failed_cases) > set(problem.verifier.shown_case_ids)
+
+
+def test_the_agents_tree_has_no_hidden_test(problems):
+    for problem in problems:
+        for test in map(problem.baseline.stable.get, problem.verifier.fail_to_pass):
+            name = test.test_id.rpartition("::")[2].partition("[")[0]
+            assert test.doctest or f"def {name}(".encode() not in problem.start[test.path].data
+
+
+@pytest.mark.parametrize("kind", ["repair", "implement"])
+def test_a_checkout_fails_its_reproduction_until_the_reference_is_applied(grown, tmp_path, kind):
+    query = f"select task_id, reference_patch from tasks where kind = '{kind}' order by all"
+    task_id, reference = rows(grown, query)[0]
+    checkout = grown.checkout(task_id, tmp_path / "my tree")
+
+    def run(command, text):
+        return subprocess.run(
+            command, shell=True, cwd=checkout.folder, input=text, text=True, capture_output=True
+        ).returncode
+
+    assert run(f"{checkout.python} -", script_in(checkout.prompt)) == 1
+    assert run("git apply", reference) == 0
+    assert run(f"{checkout.python} -", script_in(checkout.prompt)) == 0
+    assert run(f"{checkout.python} -m pytest tests/test_numbers.py tests/test_stock.py", "") == 0
+
+
+@pytest.mark.parametrize(
+    "reason, edit",
+    [
+        ("no_reproduction", ("grade", b">= 50", b"> 50")),
+        ("nothing_beyond_reproduction", ("grade", b">= 80", b"> 80")),
+        ("hangs_or_crashes", ("total", b"for item in items", b"for item in iter(int, 1)")),
+        ("breaks_too_much", ("_powers", b"range(count)", b"count")),
+        ("unstated_message", ("chunks",)),
+    ],
+)
+def test_an_unfit_candidate_is_rejected_with_its_reason(screen, reason, edit):
+    with pytest.raises(Rejected) as caught:
+        Admission("", screen, set()).admit(candidate(screen, *edit))
+    assert caught.value.reason == reason
+
+
+def test_another_edit_with_the_same_symptoms_is_a_duplicate(screen):
+    admission = Admission("", screen, set())
+    admission.admit(candidate(screen, "total", b"result += item", b"result -= item"))
+    for same in (b"result -= item", b"result += -item"):
+        with pytest.raises(Rejected, match=REASONS["duplicate"]):
+            admission.admit(candidate(screen, "total", b"result += item", same))
+
+
+def test_code_that_touches_the_system_is_mutated_only_in_isolation(bench, baseline, bwrap):
+    def admit(sandbox):
+        with Worker.warm(replace(bench, sandbox=sandbox), bench.tree) as worker:
+            screen = Screen(worker, baseline)
+            return Admission("", screen, set()).admit(candidate(screen, "save", b"* 2", b"+ 3"))
+
+    assert admit(bwrap)[1].function == "save"
+    with pytest.raises(Rejected, match=REASONS["touches_system"]):
+        admit(BACKENDS["process"])
+
+
+def test_a_copy_of_the_answer_is_noticed(screen, bench):
+    broken = candidate(screen, "total", b"result += item", b"result -= item")
+    start = {**bench.tree, NUMBERS: File(broken.files[NUMBERS])}
+    assert answer_in(broken, start, "It adds wrongly.") is None
+    assert answer_in(broken, start, "Write `result += item`.") == "the statement"
+    assert answer_in(broken, start | {"old.txt": bench.tree[NUMBERS]}, "") == "old.txt"
+
+
+def test_a_feature_request_shows_every_branch_and_removes_the_bodys_comments(screen):
+    removal = candidate(screen, "grade")
+    verifier, _ = Admission("", screen, set()).admit(removal)
+    assert all(f"== '{word}'" in verifier.statement for word in ("high", "middle", "low"))
+    assert b"inclusive" not in removal.files[NUMBERS]
+
+
+def test_the_pool_does_not_depend_on_the_number_of_workers_or_the_folder(built, grown, tmp_path):
+    other = copy_of(built, tmp_path / "workspace", workers=1)
+    other.grow(to=20)
+    query = "select task_id, statement, fail_to_pass from tasks order by all"
+    assert rows(other, query) == rows(grown, query)
+    assert value(other, "select count(*) from rejections") > 0

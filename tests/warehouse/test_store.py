@@ -1,0 +1,106 @@
+import json
+import shutil
+
+import pytest
+
+from taskmill.warehouse.errors import BadInput, Fault
+from taskmill.warehouse.ids import digest
+from taskmill.warehouse.layout import MARKER, Layout, publishing
+from taskmill.warehouse.query import connect, select
+from taskmill.warehouse.records import Constraint, Overlay, Step
+from taskmill.warehouse.store import Store
+
+
+def overlay(name, **fields):
+    given = {"task_id": "t", "constraints": (), "instructions": "", "witness_patch": b""}
+    return Overlay(overlay_id=name, **given | fields)
+
+
+@pytest.fixture
+def store(tmp_path):
+    return Store(Layout(tmp_path / "it's [a] work*space"))
+
+
+def test_nested_records_and_bytes_come_back_as_they_went_in(store):
+    row = overlay("a", constraints=(Constraint("k", "{}", "é"),), witness_patch=b"\xff\r\n\x00")
+    store.append([row])
+    assert store.read(Overlay) == [row]
+
+
+def test_a_row_with_a_stored_key_is_not_stored_again(store):
+    assert store.append([overlay("a"), overlay("a"), overlay("b")]) == 2
+    assert Store(store.layout).append([overlay("b", task_id="other"), overlay("c")]) == 1
+    assert [(o.overlay_id, o.task_id) for o in store.read(Overlay)] == [(n, "t") for n in "abc"]
+
+
+def test_filters_take_one_value_or_several(store):
+    store.append(map(overlay, "abc"))
+    assert len(store.read(Overlay, overlay_id="a")) == 1
+    assert len(store.read(Overlay, overlay_id={"a", "c", "z"})) == 2
+    assert store.read(Overlay, overlay_id=[]) == []
+
+
+def test_text_that_is_not_unicode_is_stored_escaped(store):
+    store.append([Step(rollout_id="r", step=1, tool="", action="", observation="a\udc80")])
+    assert store.read(Step)[0].observation == "a\\udc80"
+
+
+def test_an_open_connection_sees_new_rows_and_blocks_nothing(store):
+    store.append([overlay("a")])
+    with connect(store.layout) as connection:
+        store.append([overlay("b")])
+        assert connection.sql("select count(*) from overlays").fetchall() == [(2,)]
+
+
+def test_a_moved_workspace_opens(store, tmp_path):
+    store.append([overlay("a")])
+    shutil.move(store.layout.root, tmp_path / "elsewhere")
+    assert Store(Layout(tmp_path / "elsewhere")).read(Overlay) == [overlay("a")]
+
+
+def test_a_second_writer_is_turned_away(store):
+    with store.writing(), pytest.raises(Fault, match="Another taskmill command"):
+        Store(store.layout).append([overlay("a")])
+
+
+def test_a_newer_format_is_refused_by_name(store):
+    store.append([])
+    (store.layout.root / MARKER).write_text(json.dumps({"format": 2}))
+    with pytest.raises(BadInput, match="format 2"):
+        store.read(Overlay)
+
+
+def test_a_folder_with_other_files_is_not_taken_over(tmp_path):
+    (tmp_path / "thesis.tex").touch()
+    with pytest.raises(BadInput, match="holds other files"):
+        Store(Layout(tmp_path)).append([])
+
+
+def test_a_truncated_part_is_named(store):
+    store.append([overlay("a")])
+    part = max((store.layout.tables / "overlays").glob("*.parquet"))
+    part.write_bytes(part.read_bytes()[:50])
+    for read in (lambda: store.read(Overlay), lambda: connect(store.layout)):
+        with pytest.raises(Fault, match=part.name):
+            read()
+
+
+def test_an_interrupted_write_leaves_nothing(tmp_path):
+    with pytest.raises(KeyboardInterrupt), publishing(tmp_path / "file") as draft:
+        draft.write_text("half")
+        raise KeyboardInterrupt
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    "query", ["copy (select 1) to 'x.csv'", "drop view tasks", "select 1; select 2", ""]
+)
+def test_only_one_reading_statement_is_run(store, query):
+    store.append([])
+    with connect(store.layout) as connection, pytest.raises(BadInput):
+        select(connection, query)
+
+
+def test_ids_are_fixed_and_respect_boundaries():
+    assert len({digest("ab", "c"), digest("a", "bc"), digest("abc"), digest("abc", None)}) == 4
+    assert digest("a", 1, None) == digest(b"a", "1", None) == "6e6b6dba9577d837"
