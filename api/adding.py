@@ -58,8 +58,20 @@ def add_sources(context: Context, names: Sequence[str]) -> Added:
             else:
                 store.append(_rows(build, build.environment, store.next_sequence(SourceEvent)))
                 result.built.append(name)
+                _mention_gaps(build)
             log.info("Building environments: %d of %d (%s)", done, len(pending), name)
     return result
+
+
+def _mention_gaps(build: Build) -> None:
+    tests = build.baseline.tests if build.baseline else ()
+    if missing := [
+        test for test in tests if (test.excluded or "").startswith("cannot be imported")
+    ]:
+        log.warning(
+            "%s: test files left out: %d. %s %s",
+            *(build.source.name, len(missing), missing[0].test_id, missing[0].excluded),
+        )
 
 
 def _rows(build: Build, environment: Environment, sequence: int) -> list[Record]:

@@ -10,6 +10,7 @@ from ..verifiers.growth import GrowthBatch, grow_batch, share_out, split_functio
 from ..warehouse.errors import BadInput, unknown_choice
 from ..warehouse.records import Rejection, Target, Task
 from .context import Context, log
+from .settings import MAX_FACTOR
 
 
 @dataclass(frozen=True)
@@ -27,8 +28,12 @@ class Growth:
 def grow(context: Context, factor: float | None, to: int | None, kinds: Sequence[str]) -> Growth:
     if factor is not None and to is not None:
         raise BadInput("Give a factor or a size to grow to, not both.")
-    if (to is not None and to < 1) or (factor is not None and not 1 <= factor < math.inf):
-        raise BadInput("The factor, or the size to grow to, must be 1 or more.")
+    if (to is not None and not 1 <= to <= 10**9) or (
+        factor is not None and not 1 <= factor <= MAX_FACTOR
+    ):
+        raise BadInput(
+            f"The size must be from 1 to a billion, and the factor from 1 to {MAX_FACTOR}."
+        )
     for kind in kinds:
         if kind not in KINDS:
             raise BadInput(unknown_choice("task kind", kind, KINDS))

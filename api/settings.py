@@ -5,6 +5,8 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+MAX_FACTOR = 1000
+
 Count = Annotated[int, Field(ge=1)]
 Amount = Annotated[float, Field(ge=0)]
 
@@ -27,7 +29,7 @@ class SandboxSettings(Section):
 class PoolSettings(Section):
     seed_tasks: Count = 100
     """`run` first brings the pool to at least this size."""
-    factor: Annotated[float, Field(ge=1)] = 3
+    factor: Annotated[float, Field(ge=1, le=MAX_FACTOR)] = 3
     """`run` then multiplies the pool by this, once."""
     kinds: Annotated[list[Literal["implement", "repair"]], Field(min_length=1)] = [
         "implement",

@@ -48,6 +48,8 @@ def measure_baseline(bench: Workbench) -> tuple[Baseline, tuple[str, ...]]:
         recorded = run_tests(worker, stable, patience=TRACING, record=True)
     if traced.ending != "finished":
         raise BuildError(f"Measuring coverage ended in a {traced.ending} in {traced.interrupted}")
+    if not any(event.get("lines") for event in traced.events):
+        raise BuildError(f"No passing test runs the library's code. {_last_words(runs[0])}")
     cases = _replayable_cases(bench, recorded)
     spawning = {e["covered"] for e in traced.events if e.get("spawned")}
     tests = [replace(test, spawns=test.test_id in spawning) for test in tests.values()]
@@ -91,6 +93,9 @@ def _classify(bench: Workbench, runs: list[SuiteRun]) -> dict[str, BaselineTest]
         else:
             excluded = None if outcomes == {"passed"} else outcomes.pop()
         tests[test_id] = replace(describe_test(bench, events), excluded=excluded)
+    for path, message in runs[0].uncollected.items():
+        whole_file = describe_test(bench, [{"test": path, "seconds": 0}])
+        tests[path] = replace(whole_file, excluded=f"cannot be imported: {message}")
     return tests
 
 

@@ -35,7 +35,7 @@ def uv(*arguments: str | Path, doing: str) -> str:
     if not {"UV_DEFAULT_INDEX", "UV_INDEX_URL"} & variables.keys():
         variables = dict(_pip_settings_for_uv(tuple(sorted(variables.items())))) | variables
     variables |= {"UV_PYTHON_DOWNLOADS": "never", "NO_COLOR": "1"}
-    return run_tool([find_uv_bin(), "--quiet", *arguments], variables, doing)
+    return run_tool([find_uv_bin(), *arguments], variables, doing)
 
 
 def run_tool(command: list[str | Path], variables: dict[str, str], doing: str) -> str:

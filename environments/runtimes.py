@@ -31,6 +31,7 @@ def lock_requirements(requirements: tuple[str, ...]) -> tuple[str, ...]:
             base_python(),
             "--no-header",
             "--no-annotate",
+            "--quiet",
             "-o",
             f"{listing}.txt",
         )

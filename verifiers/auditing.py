@@ -1,13 +1,15 @@
 """Compares accepted rollouts with the reference, on inputs that the tests never tried."""
 
+import ast
 import json
 import math
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from ..environments.cases import Observation, make_case, observe
-from ..environments.functions import parse
+from ..environments.functions import parse, syntax
 from ..environments.trees import Tree
 from ..environments.workers import Worker
 from ..warehouse.records import Case, FindingKind
@@ -73,13 +75,26 @@ class Auditor:
         cases = [
             make_case(environment_id, origin.test_id, code, seen.seen, recorded=False)
             for (code, origin), seen in zip(made.items(), found, strict=True)
-            if seen.has_value and seen.is_light
+            if seen.has_value and seen.is_light and _is_promised(origin, seen)
         ]
         with Worker(bench, self._reference) as worker:
             again = observe(worker, [case.code for case in cases])
         return [
             case for case, seen in zip(cases, again, strict=True) if seen.satisfies(case.expected)
         ]
+
+
+def _is_promised(seed: Case, seen: Observation) -> bool:
+    """Whether the reference's result on a varied case is behaviour, rather than an accident.
+
+    A test that relates two results says nothing of inputs for which the relation flips. Hashes and
+    reprs are the implementation's to choose, beyond the ones that the tests pin.
+    """
+    last = syntax(seed.code).body[-1]
+    if re.search(r"\b(hash|repr)\(|__(hash|repr)__", seed.code):
+        return False
+    is_relation = isinstance(last, ast.Expr) and isinstance(last.value, ast.Compare)
+    return not is_relation or seen.satisfies(seed.expected)
 
 
 def _judge(case: Case, seen: Observation) -> tuple[FindingKind, str]:

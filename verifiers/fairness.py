@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from ..environments.candidates import Candidate
 from ..environments.cases import Observation, inputs_of
-from ..environments.functions import Edit, Located
+from ..environments.functions import Edit, Located, syntax
 from ..environments.trees import Tree
 from ..warehouse.records import Case
 from .changes import FileChange
@@ -34,6 +34,8 @@ def choose_reproduction(failures: dict[Case, Observation]) -> Case:
 def choose_examples(candidate: Candidate, traces: dict[Case, Observation]) -> list[Case]:
     """Examples that between them run every line of the reference that any test runs."""
     function = candidate.function
+    if any(map(_is_pattern, ast.walk(function.node))):
+        raise Rejected("underspecified", "lines run say nothing of what its pattern must match")
     body = set(range(function.body[0].lineno, function.span.stop))
     reach = {
         case: body.intersection(seen.lines.get(candidate.path, ()))
@@ -58,13 +60,36 @@ def choose_examples(candidate: Candidate, traces: dict[Case, Observation]) -> li
         is_new = goes_beyond([case], chosen)
         if len(chosen) < _MIN_EXAMPLES and is_new and goes_beyond(traces, [*chosen, case]):
             chosen.append(case)
+    if len(chosen) == 1 and chosen[0].expected in ('{"value": true}', '{"value": false}'):
+        raise Rejected("underspecified", "its only example is a yes or no")
     return chosen
 
 
+def _is_pattern(node: ast.AST) -> bool:
+    """A regular expression that is written out in the function."""
+    if not isinstance(node, ast.Call) or not node.args:
+        return False
+    is_literal = isinstance(node.args[0], ast.Constant | ast.JoinedStr | ast.BinOp)
+    return is_literal and ast.unparse(node.func).startswith("re.")
+
+
 def goes_beyond(cases: Iterable[Case], shown: list[Case]) -> bool:
-    """Whether one of the cases has an input that no shown case has."""
+    """Whether one of the cases has an input that no shown case has, and needs it to be right."""
     given = [set(inputs_of(case.code)) for case in shown]
-    return any(all(set(inputs_of(case.code)) - known for known in given) for case in cases)
+    return any(
+        all(set(inputs_of(case.code)) - known for known in given) and not _leans_on(case, shown)
+        for case in cases
+    )
+
+
+def _leans_on(case: Case, shown: list[Case]) -> bool:
+    """`f(1) != f(2)` can be met by mending `f(1)` alone, if the statement shows that call."""
+    last = syntax(case.code).body[-1]
+    if not isinstance(last, ast.Expr) or not isinstance(last.value, ast.Compare):
+        return False
+    sides = (last.value.left, *last.value.comparators)
+    calls = [ast.unparse(side) for side in sides if isinstance(side, ast.Call)]
+    return len(calls) > 1 and any(call in other.code for call in calls for other in shown)
 
 
 def _size(case: Case) -> int:
@@ -101,13 +126,17 @@ def answer_in(candidate: Candidate, start: Tree, statement: str) -> str | None:
     for line in _code_lines(b"".join(lines[number - 1] for number in change.added)):
         if len(line) >= 12 and line.decode() in statement:
             return "the statement"
-    # With the lines around it, so that a common idiom elsewhere is not taken for a copy.
-    window = _code_lines(b"".join(lines[max(0, fixed[0] - 4) : fixed[-1] + 3]))
-    longest = max(window, key=len)
-    for path, file in start.items():
-        is_suspect = path != candidate.path and longest in file.data
-        if is_suspect and b"\n".join(window) in b"\n".join(_code_lines(file.data)):
-            return path
+    # A short fix is taken with the lines around it, so that a common idiom is not called a copy.
+    body = range(candidate.function.body[0].lineno, candidate.function.span.stop)
+    for margin in (0, 2):
+        near = (n for n in body if fixed[0] - margin <= n <= fixed[-1] + margin)
+        window = _code_lines(b"".join(lines[number - 1] for number in near))
+        if len(window) >= 3 or (margin and sum(map(len, window)) >= 40):
+            longest, text = max(window, key=len), b"\n".join(window)
+            suspects = (path for path, file in start.items() if longest in file.data)
+            return next(
+                (p for p in suspects if text in b"\n".join(_code_lines(start[p].data))), None
+            )
     return None
 
 

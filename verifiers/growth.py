@@ -1,5 +1,6 @@
 """Shares out the work of growing the pool, and does one batch of it."""
 
+import bisect
 import heapq
 import math
 from collections import Counter
@@ -48,10 +49,16 @@ class Harvest:
 
 def share_out(wanted: int, sizes: Mapping[str, int]) -> Counter[str]:
     """How many new tasks to ask of each source, filling the thinnest first."""
-    quotas: Counter[str] = Counter()
-    for _ in range(wanted):
-        quotas[min(sizes, key=lambda name: (sizes[name] + quotas[name], name))] += 1
-    return quotas
+
+    def cost(level: int) -> int:
+        return sum(max(0, level - size) for size in sizes.values())
+
+    # The highest level to which all can be filled, and then one more each for the first few.
+    levels = range(min(sizes.values()), min(sizes.values()) + wanted + 1)
+    level = levels[bisect.bisect_right(levels, wanted, key=cost) - 1]
+    quotas = Counter({name: level - size for name, size in sorted(sizes.items()) if size <= level})
+    quotas.update(list(quotas)[: wanted - quotas.total()])
+    return +quotas
 
 
 def split_functions(

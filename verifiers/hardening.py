@@ -9,7 +9,7 @@ from ..environments.cases import describe_expected
 from ..environments.git import apply_patch
 from ..warehouse.errors import Fault
 from ..warehouse.ids import digest
-from ..warehouse.records import Audit, Case, Finding, Rollout, Verifier
+from ..warehouse.records import Audit, Case, Finding, Outcome, Rollout, Verifier
 from .auditing import AUDITOR_VERSION, Auditor, Difference
 from .changes import same_code
 from .grading import Problem, grade
@@ -46,20 +46,23 @@ def harden_task(batch: HardeningBatch) -> Hardened:
         if not same_code(reference, library):
             tried[patch], differences[patch] = auditor.compare(library, digest(patch))
 
-    wrong = {
-        patch: cases[:_CASES_FROM_A_PATCH]
-        for patch, found in differences.items()
-        if (cases := [d.case for d in found if d.kind == "false_positive"])
-    }
+    # Each patch is gated by itself, so that one whose difference does not repeat spares no other.
+    wrong: dict[bytes, list[Case]] = {}
+    for patch, found in differences.items():
+        cases = [d.case for d in found if d.kind == "false_positive"][:_CASES_FROM_A_PATCH]
+        if cases and _holds(_propose(batch, cases, 1), patch, "fail", times=2):
+            wrong[patch] = cases
     if wrong:
         cases = list(dict.fromkeys(case for found in wrong.values() for case in found))
         proposal = _propose(batch, cases, len(wrong))
-        if _passes_gate(proposal, list(wrong)):
+        is_fair = _holds(proposal, problem.task.reference_patch, "pass", times=FRESH_RUNS)
+        if is_fair and all(_holds(proposal, patch, "fail") for patch in (b"", *wrong)):
             result.cases, result.verifier = cases, proposal.verifier
 
     for rollout in batch.accepted:
         if found := differences[rollout.patch]:
-            result.findings.append(_finding(rollout, version, found, result.verifier is not None))
+            gated = result.verifier is not None and rollout.patch in wrong
+            result.findings.append(_finding(rollout, version, found, gated))
         result.audits.append(
             Audit(
                 rollout_id=rollout.rollout_id,
@@ -86,11 +89,9 @@ def _propose(batch: HardeningBatch, cases: list[Case], patches: int) -> Problem:
     return replace(problem, verifier=verifier, baseline=baseline)
 
 
-def _passes_gate(proposal: Problem, wrong: list[bytes]) -> bool:
-    """The reference passes every time, and the start tree and each wrong patch fail."""
-    trials = [(patch, "fail") for patch in (b"", *wrong)]
-    trials += [(proposal.task.reference_patch, "pass")] * FRESH_RUNS
-    for patch, wanted in trials:
+def _holds(proposal: Problem, patch: bytes, wanted: Outcome, times: int = 1) -> bool:
+    """Whether the proposed verifier gives the patch this outcome every time."""
+    for _ in range(times):
         result = grade(proposal, patch, stop_early=True)
         if result.outcome == "error":
             raise Fault(result.reason)

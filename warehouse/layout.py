@@ -116,5 +116,7 @@ def locked(path: Path, *, wait: bool) -> Iterator[None]:
 
 
 def require_vacant(folder: Path) -> None:
+    if file := next((parent for parent in folder.parents if parent.is_file()), None):
+        raise BadInput(f"{folder} cannot be made, because {file} is a file. Name another folder.")
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise BadInput(f"{folder} is already there and not an empty folder. Name a new one.")

@@ -7,6 +7,7 @@ from taskmill.verifiers.growth import share_out
 
 def test_the_thinnest_source_is_filled_first():
     assert share_out(7, {"a": 10, "b": 0, "c": 3}) == {"b": 5, "c": 2}
+    assert share_out(10**9 + 1, {"a": 0, "b": 0}) == {"a": 10**9 // 2 + 1, "b": 10**9 // 2}
 
 
 def test_an_interrupted_multiplication_resumes_towards_its_stored_target(built, tmp_path):
@@ -42,7 +43,8 @@ def test_a_target_out_of_reach_is_reported_and_never_padded(built, tmp_path):
     [
         ({"factor": 3}, "--to"),
         ({"factor": 2, "to": 5}, "not both"),
-        ({"factor": float("nan")}, "1 or more"),
+        ({"factor": float("nan")}, "from 1 to 1000"),
+        ({"factor": 1e308}, "from 1 to 1000"),
         ({"to": 5, "kinds": ["repairs"]}, "Did you mean 'repair'"),
     ],
 )

@@ -99,6 +99,7 @@ def test_text_stays_text_in_a_terminal_and_a_spreadsheet(run):
         (["run", "-c", "absent.toml"], "absent.toml"),
         (["export", "csv"], "parquet"),
         (["add", "pypi:tally"], "exact version"),
+        (["export", "parquet", "-o", "workspace/taskmill.toml/out"], "is a file"),
         (["init"], "already there"),
     ],
 )

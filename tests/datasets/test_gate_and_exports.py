@@ -13,7 +13,10 @@ from taskmill.warehouse.records import Task, TaskEvent, Verifier
 DEFECTS = {
     **dict.fromkeys(("id", "edit_key", "symptom_key"), "same"),
     **dict.fromkeys(("has_reproduction", "environment_exists", "task_exists"), False),
-    "tests_in_both_lists": 1, "outcome": "error", "cost_usd": -1.0, "repository_share": 1.0,
+    "tests_in_both_lists": 1,
+    "outcome": "error",
+    "cost_usd": -1.0,
+    "repository_share": 1.0,
 }
 
 

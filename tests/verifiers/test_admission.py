@@ -5,6 +5,7 @@ import pytest
 from helpers import NUMBERS, context_of, copy_of, rows, value
 
 from taskmill.environments.candidates import Candidate, candidates
+from taskmill.environments.cases import Observation, make_case
 from taskmill.environments.functions import Edit, module_of
 from taskmill.environments.sandboxes import BACKENDS
 from taskmill.environments.screening import Screen
@@ -12,7 +13,7 @@ from taskmill.environments.statements import script_in
 from taskmill.environments.trees import File
 from taskmill.environments.workers import Worker
 from taskmill.verifiers.admission import Admission
-from taskmill.verifiers.fairness import answer_in
+from taskmill.verifiers.fairness import answer_in, choose_examples, goes_beyond
 from taskmill.verifiers.grading import grade
 from taskmill.verifiers.rejections import REASONS, Rejected
 
@@ -117,6 +118,25 @@ def test_a_copy_of_the_answer_is_noticed(screen, bench):
     assert answer_in(broken, start, "It adds wrongly.") is None
     assert answer_in(broken, start, "Write `result += item`.") == "the statement"
     assert answer_in(broken, start | {"old.txt": bench.tree[NUMBERS]}, "") == "old.txt"
+    twin = {NUMBERS: File(start[NUMBERS].data + bench.tree[NUMBERS].data.replace(b"total", b"t"))}
+    assert answer_in(broken, start | twin, "") == NUMBERS
+
+
+@pytest.mark.parametrize(
+    "body, call, expected",
+    [
+        ("return re.sub('[^a-z_]', '', a)", "f('a b')", "ab"),
+        ("return Parser(a)", "bool(f(1))", True),
+    ],
+)
+def test_a_body_that_examples_cannot_convey_is_underspecified(screen, body, call, expected):
+    module = module_of("m.py", f"def f(a):\n  {body}\n".encode())
+    removal = candidate(screen, "grade")
+    coverage = replace(removal.coverage, lines=(2,))
+    removal = replace(removal, function=module.functions[0], coverage=coverage)
+    case = make_case("", "", call, {"value": expected}, recorded=True)
+    with pytest.raises(Rejected, match=REASONS["underspecified"]):
+        choose_examples(removal, {case: Observation({}, {"m.py": [2]})})
 
 
 def test_a_feature_request_shows_every_branch_and_removes_the_bodys_comments(screen):
@@ -132,3 +152,11 @@ def test_the_pool_does_not_depend_on_the_number_of_workers_or_the_folder(built, 
     query = "select task_id, statement, fail_to_pass from tasks order by all"
     assert rows(other, query) == rows(grown, query)
     assert value(other, "select count(*) from rejections") > 0
+
+
+@pytest.mark.parametrize(
+    "hidden, beyond", [("f(3) != f(4)", True), ("f(1) != f(3)", False), ("f(2)[0]", False)]
+)
+def test_a_hidden_case_counts_only_if_the_shown_calls_cannot_satisfy_it(hidden, beyond):
+    cases = [make_case("", "", code, {}, recorded=True) for code in (hidden, "f(1) != f(2)")]
+    assert goes_beyond(cases[:1], cases[1:]) == beyond

@@ -69,3 +69,13 @@ def test_a_difference_of_form_is_undecided_and_changes_nothing(workspace):
     result = workspace.harden()
     assert (result.undecided, result.false_positives, result.new_versions) == (1, 0, 0)
     assert outcomes(workspace, ids) == {"noisy": "pass"}
+
+
+def test_a_difference_that_does_not_repeat_spares_no_wrong_patch(workspace):
+    # Slow once on an input that no test uses: past the audit's limit, but within the grader's.
+    slow = b"import time\n    if 20 < score < 50 and not hasattr(time, 'slept'):\n"
+    slow += b"        time.slept = time.sleep(2.5)\n    " + BODIES["right"]
+    _, ids = plant(workspace, "grade", {"wrong": BODIES["wrong"], "slow": slow})
+    result = workspace.harden()
+    assert (result.false_positives, result.undecided) == (1, 1)
+    assert outcomes(workspace, ids) == {"wrong": "fail", "slow": "pass"}

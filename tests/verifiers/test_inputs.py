@@ -3,8 +3,8 @@ import re
 
 import pytest
 
-from taskmill.environments.cases import make_case
-from taskmill.verifiers.auditing import _alike
+from taskmill.environments.cases import Observation, make_case
+from taskmill.verifiers.auditing import _alike, _is_promised
 from taskmill.verifiers.inputs import InputGenerator
 
 
@@ -49,3 +49,17 @@ def test_sorted_distinct_lists_stay_so():
 )
 def test_differences_of_form_are_told_from_differences_of_value(one, other, alike):
     assert _alike(one, other) == alike
+
+
+@pytest.mark.parametrize(
+    "seed, result, promised",
+    [
+        ("f(1)", False, True),
+        ("f(1) == g(1)", True, True),
+        ("f(1) == g(1)", False, False),
+        ("hash(f(1)) != hash(f(2))", True, False),
+    ],
+)
+def test_an_accident_of_the_reference_is_never_demanded(seed, result, promised):
+    case = make_case("", "", seed, {"value": True}, recorded=True)
+    assert _is_promised(case, Observation({"value": result})) == promised
