@@ -12,7 +12,7 @@ from .context import Context, log
 from .inspecting import task_with_overlay
 from .rewarding import store_cost_penalties
 
-_ROLLOUTS_IN_BATCH = 6
+_ROLLOUTS_IN_BATCH = 10
 
 
 @dataclass(frozen=True)

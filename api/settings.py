@@ -48,16 +48,16 @@ class OverlaySettings(Section):
 
 
 class RolloutSettings(Section):
-    prompts: Annotated[int, Field(ge=0)] = 14
+    prompts: Annotated[int, Field(ge=0)] = 10
     """How many prompts (a task, or a task with an overlay) are sampled at every effort level."""
-    group_size: Count = 5
+    group_size: Count = 7
     """Rollouts for one prompt at one effort level."""
 
 
 class Efforts(Section):
-    low: Count = 2
-    medium: Count = 8
-    high: Count = 32
+    low: Count = 1
+    medium: Count = 4
+    high: Count = 16
 
 
 class SearchSettings(Section):
@@ -91,7 +91,7 @@ class Settings(Section):
     sources: list[str] = []
     """pypi:NAME==VERSION, git URLs with optional @REV, or folders. See `taskmill add`."""
     workers: Annotated[int, Field(ge=0)] = 0
-    """Batches that run at once. 0 means one for each core."""
+    """Batches that run at once. 0 means one for each core, and one to fill their pauses."""
     sandbox: SandboxSettings = SandboxSettings()
     pool: PoolSettings = PoolSettings()
     overlays: OverlaySettings = OverlaySettings()
@@ -102,4 +102,4 @@ class Settings(Section):
 
     @property
     def worker_count(self) -> int:
-        return self.workers or len(os.sched_getaffinity(0))
+        return self.workers or len(os.sched_getaffinity(0)) + 1

@@ -1,5 +1,6 @@
 """The entry point. It turns every error into a message and an exit status."""
 
+import gc
 import os
 import signal
 import sys
@@ -11,6 +12,7 @@ from .terminal import complain
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # syntax trees are many small objects, and next to none is garbage
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         app()

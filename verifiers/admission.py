@@ -11,7 +11,14 @@ from ..environments.statements import bug_report, feature_request, script_in
 from ..environments.trees import edited
 from ..warehouse.ids import digest
 from ..warehouse.records import BaselineTest, Case, Task, Verifier
-from .fairness import answer_in, choose_examples, choose_reproduction, goes_beyond, reworded
+from .fairness import (
+    choose_examples,
+    choose_reproduction,
+    copy_of_fix,
+    goes_beyond,
+    quotes_fix,
+    reworded,
+)
 from .rejections import Rejected
 
 _MAX_FAILING_SHARE = 0.5
@@ -32,6 +39,8 @@ class Admission:
             raise Rejected("touches_system")
         if candidate.edit_key in self.seen:
             raise Rejected("duplicate", "the same code as another task")
+        if place := copy_of_fix(candidate, edited(bench.tree, candidate.files)):
+            raise Rejected("answer_visible", place)
         failures = self._failing_cases(candidate)
         symptom_key = _symptom_key(candidate, failures)
         if symptom_key in self.seen:
@@ -48,8 +57,8 @@ class Admission:
             raise Rejected("nothing_beyond_reproduction")
         start = edited(visible, candidate.files)
         statement = self._statement(candidate, shown, failures)
-        if place := answer_in(candidate, start, statement):
-            raise Rejected("answer_visible", place)
+        if quotes_fix(candidate, statement):
+            raise Rejected("answer_visible", "the statement")
         task = Task(
             task_id=candidate.task_id,
             source=self.source,

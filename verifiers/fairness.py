@@ -116,16 +116,21 @@ def reworded(candidate: Candidate) -> dict[str, bytes] | None:
     return {candidate.path: data} if messages else None
 
 
-def answer_in(candidate: Candidate, start: Tree, statement: str) -> str | None:
-    """Where the agent could copy the fix from, if anywhere."""
-    change = FileChange(
-        candidate.path, candidate.files[candidate.path], candidate.function.module.data
-    )
+def _fix(candidate: Candidate) -> FileChange:
+    path = candidate.path
+    return FileChange(path, candidate.files[path], candidate.function.module.data)
+
+
+def quotes_fix(candidate: Candidate, statement: str) -> bool:
     lines = candidate.function.module.lines
+    added = _code_lines(b"".join(lines[number - 1] for number in _fix(candidate).added))
+    return any(len(line) >= 12 and line.decode() in statement for line in added)
+
+
+def copy_of_fix(candidate: Candidate, start: Tree) -> str | None:
+    """A file from which the agent could copy the fix, such as one with a twin of the function."""
+    change, lines = _fix(candidate), candidate.function.module.lines
     fixed = change.added or [min(change.removed[0], len(lines))]
-    for line in _code_lines(b"".join(lines[number - 1] for number in change.added)):
-        if len(line) >= 12 and line.decode() in statement:
-            return "the statement"
     # A short fix is taken with the lines around it, so that a common idiom is not called a copy.
     body = range(candidate.function.body[0].lineno, candidate.function.span.stop)
     for margin in (0, 2):

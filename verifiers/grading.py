@@ -5,14 +5,14 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from ..environments.baseline import Baseline
-from ..environments.cases import describe_expected, observe
+from ..environments.cases import Observation, describe_expected, observe
 from ..environments.git import PatchError, apply_patch
 from ..environments.testing import GRADING, run_tests
 from ..environments.trees import Tree, changed_paths, leaves_tree
 from ..environments.workbench import Workbench
 from ..environments.workers import Worker
 from ..warehouse.errors import Fault
-from ..warehouse.records import Outcome, Task, Verifier
+from ..warehouse.records import Case, Outcome, Task, Verifier
 
 GRADER_VERSION = 1
 
@@ -49,7 +49,7 @@ class Grade:
 
 
 def grade(problem: Problem, patch: bytes, *, stop_early: bool = False) -> Grade:
-    """A pass always takes the whole verifier. With `stop_early`, a failed case spares the tests."""
+    """A pass always takes the whole verifier. With `stop_early`, a failed case spares the rest."""
     began = time.monotonic()
     try:
         result = _grade(problem, patch, stop_early)
@@ -73,7 +73,7 @@ def _grade(problem: Problem, patch: bytes, stop_early: bool) -> Grade:
     if clash := next((p for p in library if any(t.startswith(f"{p}/") for t in trusted)), None):
         return Grade("fail", f"{clash} replaces a folder that holds tests.")
 
-    failed_cases, reasons = _run_cases(problem, library)
+    failed_cases, reasons = _run_cases(problem, library, stop_early)
     failed_tests: list[str] = []
     if not (failed_cases and stop_early):
         failed_tests, test_reasons = _run_tests(problem, trusted | library)
@@ -85,19 +85,29 @@ def _grade(problem: Problem, patch: bytes, stop_early: bool) -> Grade:
     return Grade("pass", reason, ignored_paths=ignored)
 
 
-def _run_cases(problem: Problem, library: Tree) -> tuple[list[str], list[str]]:
+def _run_cases(problem: Problem, library: Tree, stop_early: bool) -> tuple[list[str], list[str]]:
     """In a tree without the tests, so that the expected values are nowhere in the sandbox."""
-    cases = [problem.baseline.case[case_id] for case_id in problem.verifier.case_ids]
+    verifier, failed = problem.verifier, []
     with Worker(problem.bench, library) as worker:
-        found = observe(worker, [case.code for case in cases], limit=GRADING.floor)
-    pairs = zip(cases, found, strict=True)
-    failed = [(case, seen) for case, seen in pairs if not seen.satisfies(case.expected)]
+
+        def failures(ids: tuple[str, ...], isolate: bool) -> list[tuple[Case, Observation]]:
+            cases = [problem.baseline.case[case_id] for case_id in ids]
+            found = observe(worker, [c.code for c in cases], limit=GRADING.floor, isolate=isolate)
+            pairs = zip(cases, found, strict=True)
+            return [(case, seen) for case, seen in pairs if not seen.satisfies(case.expected)]
+
+        if stop_early:  # most wrong patches fail the statement's own reproduction
+            failed = failures(verifier.shown_case_ids, isolate=True)
+        lead = "The statement's own example fails."
+        if not failed:
+            failed = failures(verifier.case_ids, isolate=False)
+            lead = f"{len(failed)} of {len(verifier.case_ids)} cases fail."
     if not failed:
         return [], []
     case, seen = failed[0]
     last = case.code.rpartition("\n")[2]
     reason = (
-        f"{len(failed)} of {len(cases)} cases fail. In case {case.case_id}, `{last[:200]}` "
+        f"{lead} In case {case.case_id}, `{last[:200]}` "
         f"{seen.describe()[:200]}, where the reference {describe_expected(case.expected)[:200]}."
     )
     return [case.case_id for case, _ in failed], [reason]

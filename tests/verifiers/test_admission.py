@@ -13,7 +13,7 @@ from taskmill.environments.statements import script_in
 from taskmill.environments.trees import File
 from taskmill.environments.workers import Worker
 from taskmill.verifiers.admission import Admission
-from taskmill.verifiers.fairness import answer_in, choose_examples, goes_beyond
+from taskmill.verifiers.fairness import choose_examples, copy_of_fix, goes_beyond, quotes_fix
 from taskmill.verifiers.grading import grade
 from taskmill.verifiers.rejections import REASONS, Rejected
 
@@ -115,11 +115,12 @@ def test_code_that_touches_the_system_is_mutated_only_in_isolation(bench, baseli
 def test_a_copy_of_the_answer_is_noticed(screen, bench):
     broken = candidate(screen, "total", b"result += item", b"result -= item")
     start = {**bench.tree, NUMBERS: File(broken.files[NUMBERS])}
-    assert answer_in(broken, start, "It adds wrongly.") is None
-    assert answer_in(broken, start, "Write `result += item`.") == "the statement"
-    assert answer_in(broken, start | {"old.txt": bench.tree[NUMBERS]}, "") == "old.txt"
+    assert not quotes_fix(broken, "It adds wrongly.")
+    assert quotes_fix(broken, "Write `result += item`.")
+    assert copy_of_fix(broken, start) is None
+    assert copy_of_fix(broken, start | {"old.txt": bench.tree[NUMBERS]}) == "old.txt"
     twin = {NUMBERS: File(start[NUMBERS].data + bench.tree[NUMBERS].data.replace(b"total", b"t"))}
-    assert answer_in(broken, start | twin, "") == NUMBERS
+    assert copy_of_fix(broken, start | twin) == NUMBERS
 
 
 @pytest.mark.parametrize(
