@@ -15,6 +15,8 @@ from functools import cached_property, lru_cache
 
 FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef
 Located = ast.expr | ast.stmt | ast.keyword
+_Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
+_Scope = FunctionNode | ast.ClassDef | ast.Lambda | _Comprehension
 
 # Old escape sequences in the code that we parse are not our user's concern.
 for _category in (SyntaxWarning, DeprecationWarning):
@@ -145,13 +147,26 @@ class Function:
     @cached_property
     def variables(self) -> dict[str, int]:
         """Parameters and locals, with the line on which each is first bound."""
-        lines: dict[str, int] = {}
-        for node in ast.walk(self.node):
+        return {name: min(line for line, _ in places) for name, places in self._bindings.items()}
+
+    def sees(self, node: ast.expr, name: str) -> bool:
+        """Whether a variable is in scope there, and not only in some comprehension or closure."""
+        module, scopes = self.module, (scope for _, scope in self._bindings[name])
+        return any(module.start(s) <= module.start(node) < module.end(s) for s in scopes)
+
+    @cached_property
+    def _bindings(self) -> dict[str, list[tuple[int, Located]]]:
+        """For each variable, the lines that bind it and the scope of each."""
+        found: dict[str, list[tuple[int, Located]]] = {}
+        pending: list[tuple[ast.AST, Located]] = [(self.node, self.node)]
+        for node, scope in pending:
             if isinstance(node, ast.arg):
-                lines[node.arg] = min(lines.get(node.arg, node.lineno), node.lineno)
+                found.setdefault(node.arg, []).append((node.lineno, scope))
             elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
-                lines[node.id] = min(lines.get(node.id, node.lineno), node.lineno)
-        return lines
+                found.setdefault(node.id, []).append((node.lineno, scope))
+            inner = node if isinstance(node, _Scope) else scope
+            pending += [(child, inner) for child in ast.iter_child_nodes(node)]
+        return found
 
     @cached_property
     def fields(self) -> dict[str, list[str]]:

@@ -275,6 +275,7 @@ def wrong_variable(f: Function, node: ast.Name) -> Edits:
     bound = {name: line for name, line in f.variables.items() if name not in ("self", "cls")}
     if isinstance(node.ctx, ast.Load) and node.id in bound:
         earlier = [name for name, line in bound.items() if line < node.lineno and name != node.id]
+        earlier = [name for name in earlier if f.sees(node, name)]
         earlier.sort(key=lambda name: abs(bound[name] - bound[node.id]))
         yield from (f.module.replace(node, name) for name in earlier[:3])
 

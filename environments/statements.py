@@ -133,7 +133,7 @@ def _uncast(last: ast.stmt) -> ast.AST:
 
 
 def _subject(code: str) -> str | None:
-    """The part of the library that the reporter would name: the last thing of it that they call."""
+    """The part of the library that the reporter would name: a decorator, else their last call."""
     body = syntax(code).body
     library = {
         alias.name.partition(".")[0]
@@ -143,9 +143,10 @@ def _subject(code: str) -> str | None:
         if (getattr(node, "module", None) or alias.name).partition(".")[0]
         not in sys.stdlib_module_names
     }
-    for statement in reversed(body):
-        for call in (node for node in ast.walk(statement) if isinstance(node, ast.Call)):
-            name = re.sub(r"\[[^\]]*\]", "", ast.unparse(call.func))
-            if re.fullmatch(r"[\w.]+", name) and name.partition(".")[0] in library:
-                return name
+    nodes = [node for statement in reversed(body) for node in ast.walk(statement)]
+    decorators = [d for node in nodes for d in getattr(node, "decorator_list", ())]
+    for used in (*decorators, *(node for node in nodes if isinstance(node, ast.Call))):
+        name = re.sub(r"\[[^\]]*\]", "", ast.unparse(getattr(used, "func", used)))
+        if re.fullmatch(r"[\w.]+", name) and name.partition(".")[0] in library:
+            return name
     return min(library, default=None)

@@ -1,6 +1,7 @@
 """A task must be solvable from what the agent sees, and not by copying from it."""
 
 import ast
+import json
 import re
 from collections.abc import Iterable
 
@@ -18,12 +19,16 @@ _MIN_EXAMPLES = 3
 
 
 def choose_reproduction(failures: dict[Case, Observation]) -> Case:
-    """A short case, and if possible one that shows a wrong value rather than a bare False."""
+    """A short case, and if possible one that shows a wrong value.
+
+    A bare False says little, and nobody reports that a misuse raises one error and not another.
+    """
 
     def cost(case: Case) -> int:
         seen = failures[case]
         opaque = seen.has_value and isinstance(seen.value, bool)
-        return _size(case) + len(seen.describe()) + 120 * opaque
+        is_misuse = bool(seen.raised) and "raises" in json.loads(case.expected)
+        return _size(case) + len(seen.describe()) + 120 * opaque + 200 * is_misuse
 
     best = min(failures, key=lambda case: (cost(case), case.case_id))
     if cost(best) > _MAX_SHOWN_CHARACTERS:

@@ -65,6 +65,12 @@ def test_a_variables_first_assignment_is_not_dropped():
     assert results(source("c = a\nreturn c"), "drop_statement") == []
 
 
+@pytest.mark.parametrize("inner", ["[x for x in a]", "lambda x: x", "sum(x for x in a)"])
+def test_a_variable_of_an_inner_scope_is_not_used_outside_it(inner):
+    found = results(source(f"c = {inner}\nreturn c"), "wrong_variable")
+    assert {data.split(b"return ")[1][:1] for data in found} - {b"c"} == {b"a", b"b"}
+
+
 def test_a_file_in_another_encoding_has_no_functions():
     assert Module("m.py", b"# coding: latin-1\ndef f():\n  return '\xe9', 1\n").functions == []
 
