@@ -45,15 +45,17 @@ def measure_baseline(bench: Workbench) -> tuple[Baseline, tuple[str, ...]]:
     modules = next((tuple(e["modules"]) for e in runs[0].events if "modules" in e), ())
     with Worker(bench, bench.tree, modules) as worker:
         traced = run_tests(worker, stable, patience=TRACING, trace=True)
+        backwards = run_tests(worker, stable, patience=TRACING, trace=True, reverse=True)
         recorded = run_tests(worker, stable, patience=TRACING, record=True)
-    if traced.ending != "finished":
-        raise BuildError(f"Measuring coverage ended in a {traced.ending} in {traced.interrupted}")
+    for run in (traced, backwards):
+        if run.ending != "finished":
+            raise BuildError(f"Measuring coverage ended in a {run.ending} in {run.interrupted}")
     if not any(event.get("lines") for event in traced.events):
         raise BuildError(f"No passing test runs the library's code. {_last_words(runs[0])}")
     cases = _replayable_cases(bench, recorded)
     spawning = {e["covered"] for e in traced.events if e.get("spawned")}
     tests = [replace(test, spawns=test.test_id in spawning) for test in tests.values()]
-    functions = _function_coverage(bench, traced, cases)
+    functions = _function_coverage(bench, traced, backwards, cases)
     return Baseline(tuple(tests), tuple(functions), tuple(cases)), modules
 
 
@@ -174,19 +176,28 @@ def _replayable_cases(bench: Workbench, recorded: SuiteRun) -> dict[Case, Observ
 
 
 def _function_coverage(
-    bench: Workbench, traced: SuiteRun, cases: dict[Case, Observation]
+    bench: Workbench, traced: SuiteRun, backwards: SuiteRun, cases: dict[Case, Observation]
 ) -> list[FunctionCoverage]:
-    by_test = {e["covered"]: e["lines"] for e in traced.events if "covered" in e}
+    """Only the first test to need a cached result runs the function behind it. So one that other
+    tests reach when the order is reversed counts as shared."""
+    by_test, by_test_backwards = (
+        {e["covered"]: e["lines"] for e in run.events if "covered" in e}
+        for run in (traced, backwards)
+    )
     by_case = {case.case_id: seen.lines for case, seen in cases.items()}
     final = next(event for event in traced.events if "shared" in event)
     rows = []
     for path in bench.modules(bench.tree):
-        tests = {name: set(lines[path]) for name, lines in by_test.items() if path in lines}
-        calls = {name: set(lines[path]) for name, lines in by_case.items() if path in lines}
+        tests, tests_backwards, calls = (
+            {name: set(lines[path]) for name, lines in traces.items() if path in lines}
+            for traces in (by_test, by_test_backwards, by_case)
+        )
         shared, touching = set(final["shared"].get(path, ())), final["touching"].get(path, ())
         covered = shared.union(*tests.values())
         for function in Module(path, bench.tree[path].data).functions:
             span = set(function.span)
+            test_ids = _reaching(span, tests)
+            is_cached = set(test_ids) != set(_reaching(span, tests_backwards))
             rows.append(
                 FunctionCoverage(
                     environment_id=bench.environment.environment_id,
@@ -194,10 +205,14 @@ def _function_coverage(
                     line=function.line,
                     name=function.name,
                     lines=tuple(sorted(covered & span)),
-                    test_ids=tuple(name for name, lines in tests.items() if lines & span),
-                    case_ids=tuple(name for name, lines in calls.items() if lines & span),
-                    shared=bool(shared & span),
+                    test_ids=test_ids,
+                    case_ids=_reaching(span, calls),
+                    shared=is_cached or bool(shared & span),
                     touches_system=not span.isdisjoint(touching),
                 )
             )
     return rows
+
+
+def _reaching(span: set[int], traces: dict[str, set[int]]) -> tuple[str, ...]:
+    return tuple(name for name, lines in traces.items() if not lines.isdisjoint(span))

@@ -19,6 +19,7 @@ from .fairness import (
     quotes_fix,
     reworded,
 )
+from .hard_coding import rewards_hard_coding
 from .rejections import Rejected
 
 _MAX_FAILING_SHARE = 0.5
@@ -109,6 +110,8 @@ class Admission:
             shown = choose_examples(candidate, dict(zip(failures, found, strict=True)))
         if not goes_beyond(failures, shown):
             raise Rejected("nothing_beyond_reproduction")
+        if rewards_hard_coding(self.screen.worker, candidate, shown, failures):
+            raise Rejected("nothing_beyond_reproduction", "the function gets the same arguments")
         return shown
 
     def _failing_tests(self, candidate: Candidate) -> list[BaselineTest]:

@@ -53,7 +53,7 @@ def test_every_rule_can_fail(workspace):
     empty = {name: frame.iloc[:0] for name, frame in given.items()}
     for rule in (rule for rule in RULES if "column" in rule.options):
         column = rule.options["column"]
-        given[rule.subject].loc[:1, column] = DEFECTS.get(column, 0)
+        given[rule.subject].loc[:2, column] = DEFECTS.get(column, 0)
     checks = run_checks(given, 1) + run_checks(empty, 2)
     assert {check.name for check in checks if not check.passed} == {rule.name for rule in RULES}
 
@@ -97,7 +97,7 @@ def test_failed_groups_are_exported_only_on_request(workspace):
     kept = workspace.export("parquet", keep_failed_groups=True).rows["rollouts"]
     failed = value(workspace, "select count(*) from advantages where all_failed")
     assert failed > 0
-    assert (kept, workspace.export("parquet").rows["rollouts"]) == (36, 36 - failed)
+    assert (kept, workspace.export("parquet").rows["rollouts"]) == (108, 108 - failed)
 
 
 def test_a_quarantined_task_reaches_no_export(workspace):

@@ -45,8 +45,8 @@ def test_no_case_uses_a_private_name_or_a_file(baseline):
     assert not [case for case in baseline.cases if "_powers" in case.code or "Path" in case.code]
 
 
-def test_coverage_marks_import_time_use_and_contact_with_the_system(baseline):
-    assert {f.name for f in baseline.functions if f.shared} == {"_powers"}
+def test_coverage_marks_import_time_use_cached_results_and_contact_with_the_system(baseline):
+    assert {f.name for f in baseline.functions if f.shared} == {"_powers", "_cents"}
     assert {f.name for f in baseline.functions if f.touches_system} == {"save"}
     assert function(baseline, "total").test_ids == ("tests/test_numbers.py::test_total",)
 

@@ -77,4 +77,4 @@ def test_a_changed_file_has_no_bytecode_that_would_hold_its_answer(bench, tmp_pa
     tree = {**bench.tree, NUMBERS: bench.tree[NUMBERS]._replace(data=b"")}
     bench.lay_out(tree, tmp_path)
     compiled = {path.name.split(".")[0] for path in (tmp_path / "repo/src").rglob("*.pyc")}
-    assert compiled == {"__init__", "stock"}
+    assert compiled == {"__init__", "prices", "stock"}

@@ -16,7 +16,7 @@ PROGRAM = Path(sys.executable).with_name("taskmill")
 
 
 def settings(**sections):
-    small = {"rollouts": {"prompts": 4, "group_size": 3}, "overlays": {"share": 0.5}}
+    small = {"rollouts": {"prompts": 12, "group_size": 3}, "overlays": {"share": 0.5}}
     sandbox = {"allow_unisolated_code": True}
     return Settings.model_validate({**small, "sandbox": sandbox, **sections})
 

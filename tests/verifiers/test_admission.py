@@ -82,6 +82,7 @@ def test_a_checkout_fails_its_reproduction_until_the_reference_is_applied(grown,
     [
         ("no_reproduction", ("grade", b">= 50", b"> 50")),
         ("nothing_beyond_reproduction", ("grade", b">= 80", b"> 80")),
+        ("nothing_beyond_reproduction", ("_markup", b"level + 1", b"level + 2")),
         ("hangs_or_crashes", ("total", b"for item in items", b"for item in iter(int, 1)")),
         ("breaks_too_much", ("_powers", b"range(count)", b"count")),
         ("unstated_message", ("chunks",)),
@@ -91,6 +92,12 @@ def test_an_unfit_candidate_is_rejected_with_its_reason(screen, reason, edit):
     with pytest.raises(Rejected) as caught:
         Admission("", screen, set()).admit(candidate(screen, *edit))
     assert caught.value.reason == reason
+
+
+def test_a_cached_function_without_arguments_is_admitted_with_every_test_that_it_breaks(screen):
+    verifier, _ = Admission("", screen, set()).admit(candidate(screen, "_cents", b"*", b"+"))
+    names = {test_id.rpartition("::")[2] for test_id in verifier.fail_to_pass}
+    assert names == {"test_small_amount", "test_large_amount"}
 
 
 def test_another_edit_with_the_same_symptoms_is_a_duplicate(screen):

@@ -1,0 +1,47 @@
+"""Tries the narrowest cheat on a candidate: be right only for what the statement passes in.
+
+A hidden case can have other literals than the statement and still hand the faulty function the
+very same arguments. Only running it tells. Calls without arguments, and those that the library
+makes as it is imported, are left faulty: to mend them is to mend them for everyone.
+"""
+
+import ast
+import textwrap
+from collections.abc import Iterable
+
+from ..environments.candidates import Candidate
+from ..environments.cases import observe
+from ..environments.functions import FunctionNode, last_line
+from ..environments.workers import Worker
+from ..warehouse.records import Case
+
+_GUEST = "__import__('taskmill_guest.arguments').arguments"
+_MAX_CASES = 24
+
+
+def rewards_hard_coding(
+    worker: Worker, candidate: Candidate, shown: list[Case], failing: Iterable[Case]
+) -> bool:
+    """Whether mending the function for the shown cases' arguments alone mends the other cases."""
+    hidden = sorted(set(failing) - set(shown), key=lambda case: case.case_id)[:_MAX_CASES]
+    lesson = [f"{_GUEST}.learn(True)", *(case.code for case in shown), f"{_GUEST}.learn(False)"]
+    codes = [*lesson, *(case.code for case in hidden)]
+    found = observe(worker, codes, _special_cased(candidate), limit=5)[len(lesson) :]
+    return all(seen.satisfies(case.expected) for case, seen in zip(hidden, found, strict=True))
+
+
+def _special_cased(candidate: Candidate) -> dict[str, bytes]:
+    function, module = candidate.function, candidate.function.module
+    after = function.parse_after(candidate.edit)
+    assert after is not None
+    node = next(node for node in ast.walk(after) if isinstance(node, FunctionNode))
+    check = ast.Name(f"{_GUEST}.are_known(locals())")
+    branch = ast.If(check, function.body[:], node.body)
+    # Python refuses a second declaration of a name that has been used, so they go in front.
+    declarations = [s for s in branch.body if isinstance(s, ast.Global)]
+    for block in (branch.body, branch.orelse):
+        block[:] = [ast.Pass() if isinstance(s, ast.Global) else s for s in block]
+    node.body = [*declarations, branch]
+    text = textwrap.indent(f"{ast.unparse(node)}\n", module.indent(function.node).decode())
+    edit = module.replace_lines(function.line, last_line(function.node), text.encode())
+    return {candidate.path: edit.applied_to(module.data)}
