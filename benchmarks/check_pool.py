@@ -60,7 +60,8 @@ def check(problem: Problem) -> list[str]:
     same = set(empty.failed_tests) == set(problem.verifier.fail_to_pass)
     if (reference.outcome, empty.outcome, same) != ("pass", "fail", True):
         extra = set(empty.failed_tests) ^ set(problem.verifier.fail_to_pass)
-        print(problem.task.task_id, reference.reason, sorted(extra)[:3], file=sys.stderr)
+        outcomes = f"reference {reference.outcome}, empty patch {empty.outcome}"
+        print(f"{problem.task.task_id}: {outcomes}, odd tests {sorted(extra)[:3]}", file=sys.stderr)
     return [
         f"reference: {reference.outcome}",
         f"empty patch: {empty.outcome}",

@@ -39,7 +39,7 @@ class Baseline:
 
 def measure_baseline(bench: Workbench) -> tuple[Baseline, tuple[str, ...]]:
     """Also returns the modules that a warm worker may preload."""
-    runs = [_fresh_run(bench) for _ in range(FRESH_RUNS)]
+    runs = [_fresh_run(bench, seed) for seed in range(FRESH_RUNS)]
     tests = _classify(bench, runs)
     stable = _settle(bench, tests)
     modules = next((tuple(e["modules"]) for e in runs[0].events if "modules" in e), ())
@@ -59,9 +59,9 @@ def measure_baseline(bench: Workbench) -> tuple[Baseline, tuple[str, ...]]:
     return Baseline(tuple(tests), tuple(functions), tuple(cases)), modules
 
 
-def _fresh_run(bench: Workbench) -> SuiteRun:
+def _fresh_run(bench: Workbench, seed: int) -> SuiteRun:
     with Worker(bench, bench.tree) as worker:
-        run = run_tests(worker)
+        run = run_tests(worker, seed=seed)
     if run.ending != "finished":
         what = f"ran past {SUITE_SECONDS} seconds" if run.ending == "timeout" else "crashed"
         raise BuildError(f"Its tests {what} in {run.interrupted or 'start-up'}. {_last_words(run)}")
@@ -166,7 +166,7 @@ def _replayable_cases(bench: Workbench, recorded: SuiteRun) -> dict[Case, Observ
     while clean_runs < FRESH_RUNS:
         order = cases[:: -1 if clean_runs == 1 else 1]
         with Worker(bench, library) as worker:
-            found = observe(worker, [case.code for case in order], limit=5)
+            found = observe(worker, [case.code for case in order], limit=5, seed=clean_runs)
         failing = {
             c for c, seen in zip(order, found, strict=True) if not seen.satisfies(c.expected)
         }

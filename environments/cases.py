@@ -26,6 +26,7 @@ class Observation:
     lines: dict[str, list[int]] = field(default_factory=dict, compare=False)
     calls: int = field(default=0, compare=False)
     touched_system: bool = field(default=False, compare=False)
+    drew_at_random: bool = field(default=False, compare=False)
 
     @cached_property
     def value(self) -> Any:
@@ -82,18 +83,22 @@ def observe(
     isolate: bool = False,
     trace: bool = False,
     endings_allowed: int = 0,
+    seed: int = 0,
 ) -> list[Observation]:
-    """One observation for each code. With `isolate`, each runs in a fork of its own."""
+    """One observation for each code. With `isolate`, each runs in a fork of its own.
+
+    `random` gets `seed` before each code.
+    """
     cases = [{"code": code} for code in codes]
     options = {"limit": limit, "isolate": isolate, "trace": trace, "until_success": False}
-    found = _run(worker, cases, files or {}, endings_allowed, options)
+    found = _run(worker, cases, files or {}, endings_allowed, options | {"seed": seed})
     return found + [Observation({"ended": "skipped"})] * (len(cases) - len(found))
 
 
 def try_edits(worker: Worker, script: str, edits: Sequence[dict[str, Any]]) -> list[Observation]:
     """Run a script under one function edit after another, up to the first that raises nothing."""
     cases = [{"code": script, "edit": edit} for edit in edits]
-    options = {"limit": 0.5, "isolate": True, "trace": False, "until_success": True}
+    options = {"limit": 0.5, "isolate": True, "trace": False, "until_success": True, "seed": 0}
     return _run(worker, cases, {}, len(cases), options)
 
 
@@ -111,15 +116,21 @@ def _run(
             break
         seconds = 20 * options["limit"] + 0.1 * len(remaining)
         reply = worker.run("run_cases", files, seconds, cases=remaining, **options)
-        found += [
-            Observation(e["seen"], e.get("lines", {}), e.get("calls", 0), e.get("touched", False))
-            for e in reply.events
-            if isinstance(e.get("seen"), dict)
-        ]
+        found += [_observation(e) for e in reply.events if isinstance(e.get("seen"), dict)]
         if reply.ending == "finished":
             break
         found.append(Observation({"ended": reply.ending}))
     return found[: len(cases)]
+
+
+def _observation(event: dict[str, Any]) -> Observation:
+    return Observation(
+        event["seen"],
+        lines=event.get("lines", {}),
+        calls=event.get("calls", 0),
+        touched_system=event.get("touched", False),
+        drew_at_random=event.get("drew", False),
+    )
 
 
 def make_case(

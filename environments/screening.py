@@ -25,8 +25,8 @@ class Screen:
         return [t for t in stable if coverage.shared or t.spawns or t.test_id in covering]
 
     def run(
-        self, tests: list[BaselineTest], files: Mapping[str, bytes]
+        self, tests: list[BaselineTest], files: Mapping[str, bytes], seed: int = 0
     ) -> tuple[SuiteRun, list[BaselineTest]]:
         """The run, and the tests that did not pass."""
-        run = run_tests(self.worker, tests, files)
+        run = run_tests(self.worker, tests, files, seed=seed)
         return run, [self.baseline.stable[i] for i in run.not_passed(t.test_id for t in tests)]

@@ -49,8 +49,12 @@ def run_tests(
     trace: bool = False,
     record: bool = False,
     reverse: bool = False,
+    seed: int = 0,
 ) -> SuiteRun:
-    """Run these tests, or with None whatever pytest finds, describing each."""
+    """Run these tests, or with None whatever pytest finds, describing each.
+
+    `random` gets `seed` before each test. A run that checks for luck must give another one.
+    """
     limits = doctests = None
     seconds = SUITE_SECONDS
     if tests is not None:
@@ -59,7 +63,8 @@ def run_tests(
         doctests = {test.test_id: test.doctest for test in tests if test.doctest} or None
         seconds = 20 * patience.floor + patience.factor * sum(test.seconds for test in tests)
     job = {"limits": limits, "doctests": doctests, "describe": tests is None, "reverse": reverse}
-    reply = worker.run("run_tests", files or {}, seconds, trace=trace, record=record, **job)
+    job |= {"trace": trace, "record": record, "seed": seed}
+    reply = worker.run("run_tests", files or {}, seconds, **job)
     outcomes, uncollected, running = {}, {}, None
     for event in reply.events:
         if "started" in event:

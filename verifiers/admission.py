@@ -115,7 +115,7 @@ class Admission:
         return shown
 
     def _failing_tests(self, candidate: Candidate) -> list[BaselineTest]:
-        """Tests that fail on the start tree twice. The baseline proves the reference."""
+        """Tests that fail on the start tree under two seeds. The baseline proves the reference."""
         run, failing = self.screen.run(self.screen.tests(candidate.coverage), candidate.files)
         if run.ending != "finished":
             raise Rejected("hangs_or_crashes", f"{run.ending} in {run.interrupted or 'collection'}")
@@ -125,7 +125,7 @@ class Admission:
             raise Rejected("no_failing_test")
         if len(failing) > max(10, _MAX_FAILING_SHARE * len(self.screen.baseline.stable)):
             raise Rejected("breaks_too_much", f"{len(failing)} tests fail")
-        again, still_failing = self.screen.run(failing, candidate.files)
+        again, still_failing = self.screen.run(failing, candidate.files, seed=1)
         if again.ending != "finished" or still_failing != failing:
             raise Rejected("not_repeatable", "the failing tests differ in a second run")
         if (files := reworded(candidate)) and (pinning := self.screen.run(failing, files)[1]):
@@ -144,8 +144,8 @@ class Admission:
             name = candidate.function.name
             statement = feature_request(*project, name, candidate.path, shown, variant)
         codes = [script_in(statement) or "", shown[0].code]
-        before, alone = observe(worker, codes, candidate.files, isolate=True)
-        (after,) = observe(worker, codes[:1])
+        before, alone = observe(worker, codes, candidate.files, isolate=True, seed=1)
+        (after,) = observe(worker, codes[:1], seed=1)
         if not before.raised or not after.has_value or alone != failures[shown[0]]:
             raise Rejected("not_repeatable", "the reproduction behaves otherwise by itself")
         return statement

@@ -88,10 +88,11 @@ def _is_promised(seed: Case, seen: Observation) -> bool:
     """Whether the reference's result on a varied case is behaviour, rather than an accident.
 
     A test that relates two results says nothing of inputs for which the relation flips. Hashes and
-    reprs are the implementation's to choose, beyond the ones that the tests pin.
+    reprs are the implementation's to choose, beyond the ones that the tests pin, and so is the way
+    in which it uses random numbers.
     """
     last = syntax(seed.code).body[-1]
-    if re.search(r"\b(hash|repr)\(|__(hash|repr)__", seed.code):
+    if seen.drew_at_random or re.search(r"\b(hash|repr)\(|__(hash|repr)__", seed.code):
         return False
     is_relation = isinstance(last, ast.Expr) and isinstance(last.value, ast.Compare)
     return not is_relation or seen.satisfies(seed.expected)

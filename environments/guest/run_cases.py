@@ -6,6 +6,7 @@ import ast
 import contextlib
 import gc
 import os
+import random
 import re
 import sys
 import warnings
@@ -23,6 +24,7 @@ def run(job: Event, emit: Emit) -> None:
         from .tracing import Tracer
 
         tracer = Tracer(job["sources"])
+    random.seed(job["seed"])
     # Imports come first so that they count against no case's time and are shared by the forks.
     lines = (line for case in job["cases"] for line in case["code"].split("\n"))
     for line in dict.fromkeys(line for line in lines if line.startswith(("import ", "from "))):
@@ -33,13 +35,16 @@ def run(job: Event, emit: Emit) -> None:
     def attempt(case: Event) -> bool:
         if "edit" in case:
             _swap_code(case["edit"], functions)
+        random.seed(job["seed"])
+        undrawn = random.getstate()
         if tracer:
             tracer.take()  # what the imports did is not this case's doing
             tracer.start()
         seen = _observe(case["code"])
         if tracer:
             tracer.stop()
-        emit({"seen": seen, "limit": job["limit"], **(tracer.take() if tracer else {})})
+        traces = {**tracer.take(), "drew": random.getstate() != undrawn} if tracer else {}
+        emit({"seen": seen, "limit": job["limit"], **traces})
         return "raises" not in seen
 
     emit({"limit": job["limit"]})

@@ -6,6 +6,7 @@ import doctest
 import importlib.util
 import inspect
 import os
+import random
 import sys
 from collections.abc import Generator
 from pathlib import Path
@@ -32,6 +33,7 @@ def run(job: Event, emit: Emit) -> None:
     if job["doctests"] is not None:
         _trust_doctests(job["doctests"], job["sources"])
     _order_set_parameters()
+    random.seed(job["seed"])
     arguments = [
         "--rootdir=.",
         "--assert=plain",
@@ -88,6 +90,7 @@ class _Reporter:
             item.repr_failure = lambda *_, **__: ""  # pyright: ignore[reportAttributeAccessIssue]
         limit = self._job["seconds"] if self._limits is None else self._limits[item.nodeid]
         self._emit({"started": item.nodeid, "limit": limit})
+        random.seed(self._job["seed"])  # so that no test's draws depend on which others ran
         result = yield
         outcome = "skipped" if self._outcome == "passed" and not self._called else self._outcome
         self._emit({"test": item.nodeid, "outcome": outcome, "seconds": self._seconds, **place})

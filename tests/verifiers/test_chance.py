@@ -1,0 +1,76 @@
+"""Code that draws from `random` gets one verdict every time, and its luck is never required."""
+
+from dataclasses import replace
+
+import pytest
+from helpers import NUMBERS, problem_of
+
+from taskmill.environments.baseline import measure_baseline
+from taskmill.environments.cases import observe
+from taskmill.environments.testing import run_tests
+from taskmill.environments.trees import File
+from taskmill.environments.workers import Worker
+from taskmill.verifiers.auditing import Auditor
+
+COINS = b"""\
+import pytest, random
+
+AT_IMPORT = random.getrandbits(16)
+
+@pytest.mark.parametrize("n", range(16))
+def test_coin(n):
+    assert (AT_IMPORT ^ random.getrandbits(32)) >> n & 1
+
+def test_lucky():
+    assert random.random() == random.Random(0).random()
+
+def test_sure():
+    assert random.random() < 1
+"""
+
+
+def with_files(bench, files):
+    changed = replace(bench)
+    vars(changed)["tree"] = bench.tree | {path: File(data) for path, data in files.items()}
+    return changed
+
+
+@pytest.fixture(scope="module")
+def coins(bench):
+    return with_files(bench, {"tests/test_coins.py": COINS})
+
+
+def test_a_test_has_the_same_outcome_in_every_run_and_order(coins):
+    with Worker.warm(coins, coins.tree) as worker:
+        runs = [run_tests(worker, reverse=reverse).outcomes for reverse in (False, True)]
+    first, second = ({i: o for i, o in run.items() if "test_coin[" in i} for run in runs)
+    assert first == second
+    assert set(first.values()) == {"passed", "failed"}
+
+
+@pytest.mark.parametrize("isolate", [False, True])
+def test_a_case_gives_the_same_value_until_the_seed_changes(bench, isolate):
+    codes = ["import random\nrandom.random()"] * 2
+    with Worker(bench, bench.tree) as worker:
+        first, second, other = (
+            {seen.value for seen in observe(worker, codes, isolate=isolate, seed=seed)}
+            for seed in (0, 0, 1)
+        )
+    assert first == second != other
+    assert len(first) == 1
+
+
+def test_a_test_that_passes_only_with_the_graders_seed_is_flaky(coins):
+    excluded = {test.test_id: test.excluded for test in measure_baseline(coins)[0].tests}
+    assert excluded["tests/test_coins.py::test_lucky"] == "flaky"
+    assert excluded["tests/test_coins.py::test_sure"] is None
+
+
+def test_the_audit_does_not_hold_a_rollout_to_the_references_draws(grown):
+    problem = problem_of(grown, "kind = 'implement' and function = 'grade'")
+    source = problem.bench.tree[NUMBERS].data
+    drawing = source.replace(b'return "low"', b'return __import__("random").choice("abcdefgh")')
+    auditor = Auditor(replace(problem, bench=with_files(problem.bench, {NUMBERS: drawing})), 100)
+    tried, differences = auditor.compare(problem.bench.library(problem.bench.tree), "seed")
+    assert tried > 0
+    assert differences == []
