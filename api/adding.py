@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
+from ..environments.baseline import UNIMPORTABLE
 from ..environments.building import Build, build_environment
 from ..environments.sources import STARTER_SOURCES, parse_source
 from ..warehouse.records import Environment, Record, SourceEvent
@@ -65,9 +66,7 @@ def add_sources(context: Context, names: Sequence[str]) -> Added:
 
 def _mention_gaps(build: Build) -> None:
     tests = build.baseline.tests if build.baseline else ()
-    if missing := [
-        test for test in tests if (test.excluded or "").startswith("cannot be imported")
-    ]:
+    if missing := [test for test in tests if (test.excluded or "").startswith(UNIMPORTABLE)]:
         log.warning(
             "%s: test files left out: %d. %s %s",
             *(build.source.name, len(missing), missing[0].test_id, missing[0].excluded),

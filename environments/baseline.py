@@ -7,13 +7,14 @@ from typing import Any
 
 from ..warehouse.records import BaselineTest, Case, FunctionCoverage
 from .cases import Observation, make_case, observe
-from .functions import Module
+from .functions import module_of
 from .installers import BuildError
 from .testing import GRADING, SUITE_SECONDS, Patience, SuiteRun, run_tests
 from .workbench import Workbench
 from .workers import Worker
 
 FRESH_RUNS = 3
+UNIMPORTABLE = "cannot be imported"
 # Tracing slows a test down many times over.
 TRACING = Patience(20, 200)
 
@@ -97,7 +98,7 @@ def _classify(bench: Workbench, runs: list[SuiteRun]) -> dict[str, BaselineTest]
         tests[test_id] = replace(describe_test(bench, events), excluded=excluded)
     for path, message in runs[0].uncollected.items():
         whole_file = describe_test(bench, [{"test": path, "seconds": 0}])
-        tests[path] = replace(whole_file, excluded=f"cannot be imported: {message}")
+        tests[path] = replace(whole_file, excluded=f"{UNIMPORTABLE}: {message}")
     return tests
 
 
@@ -194,7 +195,7 @@ def _function_coverage(
         )
         shared, touching = set(final["shared"].get(path, ())), final["touching"].get(path, ())
         covered = shared.union(*tests.values())
-        for function in Module(path, bench.tree[path].data).functions:
+        for function in module_of(path, bench.tree[path].data).functions:
             span = set(function.span)
             test_ids = _reaching(span, tests)
             is_cached = set(test_ids) != set(_reaching(span, tests_backwards))

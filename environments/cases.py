@@ -152,6 +152,14 @@ def describe_expected(expected: str) -> str:
     return Observation({"raises": [wanted["raises"]]} if "raises" in wanted else wanted).describe()
 
 
+def comparison_in(code: str) -> ast.Compare | None:
+    """A case's last statement, if it is a comparison."""
+    last = syntax(code).body[-1]
+    if isinstance(last, ast.Expr) and isinstance(last.value, ast.Compare):
+        return last.value
+    return None
+
+
 @lru_cache(maxsize=8192)
 def inputs_of(code: str) -> tuple[str, ...]:
     """The literals that a case feeds in, without those that only pick apart or compare a result."""

@@ -1,6 +1,5 @@
 """Compares accepted rollouts with the reference, on inputs that the tests never tried."""
 
-import ast
 import json
 import math
 import re
@@ -8,8 +7,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from ..environments.cases import Observation, make_case, observe
-from ..environments.functions import parse, syntax
+from ..environments.cases import Observation, comparison_in, make_case, observe
+from ..environments.functions import parse
 from ..environments.trees import Tree
 from ..environments.workers import Worker
 from ..warehouse.records import Case, FindingKind
@@ -91,11 +90,9 @@ def _is_promised(seed: Case, seen: Observation) -> bool:
     reprs are the implementation's to choose, beyond the ones that the tests pin, and so is the way
     in which it uses random numbers.
     """
-    last = syntax(seed.code).body[-1]
     if seen.drew_at_random or re.search(r"\b(hash|repr)\(|__(hash|repr)__", seed.code):
         return False
-    is_relation = isinstance(last, ast.Expr) and isinstance(last.value, ast.Compare)
-    return not is_relation or seen.satisfies(seed.expected)
+    return comparison_in(seed.code) is None or seen.satisfies(seed.expected)
 
 
 def _judge(case: Case, seen: Observation) -> tuple[FindingKind, str]:

@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterable
 
 from ..environments.candidates import Candidate
-from ..environments.cases import Observation, inputs_of
-from ..environments.functions import Edit, Located, syntax
+from ..environments.cases import Observation, comparison_in, inputs_of
+from ..environments.functions import Edit, Located
 from ..environments.trees import Tree
 from ..warehouse.records import Case
 from .changes import FileChange
@@ -89,10 +89,9 @@ def goes_beyond(cases: Iterable[Case], shown: list[Case]) -> bool:
 
 def _leans_on(case: Case, shown: list[Case]) -> bool:
     """`f(1) != f(2)` can be met by mending `f(1)` alone, if the statement shows that call."""
-    last = syntax(case.code).body[-1]
-    if not isinstance(last, ast.Expr) or not isinstance(last.value, ast.Compare):
+    if (comparison := comparison_in(case.code)) is None:
         return False
-    sides = (last.value.left, *last.value.comparators)
+    sides = (comparison.left, *comparison.comparators)
     calls = [ast.unparse(side) for side in sides if isinstance(side, ast.Call)]
     return len(calls) > 1 and any(call in other.code for call in calls for other in shown)
 

@@ -36,7 +36,7 @@ def run(job: Event, emit: Emit) -> None:
         if "edit" in case:
             _swap_code(case["edit"], functions)
         random.seed(job["seed"])
-        undrawn = random.getstate()
+        undrawn = random.getstate() if tracer else None
         if tracer:
             tracer.take()  # what the imports did is not this case's doing
             tracer.start()
