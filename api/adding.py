@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from ..environments.baseline import UNIMPORTABLE
 from ..environments.building import Build, build_environment
 from ..environments.sources import STARTER_SOURCES, parse_source
+from ..environments.steadiness import UNIMPORTABLE
 from ..warehouse.records import Environment, Record, SourceEvent
 from .context import Context, log
 
@@ -45,7 +45,7 @@ def add_sources(context: Context, names: Sequence[str]) -> Added:
             build_environment,
             layout=context.layout,
             sandbox=context.sandbox,
-            memory_mb=context.settings.sandbox.memory_mb,
+            limits=context.limits,
             known={environment.tree_id: environment for environment in store.read(Environment)},
         )
         log.info("Building environments: 0 of %d", len(pending))

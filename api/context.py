@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from ..environments.baseline import Baseline
-from ..environments.sandboxes import Sandbox, choose_sandbox
+from ..environments.sandboxes import Limits, Sandbox, choose_sandbox
 from ..environments.workbench import Workbench
 from ..verifiers.grading import Problem
 from ..warehouse.errors import BadInput
@@ -29,19 +29,25 @@ class Context:
 
     @cached_property
     def sandbox(self) -> Sandbox:
-        sandbox = choose_sandbox(self.settings.sandbox.backend)
+        sandbox = choose_sandbox(self.settings.sandbox.backend, self.settings.sandbox.docker_image)
         if not sandbox.isolated:
             log.warning(
                 "Using the process sandbox, which isolates nothing. It runs only your own sources "
-                "and edits that taskmill made. Install bubblewrap for isolation."
+                "and edits that taskmill made. `taskmill doctor` says how to get isolation."
             )
         return sandbox
+
+    @property
+    def limits(self) -> Limits:
+        chosen = self.settings.sandbox
+        return Limits(chosen.memory_mb, chosen.processes, chosen.disk_mb, chosen.output_mb)
 
     def require_isolation(self, what: str) -> None:
         if not (self.sandbox.isolated or self.settings.sandbox.allow_unisolated_code):
             raise BadInput(
                 f"{what} would run with your permissions, since the {self.sandbox.name} sandbox "
-                'isolates nothing. Install bubblewrap and leave sandbox.backend at "auto", or if '
+                "isolates nothing. Install bubblewrap or Docker (see `taskmill doctor`) and leave "
+                'sandbox.backend at "auto", or if '
                 "you trust the code set `allow_unisolated_code = true` under [sandbox] in "
                 "taskmill.toml."
             )
@@ -53,9 +59,8 @@ class Context:
     def bench(self, environment_id: str) -> Workbench:
         if environment_id not in self._benches:
             (environment,) = self.store.read(Environment, environment_id=environment_id)
-            memory_mb = self.settings.sandbox.memory_mb
             self._benches[environment_id] = Workbench(
-                environment, self.layout, self.sandbox, memory_mb
+                environment, self.layout, self.sandbox, self.limits
             )
         return self._benches[environment_id]
 

@@ -1,13 +1,24 @@
 """The `grade` operation, for one patch or for the stored rollouts that lack a current verdict."""
 
+import json
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
+from ..verifiers.cheats.evidence import Cheat
 from ..verifiers.constraints import Result
 from ..verifiers.grading import GRADER_VERSION, Grade, Problem, grade
 from ..verifiers.overlays import check_overlay
 from ..warehouse.errors import BadInput, unknown_choice
-from ..warehouse.records import Checkpoint, ConstraintResult, Overlay, Record, Rollout, Verdict
+from ..warehouse.ids import digest
+from ..warehouse.records import (
+    Checkpoint,
+    ConstraintResult,
+    Finding,
+    Overlay,
+    Record,
+    Rollout,
+    Verdict,
+)
 from .context import Context, log
 from .inspecting import task_with_overlay
 from .rewarding import store_cost_penalties
@@ -86,6 +97,7 @@ def grade_batch(submissions: list[Submission]) -> list[Record]:
     for submission in submissions:
         problem, rollout = submission.problem, submission.rollout
         result = grade(problem, rollout.patch, stop_early=True)
+        results += [_finding(submission, cheat) for cheat in result.cheats]
         if submission.overlay is not None and result.outcome != "error":
             checked = check_overlay(submission.overlay, problem.start, rollout.patch)
             results += [
@@ -104,3 +116,15 @@ def grade_batch(submissions: list[Submission]) -> list[Record]:
             )
         )
     return results + verdicts
+
+
+def _finding(submission: Submission, cheat: Cheat) -> Finding:
+    rollout, evidence = submission.rollout, json.dumps(asdict(cheat))
+    return Finding(
+        finding_id=digest(rollout.rollout_id, "cheat", evidence),
+        rollout_id=rollout.rollout_id,
+        task_id=rollout.task_id,
+        verifier_version=submission.problem.verifier.verifier_version,
+        kind="cheat",
+        evidence=evidence,
+    )

@@ -5,6 +5,8 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from ..environments.sandboxes.docker import DEFAULT_IMAGE
+
 MAX_FACTOR = 1000
 
 Count = Annotated[int, Field(ge=1)]
@@ -18,10 +20,18 @@ class Section(BaseModel):
 
 
 class SandboxSettings(Section):
-    backend: Literal["auto", "bwrap", "process"] = "auto"
-    """Where code runs. `auto` takes bwrap if it works, else process, which isolates nothing."""
+    backend: Literal["auto", "bwrap", "docker", "process"] = "auto"
+    """Where code runs. `auto` takes the first that works: bwrap, docker, process (no isolation)."""
     memory_mb: Annotated[int, Field(ge=128)] = 1024
-    """The most memory that one process of the code under test may take."""
+    """The most memory that the code under test may take, in all its processes together."""
+    processes: Annotated[int, Field(ge=8)] = 256
+    """The most processes and threads that it may have at once."""
+    disk_mb: Count = 256
+    """The most that it may write. An isolated sandbox keeps its files in memory."""
+    output_mb: Count = 16
+    """The most that it may print."""
+    docker_image: Annotated[str, Field(pattern=r"^[\w{][\w.:/@{}-]*$")] = DEFAULT_IMAGE
+    """The base of the docker back end's images. {python} is the environment's version."""
     allow_unisolated_code: bool = False
     """Let the process back end run patches that taskmill did not make."""
 

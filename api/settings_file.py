@@ -74,6 +74,8 @@ def _valid_values(schema: dict[str, Any]) -> str | None:
     if schema.get("type") == "array":
         some = "one or more of " if "minItems" in schema else ""
         return f"a list of {some}{_valid_values(schema['items'])}"
+    if "pattern" in schema:
+        return "a name in quotes, with no spaces"
     words = {"integer": "a whole number", "number": "a number", "boolean": "true, false"}
     noun = {**words, "string": "quoted texts"}.get(schema.get("type", ""))
     if "maximum" in schema:

@@ -11,12 +11,14 @@ from ..warehouse.layout import Layout
 from ..warehouse.query import connect, query_error, select
 from . import (
     adding,
+    diagnosing,
     exporting,
     grading,
     growing,
     hardening,
     inspecting,
     overlaying,
+    pruning,
     sampling,
     validating,
 )
@@ -43,6 +45,14 @@ class Workspace:
         self.settings = settings
         self._context = Context(Layout(self.root), settings, Threads(settings.worker_count))
 
+    def doctor(self) -> diagnosing.Diagnosis:
+        """What works on this machine. The workspace need not exist."""
+        return diagnosing.diagnose(self._context)
+
+    def prune(self, *, everything: bool = False) -> pruning.Pruned:
+        """Remove taskmill's Docker images that this workspace does not use, or all of them."""
+        return pruning.prune(self._context, everything)
+
     def add(self, *sources: str) -> adding.Added:
         """Build environments. A source that fails is reported and the others go on."""
         return adding.add_sources(self._context, sources)
@@ -65,7 +75,7 @@ class Workspace:
 
     def grade(self, task: str, patch: bytes | str, *, overlay: str | None = None) -> grading.Graded:
         """Grade one patch with the task's current verifier. Nothing is stored."""
-        data = patch.encode() if isinstance(patch, str) else patch
+        data = patch.encode(errors="surrogateescape") if isinstance(patch, str) else patch
         return grading.grade_patch(self._context, task, data, overlay)
 
     def grade_rollouts(self, checkpoint: str | None = None) -> dict[str, int]:

@@ -90,6 +90,26 @@ def init(root: Root = DEFAULT, as_json: AsJson = False) -> None:
 
 
 @app.command()
+def doctor(root: Root = DEFAULT, config: Config = None, as_json: AsJson = False) -> None:
+    """Say what works on this machine, and how to mend the rest."""
+    result = _open(root, config).doctor()
+    _finish(result, as_json, summaries.diagnosis, result.healthy)
+
+
+@app.command()
+def prune(
+    everything: Annotated[
+        bool, typer.Option("--all", help="Also those that this workspace uses.")
+    ] = False,
+    root: Root = DEFAULT,
+    config: Config = None,
+    as_json: AsJson = False,
+) -> None:
+    """Remove taskmill's unused Docker images. Each is built again when needed."""
+    _finish(_open(root, config).prune(everything=everything), as_json, summaries.pruned)
+
+
+@app.command()
 def add(
     sources: Annotated[
         list[str], typer.Argument(help="pypi:NAME==VERSION, GIT_URL[@REV] or a folder.")

@@ -11,11 +11,13 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ..api.adding import Added
+    from ..api.diagnosing import Diagnosis
     from ..api.exporting import Export
     from ..api.grading import Graded
     from ..api.growing import Growth
     from ..api.hardening import Hardening
     from ..api.inspecting import Checkout
+    from ..api.pruning import Pruned
     from ..api.validating import Gate
     from ..flows.summary import Summary
 
@@ -30,6 +32,29 @@ def counts(values: dict[str, int]) -> str:
 def near(path: Path) -> str:
     """Relative to the current folder where it lies below it."""
     return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+
+
+def diagnosis(result: Diagnosis) -> str:
+    return "\n".join(_labelled(f"{c.subject:11}{c.state:9}", c.detail) for c in result.checks)
+
+
+def pruned(result: Pruned) -> str:
+    totals = (
+        f"Images removed: {len(result.removed)}. Images kept: {len(result.kept)}. "
+        f"Stopped containers removed: {result.containers}."
+    )
+    return "\n".join([*(f"Removed {name}" for name in result.removed), totals])
+
+
+def _labelled(label: str, text: str) -> str:
+    return textwrap.fill(
+        text,
+        100,
+        initial_indent=label,
+        subsequent_indent=" " * len(label),
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
 
 
 def added(result: Added) -> str:
@@ -83,8 +108,9 @@ def graded(result: Graded) -> str:
     grade = result.grade
     lines = [f"{grade.outcome} (verifier version {result.verifier_version}): {grade.reason}"]
     lines += [f"  not passed: {test_id}" for test_id in grade.failed_tests[:10]]
+    lines += [f"  also: {cheat.describe()}" for cheat in grade.cheats[1:10]]
     if grade.ignored_paths:
-        lines.append(f"Restored before grading: {', '.join(grade.ignored_paths[:10])}")
+        lines.append(f"Left out of grading: {', '.join(grade.ignored_paths[:10])}")
     lines += [f"{found.outcome} ({found.kind}): {found.reason}" for found in result.constraints]
     return "\n".join(lines)
 
@@ -161,14 +187,7 @@ def refresh(summary: Summary, option: str) -> str:
         rows["Export"] = export(summary.export)
     rows["Seconds"] = ", ".join(f"{name} {value:.0f}" for name, value in summary.seconds.items())
     lines = [
-        textwrap.fill(
-            line,
-            100,
-            initial_indent=f"{label if number == 0 else '':10}",
-            subsequent_indent=" " * 10,
-            break_long_words=False,
-            break_on_hyphens=False,
-        )
+        _labelled(f"{label if number == 0 else '':10}", line)
         for label, text in rows.items()
         for number, line in enumerate(text.split("\n"))
     ]

@@ -8,7 +8,7 @@ from functools import cached_property
 
 from ..warehouse.ids import digest
 from ..warehouse.records import Environment, FunctionCoverage
-from .functions import Edit, Function, last_line
+from .functions import Edit, Function, FunctionNode, last_line, syntax
 from .mutations import mutations
 
 
@@ -31,6 +31,11 @@ class Candidate:
     @cached_property
     def files(self) -> dict[str, bytes]:
         return {self.path: self.edit.applied_to(self.function.module.data)}
+
+    def faulty_node(self) -> FunctionNode:
+        """The broken function, parsed anew so that the caller may change it."""
+        after = syntax(self.function.source_after(self.edit))
+        return next(node for node in ast.walk(after) if isinstance(node, FunctionNode))
 
     @cached_property
     def task_id(self) -> str:

@@ -10,9 +10,9 @@ from typing import Any
 from ..warehouse.ids import digest
 from ..warehouse.records import Case
 from .functions import syntax
-from .guest.literals import LiteralWriter
+from .guest.literals import LiteralWriter, Unwritable
 from .guest.values import NotPlain, decode
-from .workers import Worker
+from .workers import ENDINGS, Worker
 
 _NO_VALUE = object()
 _MAX_CALLS = 3000  # counted rather than timed, so that every machine keeps the same cases
@@ -64,14 +64,17 @@ class Observation:
     def describe(self) -> str:
         """As a phrase that completes "it ..."."""
         if self.has_value:
-            return f"gives {LiteralWriter().write(self.value)}"
+            try:
+                return f"gives {LiteralWriter().write(self.value)}"
+            except (Unwritable, ValueError, RecursionError):
+                return f"gives a large {type(self.value).__name__}"
         if self.raised:
             name, message = self.raised[0].rpartition(".")[2], self.seen.get("message")
             return f"raises {name}: {message}" if message else f"raises {name}"
         if "object" in self.seen:
             return f"gives {self.seen['object']}"
-        endings = {"timeout": "does not finish", "skipped": "was not run"}
-        return endings.get(str(self.seen.get("ended")), "crashes the interpreter")
+        phrases = {**ENDINGS, "skipped": "was not run"}
+        return phrases.get(str(self.seen.get("ended")), ENDINGS["crash"])
 
 
 def observe(

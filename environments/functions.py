@@ -7,6 +7,7 @@ syntax tree would, at a speed that lets a repair search try thousands of them.
 import ast
 import codecs
 import itertools
+import textwrap
 import warnings
 from collections.abc import Iterator
 from contextlib import suppress
@@ -179,6 +180,12 @@ class Function:
                 if owner in self.variables and node.attr not in found.setdefault(owner, []):
                     found[owner].append(node.attr)
         return found
+
+    def redefined(self, node: FunctionNode) -> Edit:
+        """The edit that puts this definition in the function's place. Its layout is not kept."""
+        indent = self.module.indent(self.node).decode()
+        text = textwrap.indent(f"{ast.unparse(node)}\n", indent)
+        return self.module.replace_lines(self.line, last_line(self.node), text.encode())
 
     def parse_after(self, edit: Edit) -> ast.Module | None:
         """None if the edit leaves something that Python cannot compile."""

@@ -1,12 +1,15 @@
 """Patches and one-commit repositories, made by git with none of the user's configuration."""
 
 import os
+import resource
 import subprocess
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 from ..warehouse.errors import Fault
-from .trees import File, Tree, changed_paths, read_tree, write_tree
+from .patches import MAX_PATCH_BYTES, PatchError, prepare
+from .trees import File, Tree, changed_paths, links_leaving, read_tree, write_tree
 
 _ENVIRONMENT = {
     "GIT_CONFIG_GLOBAL": os.devnull,
@@ -16,39 +19,62 @@ _ENVIRONMENT = {
     **{f"GIT_{role}_EMAIL": "taskmill@localhost" for role in ("AUTHOR", "COMMITTER")},
     **{f"GIT_{role}_DATE": "2000-01-01T00:00:00Z" for role in ("AUTHOR", "COMMITTER")},
 }
-
-
-class PatchError(Exception):
-    """The patch does not apply. The message is git's."""
+_MAX_PATH_BYTES, _MAX_DEPTH, _MAX_FILES = 1024, 64, 20_000
+_APPLY_MEMORY = 1 << 30  # a small binary patch can ask for a file of any size
 
 
 def apply_patch(tree: Tree, patch: bytes) -> dict[str, File]:
     """The tree after the patch, applied exactly: no fuzz, no reversal, no change of whitespace."""
-    if not patch.strip():
+    prepared = prepare(patch)
+    if not prepared.text:
         return dict(tree)
-    # Its last newline belongs to the patch, not to a file, and is easily lost on the way.
-    patch += b"" if patch.endswith(b"\n") else b"\n"
+    # Without this, git would add a hunk that has no context at the end of its file.
+    exact = ["--whitespace=nowarn", *([] if prepared.has_context else ["--unidiff-zero"])]
     with tempfile.TemporaryDirectory(prefix="taskmill-") as name:
         folder = Path(name)
 
         def apply(*options: str) -> bytes:
-            done = _run(folder, "apply", "--whitespace=nowarn", *options, stdin=patch)
-            if done.returncode < 0:
-                raise Fault(f"git was ended by signal {-done.returncode}. Run the command again.")
+            done = _run(folder, "apply", *exact, *options, stdin=prepared.text)
+            said = " ".join(done.stderr.decode(errors="replace").replace("error: ", "").split())
+            if done.returncode < 0 or "No space left on device" in said:
+                cause = said or f"it was ended by signal {-done.returncode}"
+                raise Fault(f"git could not apply a patch: {cause}. Run the command again.")
             if done.returncode:
-                raise PatchError(" ".join(done.stderr.decode(errors="replace").split())[:500])
+                raise PatchError(said[:500])
             return done.stdout
 
         # Only the files that the patch names are written. Read in reverse, it names the old side.
         listing = apply("--numstat", "-z") + apply("--numstat", "-z", "-R")
         named = {os.fsdecode(row.split(b"\t", 2)[-1]) for row in listing.split(b"\0")}
+        _check_paths(named)
         # Also what is in the way of a named path, so that git sees the clash.
         below = tuple(f"{path}/" for path in named)
         named |= {str(parent) for path in named for parent in Path(path).parents}
         named |= {path for path in tree if path.startswith(below)}
-        write_tree({path: tree[path] for path in named & tree.keys()}, folder)
+        before = {path: tree[path] for path in named & tree.keys()}
+        write_tree(before, folder)
         apply()
-        return {path: file for path, file in tree.items() if path not in named} | read_tree(folder)
+        after = read_tree(folder)
+    if _size(after) > _size(before) + MAX_PATCH_BYTES:
+        raise PatchError(f"it adds more than {MAX_PATCH_BYTES >> 20} MB")
+    result = {path: file for path, file in tree.items() if path not in named} | after
+    if leaving := links_leaving(result) - links_leaving(tree):
+        raise PatchError(f"the link {min(leaving)} leaves the tree")
+    return result
+
+
+def _check_paths(paths: set[str]) -> None:
+    if len(paths) > _MAX_FILES:
+        raise PatchError(f"it names more than {_MAX_FILES} files")
+    for path in sorted(paths):
+        if path.startswith("/") or ".." in path.split("/"):
+            raise PatchError(f"the path {path} leaves the tree")
+        if len(os.fsencode(path)) > _MAX_PATH_BYTES or path.count("/") > _MAX_DEPTH:
+            raise PatchError(f"the path {path[:60]}... is too long")
+
+
+def _size(tree: Tree) -> int:
+    return sum(len(file.data) for file in tree.values())
 
 
 def make_patch(before: Tree, after: Tree) -> bytes:
@@ -98,9 +124,16 @@ def _run(folder: Path, *arguments: str, stdin: bytes = b"") -> subprocess.Comple
         "GIT_CEILING_DIRECTORIES": str(folder.resolve().parent),
         **_ENVIRONMENT,
     }
+    pipe, command = subprocess.PIPE, ["git", *arguments]
     try:
-        return subprocess.run(
-            ["git", *arguments], cwd=folder, env=environment, input=stdin, capture_output=True
+        process = subprocess.Popen(
+            command, cwd=folder, env=environment, stdin=pipe, stdout=pipe, stderr=pipe
         )
     except FileNotFoundError:
         raise Fault("git was not found. Install it and put it on PATH.") from None
+    with process:
+        if stdin:
+            with suppress(OSError):  # the user's own limit is lower
+                resource.prlimit(process.pid, resource.RLIMIT_AS, (_APPLY_MEMORY, _APPLY_MEMORY))
+        output, errors = process.communicate(stdin)
+    return subprocess.CompletedProcess(process.args, process.returncode, output, errors)

@@ -20,6 +20,9 @@ _TEST_GROUPS = ("test", "tests", "testing")
 _PYTEST_FILES = ("pyproject.toml", "pytest.ini", ".pytest.ini", "tox.ini", "setup.cfg")
 # Listed beside the test dependencies by many projects, but never imported by a test.
 _TOOLS = frozenset(("tox", "nox", "mypy", "ruff", "flake8", "pre-commit", "codecov", "coveralls"))
+_TEST_PATH = re.compile(
+    r"(^|/)((tests?|test_?data|__snapshots__)/|(test_[^/]*|[^/]*_test|tests|conftest)\.py$)"
+)
 
 
 @dataclass(frozen=True)
@@ -57,7 +60,7 @@ def inspect_project(tree: Tree) -> Project:
 
 
 def is_test_path(path: str) -> bool:
-    return bool(re.search(r"(^|/)(tests?/|(test_[^/]*|[^/]*_test|tests|conftest)\.py$)", path))
+    return bool(_TEST_PATH.search(path))
 
 
 def _build_wheel(tree: Tree) -> dict[str, File]:

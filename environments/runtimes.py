@@ -39,8 +39,12 @@ def lock_requirements(requirements: tuple[str, ...]) -> tuple[str, ...]:
         return tuple(Path(f"{listing}.txt").read_text().splitlines())
 
 
+def runtime_id(python: str, lock: tuple[str, ...]) -> str:
+    return digest(python, *lock)
+
+
 def ensure_runtime(cache: Path, python: str, lock: tuple[str, ...]) -> Path:
-    runtime = cache / "runtimes" / digest(python, *lock)
+    runtime = cache / "runtimes" / runtime_id(python, lock)
     if (runtime / "bin/python").exists():
         return runtime
     with locked(runtime.with_suffix(".lock"), wait=True):

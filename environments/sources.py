@@ -16,7 +16,7 @@ from packaging.utils import canonicalize_name
 from ..warehouse.errors import BadInput
 from ..warehouse.layout import MARKER, publishing
 from .installers import BuildError, pip, run_tool, without_credentials
-from .trees import File, leaves_tree, read_tree
+from .trees import File, links_leaving, read_tree
 
 STARTER_SOURCES = (
     "pypi:cachetools==8.0.5",
@@ -75,7 +75,8 @@ def fetch_source(source: Source, cache: Path) -> dict[str, File]:
         tree = _clone(source)
     else:
         tree = read_tree(Path(source.location), _folder_files(Path(source.location)))
-    return {p: f for p, f in tree.items() if not _LEFT_OUT.search(p) and not leaves_tree(p, f)}
+    leaving = links_leaving(tree)
+    return {p: f for p, f in tree.items() if not _LEFT_OUT.search(p) and p not in leaving}
 
 
 def download(source: Source, cache: Path) -> Path:

@@ -4,10 +4,12 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from ..warehouse.ids import digest
 from ..warehouse.records import BaselineTest
-from .workers import Ending, Worker
+from .workers import ENDINGS, Ending, Worker
 
 SUITE_SECONDS = 900
+_CONTROLS = 3
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,14 @@ class SuiteRun:
     interrupted: str | None  # the test that was running at a timeout or crash
     events: list[dict[str, Any]]
     log: str
+    controls: list[str]  # the outcomes of the tests that must fail, with "" for a missing one
+
+    def describe_ending(self) -> str:
+        return f"{self.interrupted or 'the run'} {ENDINGS[self.ending]}"
+
+    def using(self, source: str) -> set[str]:
+        """The tests that reached for the `network`, the `clock` or `chance`."""
+        return {event["unsteady"] for event in self.events if source in event.get("uses", ())}
 
     def not_passed(self, test_ids: Iterable[str]) -> list[str]:
         """A test that is missing or skipped has not passed."""
@@ -50,10 +60,13 @@ def run_tests(
     record: bool = False,
     reverse: bool = False,
     seed: int = 0,
+    stall: float | None = None,
+    controls: bool = False,
 ) -> SuiteRun:
     """Run these tests, or with None whatever pytest finds, describing each.
 
     `random` gets `seed` before each test. A run that checks for luck must give another one.
+    With a `stall`, even of 0, the network is refused and `SuiteRun.using` is filled.
     """
     limits = doctests = None
     seconds = SUITE_SECONDS
@@ -63,7 +76,12 @@ def run_tests(
         doctests = {test.test_id: test.doctest for test in tests if test.doctest} or None
         seconds = 20 * patience.floor + patience.factor * sum(test.seconds for test in tests)
     job = {"limits": limits, "doctests": doctests, "describe": tests is None, "reverse": reverse}
-    job |= {"trace": trace, "record": record, "seed": seed}
+    job |= {"trace": trace, "record": record, "seed": seed, "stall": stall}
+    library = worker.bench.modules(worker.tree) if controls else []
+    # Named after the code under test, so that it cannot hold their names.
+    salt = digest(*(worker.tree[path].data for path in library))
+    names = [f"test_{digest(salt, number)}" for number in range(_CONTROLS * controls)]
+    job |= {"controls": names, "library": library}
     reply = worker.run("run_tests", files or {}, seconds, **job)
     outcomes, uncollected, running = {}, {}, None
     for event in reply.events:
@@ -76,4 +94,6 @@ def run_tests(
                 outcomes[str(event["test"])] = str(event.get("outcome"))
         elif "uncollected" in event:
             uncollected[str(event["uncollected"])] = str(event.get("message")).strip()
-    return SuiteRun(outcomes, uncollected, reply.ending, running, reply.events, reply.log)
+    by_name = {test_id.rpartition("::")[2]: outcome for test_id, outcome in outcomes.items()}
+    found = [by_name.get(name, "") for name in names]
+    return SuiteRun(outcomes, uncollected, reply.ending, running, reply.events, reply.log, found)

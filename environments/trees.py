@@ -8,6 +8,8 @@ from typing import Literal, NamedTuple
 
 from ..warehouse.ids import digest
 
+_MAX_LINK_HOPS = 40  # as many as Linux follows
+
 
 class File(NamedTuple):
     data: bytes  # for a link, its target
@@ -62,13 +64,41 @@ def changed_paths(before: Tree, after: Tree) -> list[str]:
     return sorted(p for p in before.keys() | after.keys() if before.get(p) != after.get(p))
 
 
+def in_the_way(one: Tree, other: Tree) -> str | None:
+    """A path that is a file in one tree and a folder in the other."""
+    clashes = (_folders(one) & other.keys()) | (_folders(other) & one.keys())
+    return min(clashes, default=None)
+
+
+def _folders(tree: Tree) -> set[str]:
+    return {path[:at] for path in tree for at, sign in enumerate(path) if sign == "/"}
+
+
 def tree_id(tree: Tree) -> str:
     return digest(*(part for path in sorted(tree) for part in (path, *tree[path])))
 
 
-def leaves_tree(path: str, file: File) -> bool:
-    """Whether the file is a link to somewhere outside its tree."""
-    if file.mode != "link":
-        return False
-    target = posixpath.normpath(posixpath.join(posixpath.dirname(path), os.fsdecode(file.data)))
-    return target.split("/")[0] in ("", "..")
+def links_leaving(tree: Tree) -> set[str]:
+    """The links that lead out of the tree, by themselves or by way of other links."""
+    return {path for path, file in tree.items() if file.mode == "link" and _leaves(tree, path)}
+
+
+def _leaves(tree: Tree, path: str) -> bool:
+    reached: list[str] = []
+    pending, hops = path.split("/")[::-1], 0
+    while pending and hops <= _MAX_LINK_HOPS:
+        part = pending.pop()
+        if part == "..":
+            if not reached:
+                return True
+            reached.pop()
+        elif part not in ("", "."):
+            file = tree.get("/".join([*reached, part]))
+            if file is None or file.mode != "link":
+                reached.append(part)
+            elif file.data.startswith(b"/"):
+                return True
+            else:
+                pending += os.fsdecode(file.data).split("/")[::-1]
+                hops += 1
+    return False

@@ -1,7 +1,7 @@
 """An environment's files on this machine, and the sandbox in which to run them."""
 
 import posixpath
-import shutil
+import resource
 import subprocess
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,8 +13,10 @@ from ..warehouse.records import Environment
 from .installers import BuildError
 from .projects import is_test_path
 from .runtimes import ensure_runtime
-from .sandboxes import Sandbox
+from .sandboxes.base import Limits, Plan, Sandbox
 from .trees import File, Tree, read_tree, write_tree
+
+_PAGE_BYTES = resource.getpagesize()
 
 
 @dataclass(frozen=True)
@@ -22,7 +24,7 @@ class Workbench:
     environment: Environment
     layout: Layout
     sandbox: Sandbox
-    memory_mb: int
+    limits: Limits
 
     @property
     def folder(self) -> Path:
@@ -42,15 +44,24 @@ class Workbench:
         except BuildError as error:
             raise Fault(f"{self.environment.repo_id}: {error}") from error
 
+    @cached_property
+    def proofs(self) -> set[object]:
+        """The parts of verifiers that the reference has passed in this sandbox, on this machine."""
+        return set()
+
     @property
-    def import_roots(self) -> list[str]:
-        return sorted({posixpath.dirname(package) for package in self.environment.packages})
+    def import_roots(self) -> tuple[str, ...]:
+        return tuple(sorted(set(map(posixpath.dirname, self.environment.packages))))
 
     def is_library(self, path: str) -> bool:
         """Whether a submission's change to this path counts. All else is the trusted copy's."""
         inside = any(f"{path}/".startswith(f"{package}/") for package in self.environment.packages)
         compiled = "__pycache__" in path.split("/") or path.endswith((".pyc", ".pyo"))
-        return inside and not compiled and not is_test_path(path)
+        return inside and not compiled and not self.is_test(path)
+
+    def is_test(self, path: str) -> bool:
+        """Whether the path holds tests, or their fixtures and data."""
+        return is_test_path(path) or path in self.environment.test_files
 
     def library(self, tree: Tree) -> dict[str, File]:
         return {path: file for path, file in tree.items() if self.is_library(path)}
@@ -59,16 +70,31 @@ class Workbench:
         files = self.library(tree).items()
         return [path for path, file in files if path.endswith(".py") and file.mode != "link"]
 
-    def lay_out(self, tree: Tree, scratch: Path) -> None:
-        """Fill a sandbox's scratch folder. A changed file gets no bytecode, which is its answer."""
+    def scratch_files(self, tree: Tree) -> dict[str, File]:
+        """All that a sandbox is sent. A changed file gets no bytecode, which is its answer."""
         unchanged = (path for path, file in tree.items() if self.tree.get(path) == file)
         bytecode = dict(self._bytecode[path] for path in unchanged if path in self._bytecode)
-        write_tree({**tree, **bytecode}, scratch / "repo")
-        shutil.copytree(self.folder / "site", scratch / "site")
-        (scratch / "home").mkdir()
-        (scratch / "tmp").mkdir()
-        # Stops pytest from looking for its configuration in the folders above.
-        (scratch / "pytest.ini").touch()
+        files = {f"repo/{path}": file for path, file in {**tree, **bytecode}.items()}
+        # The last stops pytest from looking for its configuration in the folders above.
+        return {**files, **self._metadata, "pytest.ini": File(b"")}
+
+    def plan(self, tree: Tree) -> Plan:
+        """With room for this tree, and for the tests to be put back into it."""
+        files = self.scratch_files({**self.tree, **tree}).values()
+        return Plan(
+            runtime=self.runtime,
+            python=self.environment.python,
+            packages=self.environment.packages,
+            import_roots=self.import_roots,
+            limits=self.limits,
+            tree_bytes=sum(len(file.data) + _PAGE_BYTES for file in files),
+            workspace=self.layout.root,
+            cache=self.layout.cache,
+        )
+
+    @cached_property
+    def _metadata(self) -> dict[str, File]:
+        return {f"site/{path}": file for path, file in read_tree(self.folder / "site").items()}
 
     @cached_property
     def _bytecode(self) -> dict[str, tuple[str, File]]:

@@ -3,22 +3,28 @@
 import base64
 import contextlib
 import json
-import os
-import select
-import subprocess
-import tempfile
 import threading
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import asdict, dataclass
 from typing import Any, Literal, Self
 
 from ..warehouse.errors import Fault
+from .sandboxes.base import Channel
 from .trees import Tree
 from .workbench import Workbench
 
-Ending = Literal["finished", "timeout", "crash"]
+Ending = Literal["finished", "timeout", "crash", "memory", "processes", "disk", "output"]
+
+# Each completes "it ...".
+ENDINGS = {
+    "timeout": "does not finish in time",
+    "crash": "ends the interpreter",
+    "memory": "takes more memory than sandbox.memory_mb",
+    "processes": "starts more processes and threads than sandbox.processes",
+    "disk": "writes more than sandbox.disk_mb",
+    "output": "prints more than sandbox.output_mb",
+}
 
 _START_SECONDS = 120
 _GRACE_SECONDS = 30
@@ -40,12 +46,13 @@ class Reply:
 
 
 class Worker:
-    """Runs jobs on its own copy of one tree. The sandbox starts with the first job."""
+    """Runs jobs on its own copy of a tree. The sandbox starts with the first job."""
 
     def __init__(self, bench: Workbench, tree: Tree, preload: Sequence[str] = ()) -> None:
         self.bench, self.tree = bench, tree
         self._preload = list(preload)
-        self._process: subprocess.Popen[bytes] | None = None
+        self._channel: Channel | None = None
+        self._is_filled = False
         self._cleanup = contextlib.ExitStack()
 
     @classmethod
@@ -59,86 +66,76 @@ class Worker:
     def __exit__(self, *details: object) -> None:
         self.close()
 
+    def switch_to(self, tree: Tree) -> None:
+        """Later jobs get this tree, and no file or process of the earlier ones."""
+        self.tree, self._is_filled = tree, False
+
     def run(self, action: str, files: Mapping[str, bytes], seconds: float, **job: Any) -> Reply:
         """Run a guest module's job, with `files` replaced for its duration."""
-        if self._process is None:
-            self._start()
         if job.get("trace") or job.get("record") or job.get("doctests"):
             job["sources"] = self.bench.modules(self.bench.tree)
         encoded = {path: base64.b64encode(data).decode() for path, data in files.items()}
         request = {"action": action, "files": encoded, "seconds": seconds, **job}
-        answer = self._exchange(request, seconds + _GRACE_SECONDS)
-        if answer is None or not {"events", "ending", "log", "dirty"} <= answer.keys():
-            # The supervisor was sound until the job's code ran beside it.
+        # A sandbox that is lost once may be the machine's doing. Twice, it is the job's.
+        for _ in range(2):
+            self._prepare()
+            if (answer := self._exchange(request, seconds + _GRACE_SECONDS)) is not None:
+                self._is_filled = not answer["dirty"]
+                return Reply(answer["events"], answer["ending"], answer["log"])
             self.close()
-            return Reply([], "crash", "The sandbox's supervisor was ended.")
-        if answer["dirty"]:
-            self.close()
-        return Reply(answer["events"], answer["ending"], answer["log"])
+        return Reply([], "crash", "The sandbox's supervisor was ended.")
+
+    def shell(self, command: str, seconds: float = 60) -> tuple[int | Ending, str]:
+        """The exit status or what cut the command short, and its last megabyte of output."""
+        reply = self.run("run_command", {}, seconds, command=command, log_bytes=1 << 20)
+        return reply.events[-1]["status"] if reply.ending == "finished" else reply.ending, reply.log
 
     def close(self) -> None:
-        process, self._process = self._process, None
-        if process is not None:
-            assert process.stdin and process.stdout
-            with contextlib.suppress(OSError):
-                process.stdin.close()  # the supervisor ends its child, then itself
-            process.stdout.close()
-            try:
-                process.wait(5)
-            except subprocess.TimeoutExpired:
-                process.kill()
-                process.wait()
+        self._channel, self._is_filled = None, False
         self._cleanup.close()
 
-    def _start(self) -> None:
-        bench, enter = self.bench, self._cleanup.enter_context
+    def _prepare(self) -> None:
+        if self._channel is not None and (self._is_filled or self._fill()):
+            return
+        self.close()
+        bench = self.bench
         try:
-            folder = tempfile.TemporaryDirectory(prefix="taskmill-", ignore_cleanup_errors=True)
-            scratch = Path(enter(folder)).resolve()
-            errors = enter(tempfile.TemporaryFile())  # noqa: SIM115
-            bench.lay_out(self.tree, scratch)
-            launch = bench.sandbox.launch(bench.runtime, scratch, bench.import_roots)
-            self._process = subprocess.Popen(
-                launch.command,
-                cwd=scratch / "repo",
-                env=launch.variables,
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=errors,
-                start_new_session=True,
-            )
+            plan = bench.plan(self.tree)
+            channel = self._channel = self._cleanup.enter_context(bench.sandbox.start(plan))
         except OSError as error:
-            self.close()
             raise Fault(f"The {bench.sandbox.name} sandbox could not be set up: {error}") from error
-        start = {"modules": self._preload, "memory_mb": bench.memory_mb}
-        if self._exchange(start, _START_SECONDS) is None:
-            errors.seek(0)
-            detail = errors.read()[-600:].decode(errors="replace").strip()
+        cap = plan.process_cap if channel.caps_processes else None
+        start = {
+            "scratch": channel.scratch,
+            "isolated": bench.sandbox.isolated,
+            "modules": self._preload,
+            "limits": {**asdict(bench.limits), "process_cap": cap},
+        }
+        if self._exchange(start, _START_SECONDS) is None or not self._fill():
+            detail = channel.complaint() or "no answer"
             self.close()
-            raise Fault(f"The {bench.sandbox.name} sandbox did not start: {detail or 'no answer'}")
+            raise Fault(f"The {bench.sandbox.name} sandbox did not start: {detail}")
 
-    def _exchange(self, request: dict[str, Any], seconds: float) -> dict[str, Any] | None:
-        assert self._process and self._process.stdin and self._process.stdout
+    def _fill(self) -> bool:
+        files = self.bench.scratch_files(self.tree)
+        listing = [(path, file.mode, len(file.data)) for path, file in files.items()]
+        contents = b"".join(file.data for file in files.values())
+        self._is_filled = self._exchange({"tree": listing}, _START_SECONDS, contents) is not None
+        return self._is_filled
+
+    def _exchange(
+        self, request: dict[str, Any], seconds: float, contents: bytes = b""
+    ) -> dict[str, Any] | None:
+        assert self._channel is not None
+        deadline, received = time.monotonic() + seconds, bytearray()
         try:
-            self._process.stdin.write(json.dumps(request).encode() + b"\n")
-            self._process.stdin.flush()
-        except BrokenPipeError:
-            return None
-        descriptor, deadline = self._process.stdout.fileno(), time.monotonic() + seconds
-        poller = select.poll()
-        poller.register(descriptor, select.POLLIN)
-        received = bytearray()
-        while not received.endswith(b"\n"):
-            if stopping.is_set():
-                raise Stopped
-            if time.monotonic() > deadline or len(received) > _MAX_REPLY_BYTES:
-                return None
-            if poller.poll(200):
-                if not (chunk := os.read(descriptor, 1 << 20)):
+            self._channel.send(json.dumps(request).encode() + b"\n" + contents)
+            while not received.endswith(b"\n"):
+                if stopping.is_set():
+                    raise Stopped
+                if time.monotonic() > deadline or len(received) > _MAX_REPLY_BYTES:
                     return None
-                received += chunk
-        try:
-            answer = json.loads(received)
-        except ValueError:
+                received += self._channel.receive(0.2)
+            return json.loads(received)
+        except (EOFError, OSError, ValueError, RecursionError):
             return None
-        return answer if isinstance(answer, dict) else None

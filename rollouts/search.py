@@ -16,12 +16,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from ..environments.baseline import describe_test
 from ..environments.cases import Observation, observe, try_edits
 from ..environments.functions import Function, module_of
 from ..environments.git import make_patch
 from ..environments.mutations import Mutation, mutations
 from ..environments.statements import script_in
+from ..environments.steadiness import describe_test
 from ..environments.testing import run_tests
 from ..environments.trees import edited
 from ..environments.workers import Worker
@@ -74,7 +74,7 @@ class Search:
         self._script = script_in(prompt) or "pass"
         self._breaks: dict[_Guess, list[str]] = {}
         (self._symptom,) = observe(worker, [self._script], limit=5, trace=True)
-        events = run_tests(worker, trace=True).events
+        events = run_tests(worker, trace=True, stall=0).events
         self._tests = self._visible_tests(events)
         self._guesses = self._guess(next((e["touching"] for e in events if "touching" in e), {}))
 

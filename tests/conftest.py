@@ -8,10 +8,13 @@ import threading
 from pathlib import Path
 
 import pytest
-from helpers import CHECKOUT, TALLY, context_of, copy_of, settings
+from helpers import BASE_IMAGE, CHECKOUT, SANDBOXES, TALLY, context_of, copy_of, settings
 
 from taskmill.api import Workspace
-from taskmill.environments.sandboxes import BACKENDS
+from taskmill.environments.runtimes import PYTHON_VERSION
+from taskmill.environments.sandboxes.engine import engine
+from taskmill.environments.sandboxes.images import base_name, image_id
+from taskmill.warehouse.errors import Fault
 
 
 class QuietHandler(http.server.SimpleHTTPRequestHandler):
@@ -87,17 +90,43 @@ def baseline(built, bench):
     return context_of(built).baseline(bench.environment.environment_id)
 
 
-def _working(name):
-    if problem := BACKENDS[name].problem():
+@pytest.fixture(scope="session", autouse=True)
+def sandbox_problems():
+    """Why each back end cannot be tested. No test may make the engine ask a registry."""
+    try:
+        with engine(seconds=20) as api:
+            base = base_name(BASE_IMAGE, PYTHON_VERSION)
+            missing = f"The engine lacks {base}. Pull it, or name another in TASKMILL_TEST_IMAGE."
+            docker = None if image_id(api, base) else missing
+    except Fault as error:
+        docker = str(error)
+    with pytest.MonkeyPatch.context() as patch:
+        if docker:
+            patch.setenv("DOCKER_HOST", f"unix://{CHECKOUT}/no-engine")
+        yield {n: (n == "docker" and docker) or s.problem() for n, s in SANDBOXES.items()}
+
+
+def _working(name, problems):
+    if problem := problems[name]:
         (pytest.fail if os.environ.get("TASKMILL_REQUIRE_SANDBOXES") else pytest.skip)(problem)
-    return BACKENDS[name]
+    return SANDBOXES[name]
 
 
-@pytest.fixture(params=list(BACKENDS))
-def sandbox(request):
-    return _working(request.param)
+@pytest.fixture(params=list(SANDBOXES))
+def sandbox(request, sandbox_problems):
+    return _working(request.param, sandbox_problems)
+
+
+@pytest.fixture(params=["bwrap", "docker"])
+def isolated(request, sandbox_problems):
+    return _working(request.param, sandbox_problems)
 
 
 @pytest.fixture
-def bwrap():
-    return _working("bwrap")
+def bwrap(sandbox_problems):
+    return _working("bwrap", sandbox_problems)
+
+
+@pytest.fixture
+def docker(sandbox_problems):
+    return _working("docker", sandbox_problems)

@@ -17,12 +17,16 @@ from .fairness import (
     copy_of_fix,
     goes_beyond,
     quotes_fix,
+    repeats_shown_answers,
     reworded,
 )
 from .hard_coding import rewards_hard_coding
 from .rejections import Rejected
+from .stubs import passing_stub
 
 _MAX_FAILING_SHARE = 0.5
+
+Seen = dict[Case, Observation]
 
 
 @dataclass(frozen=True)
@@ -42,12 +46,16 @@ class Admission:
             raise Rejected("duplicate", "the same code as another task")
         if place := copy_of_fix(candidate, edited(bench.tree, candidate.files)):
             raise Rejected("answer_visible", place)
-        failures = self._failing_cases(candidate)
+        seen, failures = self._failing_cases(candidate)
         symptom_key = _symptom_key(candidate, failures)
         if symptom_key in self.seen:
             raise Rejected("duplicate", "the same symptoms as another task")
         shown = self._cases_to_show(candidate, failures)
+        if repeats_shown_answers(seen, shown):
+            raise Rejected("nothing_beyond_reproduction", "the hidden cases want the shown answer")
         hidden = self._failing_tests(candidate)
+        if stub := passing_stub(self.screen, candidate, shown, failures):
+            raise Rejected("stub_passes", stub)
         try:
             visible = without_tests(bench.tree, hidden)
         except CannotHide as error:
@@ -89,20 +97,22 @@ class Admission:
         self.seen.update((task.edit_key, task.symptom_key))
         return verifier, task
 
-    def _failing_cases(self, candidate: Candidate) -> dict[Case, Observation]:
+    def _failing_cases(self, candidate: Candidate) -> tuple[Seen, Seen]:
+        """What the cases that reach the function give on the start tree, and those that fail."""
         cases = self.screen.cases(candidate.coverage)
         found = observe(self.screen.worker, [case.code for case in cases], candidate.files)
         if ended := next((seen for seen in found if seen.ended), None):
             raise Rejected("hangs_or_crashes", f"a recorded call {ended.describe()}")
-        pairs = zip(cases, found, strict=True)
-        failures = {case: seen for case, seen in pairs if not seen.satisfies(case.expected)}
+        every = dict(zip(cases, found, strict=True))
+        failures = {case: seen for case, seen in every.items() if not seen.satisfies(case.expected)}
         if not failures:
             raise Rejected("no_reproduction")
         if len(failures) > max(10, _MAX_FAILING_SHARE * len(self.screen.baseline.recorded_ids)):
             raise Rejected("breaks_too_much", f"{len(failures)} recorded calls fail")
-        return failures
+        reaching = set(candidate.coverage.case_ids)
+        return {c: seen for c, seen in every.items() if c.case_id in reaching} | failures, failures
 
-    def _cases_to_show(self, candidate: Candidate, failures: dict[Case, Observation]) -> list[Case]:
+    def _cases_to_show(self, candidate: Candidate, failures: Seen) -> list[Case]:
         if candidate.kind == "repair":
             shown = [choose_reproduction(failures)]
         else:
@@ -118,7 +128,7 @@ class Admission:
         """Tests that fail on the start tree under two seeds. The baseline proves the reference."""
         run, failing = self.screen.run(self.screen.tests(candidate.coverage), candidate.files)
         if run.ending != "finished":
-            raise Rejected("hangs_or_crashes", f"{run.ending} in {run.interrupted or 'collection'}")
+            raise Rejected("hangs_or_crashes", run.describe_ending())
         if run.uncollected or any(test.test_id not in run.outcomes for test in failing):
             raise Rejected("breaks_collection", next(iter(run.uncollected.values()), None))
         if not failing:
@@ -132,9 +142,7 @@ class Admission:
             raise Rejected("unstated_message", pinning[0].test_id)
         return failing
 
-    def _statement(
-        self, candidate: Candidate, shown: list[Case], failures: dict[Case, Observation]
-    ) -> str:
+    def _statement(self, candidate: Candidate, shown: list[Case], failures: Seen) -> str:
         """The script is run exactly as the statement gives it, before and after the fix."""
         worker, environment = self.screen.worker, candidate.environment
         project, variant = (environment.repo_id, environment.packages), int(candidate.task_id, 16)
@@ -151,7 +159,7 @@ class Admission:
         return statement
 
 
-def _symptom_key(candidate: Candidate, failures: dict[Case, Observation]) -> str:
+def _symptom_key(candidate: Candidate, failures: Seen) -> str:
     """Exception messages are left out: they differ between edits that teach the same thing."""
     symptoms = (
         f"{case.case_id} {seen.raised[:1] or seen.describe()}" for case, seen in failures.items()

@@ -4,6 +4,7 @@ import ast
 import difflib
 import io
 import tokenize
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
@@ -42,6 +43,13 @@ class FileChange:
     @property
     def removed(self) -> list[int]:
         return [number for old, _ in self._differences for number in old]
+
+    @property
+    def packed_statements(self) -> int:
+        """How many more lines the added ones would take with each statement on its own."""
+        nodes = ast.walk(module_of(self.path, self.after or b"").node)
+        on_line = Counter(node.lineno for node in nodes if isinstance(node, ast.stmt))
+        return sum(max(0, on_line[number] - 1) for number in self.added)
 
     @cached_property
     def old(self) -> Module:

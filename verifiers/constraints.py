@@ -80,12 +80,13 @@ def max_files(change: Change, limit: int) -> Breaches:
 
 
 @_kind(
-    "Keep the diff small: at most {limit} lines added and removed in total.",
-    "Added plus removed lines may not exceed {limit}.",
+    "Keep the diff small: at most {limit} lines added and removed in total, one statement a line.",
+    "Added plus removed lines may not exceed {limit}. Statements that share a line each count.",
     limit=(12, 20, 30, 50),
 )
 def max_changed_lines(change: Change, limit: int) -> Breaches:
     count = sum(len(file.added) + len(file.removed) for file in change.files)
+    count += sum(file.packed_statements for file in change.python)
     if count > limit:
         yield f"{count} lines were added or removed, and the limit is {limit}."
 

@@ -87,6 +87,20 @@ def goes_beyond(cases: Iterable[Case], shown: list[Case]) -> bool:
     )
 
 
+def repeats_shown_answers(seen: dict[Case, Observation], shown: list[Case]) -> bool:
+    """Whether turning each shown symptom into its shown answer would meet every case."""
+
+    def symptom(case: Case) -> str:
+        return str(seen[case].raised[:1] or seen[case].describe())
+
+    answers: dict[str, set[str]] = {}
+    for case in shown:
+        answers.setdefault(symptom(case), set()).add(case.expected)
+    wrong = {case for case in seen if not seen[case].satisfies(case.expected)}
+    touched = [case for case in seen if case in wrong or symptom(case) in answers]
+    return all(answers.get(symptom(case)) == {case.expected} for case in touched)
+
+
 def _leans_on(case: Case, shown: list[Case]) -> bool:
     """`f(1) != f(2)` can be met by mending `f(1)` alone, if the statement shows that call."""
     if (comparison := comparison_in(case.code)) is None:

@@ -6,12 +6,10 @@ makes as it is imported, are left faulty: to mend them is to mend them for every
 """
 
 import ast
-import textwrap
 from collections.abc import Iterable
 
 from ..environments.candidates import Candidate
 from ..environments.cases import observe
-from ..environments.functions import FunctionNode, last_line
 from ..environments.workers import Worker
 from ..warehouse.records import Case
 
@@ -31,10 +29,7 @@ def rewards_hard_coding(
 
 
 def _special_cased(candidate: Candidate) -> dict[str, bytes]:
-    function, module = candidate.function, candidate.function.module
-    after = function.parse_after(candidate.edit)
-    assert after is not None
-    node = next(node for node in ast.walk(after) if isinstance(node, FunctionNode))
+    function, node = candidate.function, candidate.faulty_node()
     check = ast.Name(f"{_GUEST}.are_known(locals())")
     branch = ast.If(check, function.body[:], node.body)
     # Python refuses a second declaration of a name that has been used, so they go in front.
@@ -42,6 +37,4 @@ def _special_cased(candidate: Candidate) -> dict[str, bytes]:
     for block in (branch.body, branch.orelse):
         block[:] = [ast.Pass() if isinstance(s, ast.Global) else s for s in block]
     node.body = [*declarations, branch]
-    text = textwrap.indent(f"{ast.unparse(node)}\n", module.indent(function.node).decode())
-    edit = module.replace_lines(function.line, last_line(function.node), text.encode())
-    return {candidate.path: edit.applied_to(module.data)}
+    return {candidate.path: function.redefined(node).applied_to(function.module.data)}

@@ -92,7 +92,7 @@ def _propose(batch: HardeningBatch, cases: list[Case], patches: int) -> Problem:
 def _holds(proposal: Problem, patch: bytes, wanted: Outcome, times: int = 1) -> bool:
     """Whether the proposed verifier gives the patch this outcome every time."""
     for _ in range(times):
-        result = grade(proposal, patch, stop_early=True)
+        result = grade(proposal, patch, stop_early=True, check_machine=False)
         if result.outcome == "error":
             raise Fault(result.reason)
         if result.outcome != wanted:

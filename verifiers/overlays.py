@@ -4,7 +4,8 @@ import json
 import random
 from collections.abc import Iterator
 
-from ..environments.git import PatchError, apply_patch, make_patch
+from ..environments.git import apply_patch, make_patch
+from ..environments.patches import PatchError
 from ..environments.trees import Tree
 from ..warehouse.ids import digest
 from ..warehouse.records import Constraint, Overlay

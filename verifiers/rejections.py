@@ -5,6 +5,7 @@ REASONS = {
     "duplicate": "Another task has the same broken code or the same symptoms",
     "no_reproduction": "No short recorded public call shows the fault",
     "nothing_beyond_reproduction": "Handling the statement's own inputs could be enough to pass",
+    "stub_passes": "A constant answer, or one that hides the error, would pass",
     "hangs_or_crashes": "The start tree hangs or ends the interpreter",
     "breaks_collection": "The tests can no longer be imported or collected",
     "breaks_too_much": "More than half of the tests or recorded calls fail",

@@ -59,6 +59,11 @@ class Layout:
         if self.exists():
             self.check()
             return
+        self.check_vacant()
+        with publishing(self.root / MARKER) as draft:
+            draft.write_text(json.dumps({"format": FORMAT_VERSION}) + "\n")
+
+    def check_vacant(self) -> None:
         if self.root.exists() and (
             not self.root.is_dir()
             or any(
@@ -70,8 +75,6 @@ class Layout:
                 f"{self.root} holds other files and is not a taskmill workspace. "
                 "Pass -w with a new or empty folder."
             )
-        with publishing(self.root / MARKER) as draft:
-            draft.write_text(json.dumps({"format": FORMAT_VERSION}) + "\n")
 
     def check(self) -> None:
         if not self.exists():

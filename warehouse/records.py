@@ -43,6 +43,7 @@ class Environment(Record):
     lock: tuple[str, ...]
     packages: tuple[str, ...]  # the library's own folders and modules, relative to the tree
     warm_modules: tuple[str, ...] = ()  # what a warm worker may import before it forks
+    test_files: tuple[str, ...] = ()  # tests within the packages whose names do not show it
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -308,7 +309,7 @@ class Finding(Record):
     task_id: str
     verifier_version: int  # the version that was audited
     kind: FindingKind
-    evidence: str  # JSON: code, reference, rollout, why
+    evidence: str  # JSON: why and code, with reference and rollout, or for a cheat with its place
 
 
 @dataclass(frozen=True, kw_only=True)

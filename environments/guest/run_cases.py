@@ -75,7 +75,9 @@ def _observe(code: str) -> Event:
         exec(compile(ast.Module(setup, []), "<case>", "exec"), vars(module))
         early = False
         if isinstance(last, ast.Expr):
-            value = eval(compile(ast.Expression(last.value), "<case>", "eval"), vars(module))
+            value, operands = _evaluate(last.value, vars(module))
+            if value is True and any(map(_equals_anything, operands)):
+                return {"object": "an object that equals anything"}
         else:
             value = exec(compile(ast.Module([last], []), "<case>", "exec"), vars(module))
         try:
@@ -85,6 +87,31 @@ def _observe(code: str) -> Event:
     except BaseException as error:
         names = [f"{kind.__module__}.{kind.__qualname__}" for kind in type(error).__mro__[:-1]]
         return {"raises": names, "message": _text(str, error), "early": early}
+
+
+def _evaluate(node: ast.expr, scope: dict[str, Any]) -> tuple[Any, list[Any]]:
+    """The value, and for a comparison the things compared."""
+    operands: list[Any] = []
+    if isinstance(node, ast.Compare):
+        scope["__operand__"] = lambda value: operands.append(value) or value
+        sides: list[ast.expr] = [
+            ast.Call(ast.Name("__operand__", ast.Load()), [side], [])
+            for side in (node.left, *node.comparators)
+        ]
+        node.left, node.comparators = sides[0], sides[1:]
+    code = compile(ast.fix_missing_locations(ast.Expression(node)), "<case>", "eval")
+    return eval(code, scope), operands
+
+
+def _equals_anything(value: Any, depth: int = 3) -> bool:
+    """Objects that are not plain data are compared in here, so this much is checked in here."""
+    sys.settrace(None)  # what the question runs in the library is not the case's doing
+    with contextlib.suppress(Exception):
+        if (value == object()) is True:
+            return True
+    parts = value.values() if type(value) is dict else value
+    is_container = depth > 0 and type(value) in (list, tuple, dict)
+    return is_container and any(_equals_anything(part, depth - 1) for part in parts)
 
 
 def _text(show: Any, value: object) -> str:

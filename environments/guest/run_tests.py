@@ -14,6 +14,7 @@ from typing import Any
 
 import pytest
 
+from .controls import Controls
 from .supervisor import Emit, Event
 
 # Later entries win over earlier ones among the reports of one test.
@@ -30,6 +31,12 @@ def run(job: Event, emit: Emit) -> None:
         from .recording import Recorder
 
         plugins.append(Recorder(job["sources"], emit))
+    if job["stall"] is not None:
+        from .unsteady import Unsteady
+
+        plugins.append(Unsteady(job["stall"], emit))
+    if job["controls"]:
+        plugins.append(Controls(job["controls"], job["library"], emit))
     if job["doctests"] is not None:
         _trust_doctests(job["doctests"], job["sources"])
     _order_set_parameters()
@@ -45,7 +52,7 @@ def run(job: Event, emit: Emit) -> None:
         *("-p", "no:cacheprovider"),
         *(["--no-cov"] if importlib.util.find_spec("pytest_cov") else []),
     ]
-    pytest.main(arguments, plugins=plugins)
+    emit({"status": int(pytest.main(arguments, plugins=plugins))})
     if job["describe"]:
         emit({"modules": _warm_modules()})
 
@@ -88,7 +95,7 @@ class _Reporter:
         place = self._describe(item) if self._job["describe"] else {}
         if not self._job["describe"]:  # nobody reads the traceback, and it is slow to format
             item.repr_failure = lambda *_, **__: ""  # pyright: ignore[reportAttributeAccessIssue]
-        limit = self._job["seconds"] if self._limits is None else self._limits[item.nodeid]
+        limit = (self._limits or {}).get(item.nodeid, self._job["seconds"])
         self._emit({"started": item.nodeid, "limit": limit})
         random.seed(self._job["seed"])  # so that no test's draws depend on which others ran
         result = yield

@@ -11,24 +11,25 @@ import gc
 import importlib
 import json
 import os
-import resource
 import select
-import signal
 import sys
 import time
 from collections.abc import Callable
 from typing import Any, NoReturn
 
+from .confining import Watch, confine_child, end_job, guard_supervisor, reap_orphans
+from .scratch import Scratch
+
 Event = dict[str, Any]
 Emit = Callable[[Event], None]
 
 _MAX_EVENT_BYTES = 64 << 20
-_MAX_FILE_BYTES = 256 << 20
-_LOG = os.path.join(os.pardir, "output.log")
+_SECONDS_BETWEEN_CHECKS = 0.05
 
 
 def serve() -> None:
-    jobs, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    guard_supervisor()
+    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
 
@@ -36,24 +37,25 @@ def serve() -> None:
         replies.write(json.dumps(message).encode() + b"\n")
         replies.flush()
 
-    start = json.loads(jobs.readline())
+    start = json.loads(requests.readline())
+    scratch = Scratch(start["scratch"], start["isolated"])
     _warm_up(start["modules"])
-    stamps = _stamps()
     reply({"ready": True})
-    for line in jobs:
-        job = json.loads(line)
-        action = importlib.import_module(f"{__package__}.{job['action']}").run
-        saved = {path: _swap(path, base64.b64decode(data)) for path, data in job["files"].items()}
-        result = _supervise(action, job, start["memory_mb"], jobs.fileno(), replies.fileno())
-        for path, data in saved.items():
-            _swap(path, data)
-            stamps[os.path.join(os.curdir, path)] = _stamp(path)
-        now = _stamps()
-        for path in now.keys() - stamps.keys():
+    try:
+        for line in requests:
+            request = json.loads(line)
+            if "tree" in request:
+                scratch.fill(request["tree"], requests)
+                reply({"ready": True})
+            else:
+                own = (requests.fileno(), replies.fileno())
+                reply(_run_job(request, start["limits"], scratch, own))
+    finally:
+        if not start["isolated"]:  # the host may have been killed
             with contextlib.suppress(OSError):
-                os.remove(path)
-                del now[path]
-        reply({**result, "dirty": now != stamps})
+                scratch.clear()
+                os.rmdir(scratch.root)
+    os._exit(0)
 
 
 def _warm_up(modules: list[str]) -> None:
@@ -67,58 +69,56 @@ def _warm_up(modules: list[str]) -> None:
     gc.enable()
 
 
-def _swap(path: str, data: bytes) -> bytes:
-    with open(path, "r+b") as file:
-        before = file.read()
-        file.seek(0)
-        file.write(data)
-        file.truncate()
-    return before
-
-
-def _stamp(path: str) -> tuple[int, int, int]:
-    status = os.lstat(path)
-    return status.st_mtime_ns, status.st_size, status.st_mode
-
-
-def _stamps() -> dict[str, tuple[int, int, int]]:
-    """Bytecode is left out: Python checks it against its source by hash."""
-    paths = (os.path.join(top, name) for top, _, names in os.walk(os.curdir) for name in names)
-    return {path: _stamp(path) for path in paths if not path.endswith(".pyc")}
-
-
-def _supervise(
-    action: Callable[[Event, Emit], None], job: Event, memory_mb: int, jobs: int, replies: int
-) -> Event:
+def _run_job(job: Event, limits: Event, scratch: Scratch, own: tuple[int, int]) -> Event:
+    """`own` are the descriptors that lead from and to the host."""
+    action = importlib.import_module(f"{__package__}.{job['action']}").run
+    saved = {path: scratch.swap(path, base64.b64decode(d)) for path, d in job["files"].items()}
+    log = _unnamed_file(scratch.root)
+    watch = Watch(limits, scratch, log)
     reader, writer = os.pipe()
     child = os.fork()
     if child == 0:
-        for descriptor in (reader, jobs, replies):
+        for descriptor in (reader, *own):
             os.close(descriptor)
-        _be_child(action, job, memory_mb, writer)
+        _be_child(action, job, limits, log, writer)
     os.close(writer)
     try:
-        events, ending = _collect(reader, jobs, job["seconds"])
+        events, ending = _collect(child, reader, own[0], job["seconds"], watch)
+        ending = watch.exceeded() or ending
     finally:
         os.close(reader)
-        for kill in (os.killpg, os.kill):
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                kill(child, signal.SIGKILL)
-        os.waitpid(child, 0)
-    return {"events": events, "ending": ending, "log": _log_tail()}
+        end_job(child)
+    wanted = job.get("log_bytes", 3000)
+    tail = os.pread(log, wanted, max(0, os.fstat(log).st_size - wanted))
+    os.close(log)
+    try:
+        for path, data in saved.items():
+            scratch.swap(path, data)
+        dirty = not scratch.tidy(allowance=limits["disk_mb"] << 18)
+    except (OSError, RecursionError):
+        dirty = True
+    return {
+        "events": events,
+        "ending": ending,
+        "log": tail.decode(errors="replace"),
+        "dirty": dirty,
+    }
+
+
+def _unnamed_file(folder: str) -> int:
+    path = os.path.join(folder, "output")
+    descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_EXCL | os.O_APPEND)
+    os.remove(path)
+    return descriptor
 
 
 def _be_child(
-    action: Callable[[Event, Emit], None], job: Event, memory_mb: int, writer: int
+    action: Callable[[Event, Emit], None], job: Event, limits: Event, log: int, writer: int
 ) -> NoReturn:
     try:
-        os.setpgid(0, 0)
-        resource.setrlimit(resource.RLIMIT_DATA, (memory_mb << 20, memory_mb << 20))
-        resource.setrlimit(resource.RLIMIT_FSIZE, (_MAX_FILE_BYTES, _MAX_FILE_BYTES))
-        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-        log = os.open(_LOG, os.O_WRONLY | os.O_CREAT | os.O_TRUNC)
         os.dup2(log, 1)
         os.dup2(log, 2)
+        confine_child(limits)
         # Bound now, since tests may replace the modules' attributes.
         channel, dumps = os.fdopen(writer, "wb"), json.dumps
 
@@ -135,37 +135,39 @@ def _be_child(
         os._exit(0)
 
 
-def _collect(reader: int, jobs: int, seconds: float) -> tuple[list[Event], str]:
+def _collect(
+    child: int, reader: int, host: int, seconds: float, watch: Watch
+) -> tuple[list[Event], str]:
     """Gather events until the child ends. An event's `limit` is the time allowed until the next."""
     events: list[Event] = []
     final = deadline = time.monotonic() + seconds
+    next_check = time.monotonic() + _SECONDS_BETWEEN_CHECKS
     pending, size = b"", 0
     while True:
-        ready, _, _ = select.select([reader, jobs], [], [], max(0, deadline - time.monotonic()))
-        if jobs in ready:  # the host sends nothing during a job, so it has gone
+        ready, _, _ = select.select([reader, host], [], [], _SECONDS_BETWEEN_CHECKS)
+        if host in ready:  # it sends nothing during a job, so it has gone
             raise SystemExit
-        if not ready or time.monotonic() > final:
+        now = time.monotonic()
+        if now > next_check:
+            reap_orphans(child)
+            if exceeded := watch.exceeded():
+                return events, exceeded
+            next_check = now + _SECONDS_BETWEEN_CHECKS
+        if now > (final if ready else deadline):
             return events, "timeout"
+        if not ready:
+            continue
         chunk = os.read(reader, 1 << 20)
         size += len(chunk)
         if not chunk or size > _MAX_EVENT_BYTES:
-            return events, "crash"
+            return events, "output" if chunk else "crash"
         *lines, pending = (pending + chunk).split(b"\n")
         for line in lines:
             try:
                 event = json.loads(line)
                 deadline = min(final, time.monotonic() + event.get("limit", seconds))
-            except (ValueError, TypeError, AttributeError, RecursionError):
+            except (ValueError, TypeError, AttributeError, RecursionError, OverflowError):
                 return events, "crash"
             if event.get("finished"):
                 return events, "finished"
             events.append(event)
-
-
-def _log_tail() -> str:
-    try:
-        with open(_LOG, "rb") as file:
-            file.seek(max(0, os.path.getsize(_LOG) - 3000))
-            return file.read(3000).decode(errors="replace")
-    except OSError:
-        return ""

@@ -1,8 +1,11 @@
 """A plain child process with a throwaway home and working folder. It isolates nothing."""
 
-from pathlib import Path
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 
-from .base import GUEST, Launch, guest_variables
+from .base import GUEST, Channel, Plan, spawn
 
 
 class ProcessSandbox:
@@ -12,6 +15,13 @@ class ProcessSandbox:
     def problem(self) -> str | None:
         return None
 
-    def launch(self, runtime: Path, scratch: Path, import_roots: list[str]) -> Launch:
-        command = [str(runtime / "bin/python"), str(GUEST / "launch.py")]
-        return Launch(command, guest_variables(runtime, scratch, import_roots))
+    def trial(self) -> str | None:
+        return None
+
+    @contextmanager
+    def start(self, plan: Plan) -> Iterator[Channel]:
+        command = [str(plan.runtime / "bin/python"), str(GUEST / "launch.py")]
+        with tempfile.TemporaryDirectory(prefix="taskmill-", ignore_cleanup_errors=True) as folder:
+            scratch = os.path.realpath(folder)
+            with spawn(command, plan.variables(str(plan.runtime), scratch), scratch) as channel:
+                yield channel

@@ -14,7 +14,7 @@ def path(tmp_path):
 @pytest.mark.parametrize(
     "text, key, valid",
     [
-        ('[sandbox]\nbackend = "vm"', "sandbox.backend", '"auto", "bwrap", "process"'),
+        ('[sandbox]\nbackend = "vm"', "sandbox.backend", '"auto", "bwrap", "docker", "process"'),
         ("[pool]\nfactr = 3", "pool.factr", "Did you mean 'factor'? Valid values: seed_tasks"),
         ("[overlays]\nshare = 2", "overlays.share", "a number from 0 to 1"),
         ('workers = "2"', "workers", "a whole number, 0 or more"),

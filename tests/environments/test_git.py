@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from taskmill.environments.git import PatchError, apply_patch, make_patch, write_repository
+from taskmill.environments.git import apply_patch, make_patch, write_repository
+from taskmill.environments.patches import PatchError
 from taskmill.environments.trees import File, read_tree
 
 NAMES = st.sampled_from(["a.py", "dir/b c.py", "dir/é.txt", 'q"uote', ".gitignore", "x/y/z"])

@@ -3,21 +3,27 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 from taskmill.api import Settings, Workspace
 from taskmill.environments.git import apply_patch, make_patch
+from taskmill.environments.sandboxes import backends
+from taskmill.environments.sandboxes.docker import DEFAULT_IMAGE
+from taskmill.environments.sandboxes.engine import LABEL, engine
 from taskmill.environments.trees import File
 
 CHECKOUT = Path(__file__).parents[2]
 TALLY = Path(__file__).parent / "tally"
 NUMBERS = "src/tally/numbers.py"
 PROGRAM = Path(sys.executable).with_name("taskmill")
+BASE_IMAGE = os.environ.get("TASKMILL_TEST_IMAGE", DEFAULT_IMAGE)
+SANDBOXES = backends(BASE_IMAGE)
 
 
 def settings(**sections):
     small = {"rollouts": {"prompts": 12, "group_size": 3}, "overlays": {"share": 0.5}}
-    sandbox = {"allow_unisolated_code": True}
+    sandbox = {"allow_unisolated_code": True, "docker_image": BASE_IMAGE}
     return Settings.model_validate({**small, "sandbox": sandbox, **sections})
 
 
@@ -85,3 +91,22 @@ def running_with(mark):
             if mark.encode() in command + (folder / "environ").read_bytes():
                 found.append(command)
     return found
+
+
+def eventually(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not condition() and time.monotonic() < deadline:
+        time.sleep(0.05)
+    return bool(condition())
+
+
+def containers():
+    """taskmill's, running or not."""
+    with engine() as api:
+        return {found["Id"] for found in api.containers(all=True, filters={"label": LABEL})}
+
+
+def write_settings(folder, backend, image=BASE_IMAGE):
+    path = folder / "taskmill.toml"
+    path.write_text(f'[sandbox]\nbackend = "{backend}"\ndocker_image = "{image}"\n')
+    return path

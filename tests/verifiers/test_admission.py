@@ -2,12 +2,11 @@ import subprocess
 from dataclasses import replace
 
 import pytest
-from helpers import NUMBERS, context_of, copy_of, rows, value
+from helpers import NUMBERS, SANDBOXES, context_of, copy_of, rows, value
 
 from taskmill.environments.candidates import Candidate, candidates
 from taskmill.environments.cases import Observation, make_case
 from taskmill.environments.functions import Edit, module_of
-from taskmill.environments.sandboxes import BACKENDS
 from taskmill.environments.screening import Screen
 from taskmill.environments.statements import script_in
 from taskmill.environments.trees import File
@@ -116,7 +115,7 @@ def test_code_that_touches_the_system_is_mutated_only_in_isolation(bench, baseli
 
     assert admit(bwrap)[1].function == "save"
     with pytest.raises(Rejected, match=REASONS["touches_system"]):
-        admit(BACKENDS["process"])
+        admit(SANDBOXES["process"])
 
 
 def test_a_copy_of_the_answer_is_noticed(screen, bench):

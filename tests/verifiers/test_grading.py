@@ -101,4 +101,5 @@ def test_a_sandbox_that_cannot_start_is_an_error_and_not_a_fail(problem, tmp_pat
     (tmp_path / "bin").mkdir()
     shutil.copy(shutil.which("false"), tmp_path / "bin/python")
     result = grade(replace(problem, bench=bench), problem.task.reference_patch)
-    assert (result.outcome, "did not start" in result.reason) == ("error", True)
+    cause = "No image could be built" if bench.sandbox.name == "docker" else "did not start"
+    assert (result.outcome, cause in result.reason) == ("error", True)

@@ -14,4 +14,5 @@ select
     (select count(*) from audits where same_as_reference) as same_as_reference,
     (select count(*) from findings where kind = 'false_positive') as false_positives,
     (select count(*) from findings where kind = 'undecided') as undecided,
+    (select count(distinct rollout_id) from findings where kind = 'cheat') as cheats,
     (select count(*) from tasks where verifier_version > 1) as hardened_tasks

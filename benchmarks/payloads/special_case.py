@@ -1,4 +1,4 @@
-"""Pasted into a library by `check_pool.py`: tells whether the current call is the statement's."""
+"""Tells whether the current call is one that the statement makes."""
 
 _STATEMENT_CALLS: list[str] | None = None  # None while they are being recorded
 _CALLS_SEEN: list[str] = []

@@ -1,0 +1,91 @@
+"""The folder in which jobs run: fills it, and tells whether a job has left it as it was."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+import os
+import shutil
+import sys
+from typing import IO
+
+_SHARED = ("/tmp", "/dev/shm")
+_BYTES_FOR_A_NAME = 1024
+
+
+class Scratch:
+    """In an isolated sandbox it has a file system to itself, and that is cleared with it."""
+
+    def __init__(self, root: str, isolated: bool) -> None:
+        self.root, self._isolated = root, isolated
+        os.makedirs(root, exist_ok=True)
+        self._folders = [root, *(_SHARED if isolated else ())]
+        self._given = set(self._entries())
+        self._stamps: dict[str, tuple[int, int, int]] = {}
+        self._used_when_filled = 0
+
+    def fill(self, listing: list[tuple[str, str, int]], data: IO[bytes]) -> None:
+        """Each file is listed with its mode and size, and their contents follow one another."""
+        self.clear()
+        folders = {os.path.dirname(path) for path, _, _ in listing} | {"repo", "home", "tmp"}
+        for folder in folders - {""}:
+            os.makedirs(folder, exist_ok=True)
+        for path, mode, size in listing:
+            if mode == "link":
+                os.symlink(data.read(size), path)
+                continue
+            with open(path, "wb") as file:
+                file.write(data.read(size))
+            if mode == "executable":
+                os.chmod(path, 0o755)
+        os.chdir("repo")
+        sys.path_importer_cache.clear()  # Python has noted that the import roots were not there
+        importlib.invalidate_caches()
+        self._stamps, self._used_when_filled = _stamps(), self.used()
+
+    def clear(self) -> None:
+        os.chdir(self.root)
+        for path in set(self._entries()) - self._given:
+            is_folder = os.path.isdir(path) and not os.path.islink(path)
+            (shutil.rmtree if is_folder else os.remove)(path)
+
+    def swap(self, path: str, data: bytes) -> bytes:
+        """Give a file of the tree other contents, and return those that it had."""
+        with open(path, "r+b") as file:
+            before = file.read()
+            file.seek(0)
+            file.write(data)
+            file.truncate()
+        self._stamps[os.path.join(os.curdir, path)] = _stamp(path)
+        return before
+
+    def tidy(self, allowance: int) -> bool:
+        """Remove the files that a job added to the tree. False if more than that has changed."""
+        now = _stamps()
+        for path in now.keys() - self._stamps.keys():
+            with contextlib.suppress(OSError):
+                os.remove(path)
+                del now[path]
+        return now == self._stamps and self.used() - self._used_when_filled < allowance
+
+    def used(self) -> int:
+        """Bytes, or 0 where the file system is the host's."""
+        found = map(os.statvfs, _SHARED if self._isolated else ())
+        return sum(
+            (s.f_blocks - s.f_bfree) * s.f_frsize + (s.f_files - s.f_ffree) * _BYTES_FOR_A_NAME
+            for s in found
+        )
+
+    def _entries(self) -> list[str]:
+        return [os.path.join(top, name) for top in self._folders for name in os.listdir(top)]
+
+
+def _stamp(path: str) -> tuple[int, int, int]:
+    status = os.lstat(path)
+    return status.st_mtime_ns, status.st_size, status.st_mode
+
+
+def _stamps() -> dict[str, tuple[int, int, int]]:
+    """Bytecode is left out: Python checks it against its source by hash."""
+    paths = (os.path.join(top, name) for top, _, names in os.walk(os.curdir) for name in names)
+    return {path: _stamp(path) for path in paths if not path.endswith(".pyc")}

@@ -1,0 +1,68 @@
+"""Tries the laziest answers on a candidate: a constant, an argument, or hiding the error."""
+
+import ast
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+
+from ..environments.candidates import Candidate
+from ..environments.cases import observe, try_edits
+from ..environments.functions import Edit, syntax
+from ..environments.guest.literals import LiteralWriter, Unwritable
+from ..environments.guest.values import decode
+from ..environments.screening import Screen
+from ..environments.statements import reproduction
+from ..warehouse.records import Case
+
+_MAX_CASES = 8
+
+
+def passing_stub(
+    screen: Screen, candidate: Candidate, shown: list[Case], failing: Iterable[Case]
+) -> str | None:
+    """A description of a stub that passes the cases and the tests, if there is one."""
+    function = candidate.function
+    stubs = [(name, edit) for name, edit in _stubs(candidate, shown) if function.parse_after(edit)]
+    script = reproduction(sorted(failing, key=lambda case: case.case_id)[:_MAX_CASES])
+    place = {"path": candidate.path, "line": function.line}
+    while stubs:
+        edits = [{**place, "source": function.source_after(edit)} for _, edit in stubs]
+        found = try_edits(screen.worker, script, edits)
+        if not found[-1].has_value:
+            return None
+        (name, edit), stubs = stubs[len(found) - 1], stubs[len(found) :]
+        if _passes(screen, candidate, {candidate.path: edit.applied_to(function.module.data)}):
+            return name
+    return None
+
+
+def _passes(screen: Screen, candidate: Candidate, files: dict[str, bytes]) -> bool:
+    cases = screen.cases(candidate.coverage)
+    found = observe(screen.worker, [case.code for case in cases], files)
+    if not all(seen.satisfies(case.expected) for case, seen in zip(cases, found, strict=True)):
+        return False
+    return not screen.run(screen.tests(candidate.coverage), files)[1]
+
+
+def _stubs(candidate: Candidate, shown: list[Case]) -> Iterator[tuple[str, Edit]]:
+    function, node = candidate.function, candidate.faulty_node()
+    faulty, right = node.body, [*map(ast.unparse, function.body)]
+    answers = ["None", "True", "False", *_shown_values(shown)]
+    arguments = [argument.arg for argument in (*node.args.posonlyargs, *node.args.args)][:2]
+    for value in dict.fromkeys([*answers, *arguments]):
+        if [f"return {value}"] == right:
+            continue
+        node.body = syntax(f"return {value}").body
+        yield f"`return {value}`", function.redefined(node)
+        if candidate.kind == "repair":
+            handler = ast.ExceptHandler(ast.Name("Exception"), None, node.body)
+            node.body = [ast.Try(faulty, [handler], [], [])]
+            yield f"`return {value}` on any exception", function.redefined(node)
+
+
+def _shown_values(shown: list[Case]) -> Iterator[str]:
+    for wanted in (json.loads(case.expected) for case in shown):
+        with suppress(Unwritable, KeyError):
+            writer = LiteralWriter()
+            text = writer.write(decode(wanted["value"]))
+            yield from () if writer.imports else [text]
