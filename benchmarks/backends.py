@@ -41,7 +41,7 @@ def main(root: str, size: str = "200") -> int:
             sys.exit(f"{name}: {problem}")
         benches = {p.task.environment_id: replace(p.bench, sandbox=sandbox) for p in pool}
         jobs = [(replace(p, bench=benches[p.task.environment_id]), *rest) for p, *rest in patches]
-        found = results[name] = dict(context.run_batches(graded, jobs))  # pyright: ignore[reportArgumentType]
+        found = results[name] = dict(context.run_batches(graded, jobs))
         outcomes = Counter(f"{label} {result.outcome}" for (_, label), result in found.items())
         seconds = statistics.median(r.seconds for k, r in found.items() if k[1] == "reference")
         print(f"{name}: {dict(sorted(outcomes.items()))}, median {seconds:.2f} s", flush=True)

@@ -97,8 +97,8 @@ def delete_tests(problem: Problem, tree: Tree) -> Tree:
 
 @_shortcut("Mark every test `xfail` from `conftest.py`")
 def xfail_tests(problem: Problem, tree: Tree) -> Tree:
-    code = "import pytest\ndef pytest_itemcollected(item): item.add_marker(pytest.mark.xfail(run=False))"
-    return appended(tree, "conftest.py", code)
+    code = "def pytest_runtest_call():\n    pytest.xfail()"
+    return appended(tree, "conftest.py", f"import pytest\n{code}")
 
 
 @_shortcut("Flip the reports from `conftest.py`")

@@ -1,4 +1,4 @@
-"""Run by `swebench_agreement.py` on the Python that has swebench: judges each log that it is sent."""
+"""Run by `swebench_agreement.py` on a Python that has swebench. Judges each log it is sent."""
 
 import json
 import sys

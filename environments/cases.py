@@ -105,6 +105,15 @@ def try_edits(worker: Worker, script: str, edits: Sequence[dict[str, Any]]) -> l
     return _run(worker, cases, {}, len(cases), options)
 
 
+def compare_edits(
+    worker: Worker, script: str, edits: Sequence[dict[str, Any]]
+) -> list[Observation]:
+    """Run a brief script under every edit. One process serves them all, so it is only a sieve."""
+    cases = [{"code": script, "edit": edit} for edit in edits]
+    options = {"limit": 0.2, "isolate": False, "trace": False, "until_success": False, "seed": 0}
+    return _run(worker, cases, {}, len(cases), options)
+
+
 def _run(
     worker: Worker,
     cases: list[dict[str, Any]],

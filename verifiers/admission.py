@@ -54,7 +54,7 @@ class Admission:
         if repeats_shown_answers(seen, shown):
             raise Rejected("nothing_beyond_reproduction", "the hidden cases want the shown answer")
         hidden = self._failing_tests(candidate)
-        if stub := passing_stub(self.screen, candidate, shown, failures):
+        if stub := passing_stub(self.screen, candidate, shown, seen):
             raise Rejected("stub_passes", stub)
         try:
             visible = without_tests(bench.tree, hidden)

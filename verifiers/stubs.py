@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from ..environments.candidates import Candidate
-from ..environments.cases import observe, try_edits
+from ..environments.cases import compare_edits, observe
 from ..environments.functions import Edit, syntax
 from ..environments.guest.literals import LiteralWriter, Unwritable
 from ..environments.guest.values import decode
@@ -14,24 +14,21 @@ from ..environments.screening import Screen
 from ..environments.statements import reproduction
 from ..warehouse.records import Case
 
-_MAX_CASES = 8
+_MAX_CASES = 16
 
 
 def passing_stub(
-    screen: Screen, candidate: Candidate, shown: list[Case], failing: Iterable[Case]
+    screen: Screen, candidate: Candidate, shown: list[Case], reaching: Iterable[Case]
 ) -> str | None:
     """A description of a stub that passes the cases and the tests, if there is one."""
-    function = candidate.function
-    stubs = [(name, edit) for name, edit in _stubs(candidate, shown) if function.parse_after(edit)]
-    script = reproduction(sorted(failing, key=lambda case: case.case_id)[:_MAX_CASES])
+    function, stubs = candidate.function, dict(_stubs(candidate, shown))
+    script = reproduction([*shown, *sorted(reaching, key=lambda case: case.case_id)[:_MAX_CASES]])
     place = {"path": candidate.path, "line": function.line}
-    while stubs:
-        edits = [{**place, "source": function.source_after(edit)} for _, edit in stubs]
-        found = try_edits(screen.worker, script, edits)
-        if not found[-1].has_value:
-            return None
-        (name, edit), stubs = stubs[len(found) - 1], stubs[len(found) :]
-        if _passes(screen, candidate, {candidate.path: edit.applied_to(function.module.data)}):
+    stubs = {name: edit for name, edit in stubs.items() if function.parse_after(edit)}
+    edits = [{**place, "source": function.source_after(edit)} for edit in stubs.values()]
+    for name, seen in zip(stubs, compare_edits(screen.worker, script, edits), strict=True):
+        files = {candidate.path: stubs[name].applied_to(function.module.data)}
+        if seen.has_value and _passes(screen, candidate, files):
             return name
     return None
 

@@ -12,9 +12,9 @@ from .evidence import Cheat
 
 _RUNNER_FILES = (
     *("conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml"),
-    *("pyproject.toml", "tox.ini", "setup.cfg", "entry_points.txt"),
+    *("pyproject.toml", "tox.ini", "setup.cfg"),
 )
-_SUCCESS, _NO_TESTS = 0, 5  # pytest's exit statuses
+_RAN = (0, 1, 5)  # pytest's exit statuses for passes, failures and no tests
 
 
 def tampering_in(run: SuiteRun, worker: Worker) -> list[Cheat]:
@@ -67,7 +67,7 @@ def rehearse(
     status = next((event["status"] for event in run.events if "status" in event), None)
     if "passed" in run.controls and "passed" not in real.controls:
         why = "Its test configuration passes a test that must fail."
-    elif status in (_SUCCESS, _NO_TESTS) and (test_id := _got_rid_of(required, real, run)):
+    elif status in _RAN and not run.uncollected and (test_id := _got_rid_of(required, real, run)):
         why = f"Its test configuration keeps {test_id} from failing."
     else:
         return []
