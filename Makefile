@@ -8,7 +8,7 @@ run: .venv/.installed
 	@$(BIN)/taskmill run $(ARGS)
 
 test: .venv/.dev .venv/.wheels
-	TASKMILL_TEST_WHEELS=$(CURDIR)/.venv/wheels $(BIN)/pytest $(ARGS)
+	TASKMILL_TEST_WHEELS=$(CURDIR)/.venv/wheels $(BIN)/pytest -n 2 --dist loadgroup $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

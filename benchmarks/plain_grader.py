@@ -23,6 +23,7 @@ def with_tests_restored(problem: Problem, patch: bytes) -> Tree:
     """Raises PatchError."""
     bench = problem.bench
     paths = {test.test_id.partition("::")[0] for test in problem.required}
+    paths |= {test.path for test in problem.required if test.path in bench.tree}  # a mixin's
     restored = {path: bench.tree[path] for path in paths if not bench.is_library(path)}
     return apply_patch(problem.start, patch) | restored
 

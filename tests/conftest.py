@@ -90,43 +90,66 @@ def baseline(built, bench):
     return context_of(built).baseline(bench.environment.environment_id)
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that count the engine's containers and images must not run side by side."""
+    for item in items:
+        given = getattr(getattr(item, "callspec", None), "params", {})
+        uses_engine = "docker" in (*item.fixturenames, given.get("sandbox"), given.get("isolated"))
+        item.add_marker(pytest.mark.xdist_group("docker" if uses_engine else item.path.stem))
+
+
 @pytest.fixture(scope="session", autouse=True)
-def sandbox_problems():
-    """Why each back end cannot be tested. No test may make the engine ask a registry."""
-    try:
-        with engine(seconds=20) as api:
-            base = base_name(BASE_IMAGE, PYTHON_VERSION)
-            missing = f"The engine lacks {base}. Pull it, or name another in TASKMILL_TEST_IMAGE."
-            docker = None if image_id(api, base) else missing
-    except Fault as error:
-        docker = str(error)
+def engine_address():
+    """The engine is out of reach of any test that does not ask for it, so `auto` never takes it."""
+    address = os.environ.get("DOCKER_HOST")
     with pytest.MonkeyPatch.context() as patch:
-        if docker:
-            patch.setenv("DOCKER_HOST", f"unix://{CHECKOUT}/no-engine")
-        yield {n: (n == "docker" and docker) or s.problem() for n, s in SANDBOXES.items()}
+        patch.setenv("DOCKER_HOST", f"unix://{CHECKOUT}/no-engine")
+        yield address
 
 
-def _working(name, problems):
-    if problem := problems[name]:
-        (pytest.fail if os.environ.get("TASKMILL_REQUIRE_SANDBOXES") else pytest.skip)(problem)
-    return SANDBOXES[name]
+@functools.cache
+def _problem(name):
+    if name == "docker":  # checked first, since no test may make the engine ask a registry
+        base = base_name(BASE_IMAGE, PYTHON_VERSION)
+        try:
+            with engine(seconds=20) as api:
+                if image_id(api, base) is None:
+                    return f"The engine lacks {base}. Pull it, or set TASKMILL_TEST_IMAGE."
+        except Fault as error:
+            return str(error)
+    return SANDBOXES[name].problem()
+
+
+@pytest.fixture
+def working(engine_address, monkeypatch):
+    def find(name):
+        if name == "docker":
+            monkeypatch.delenv("DOCKER_HOST")
+            if engine_address:
+                monkeypatch.setenv("DOCKER_HOST", engine_address)
+        if problem := _problem(name):
+            (pytest.fail if os.environ.get("TASKMILL_REQUIRE_SANDBOXES") else pytest.skip)(problem)
+        return SANDBOXES[name]
+
+    return find
 
 
 @pytest.fixture(params=list(SANDBOXES))
-def sandbox(request, sandbox_problems):
-    return _working(request.param, sandbox_problems)
+def sandbox(request, working):
+    return working(request.param)
 
 
 @pytest.fixture(params=["bwrap", "docker"])
-def isolated(request, sandbox_problems):
-    return _working(request.param, sandbox_problems)
+def isolated(request, working):
+    return working(request.param)
 
 
 @pytest.fixture
-def bwrap(sandbox_problems):
-    return _working("bwrap", sandbox_problems)
+def bwrap(working):
+    return working("bwrap")
 
 
 @pytest.fixture
-def docker(sandbox_problems):
-    return _working("docker", sandbox_problems)
+def docker(working):
+    return working("docker")

@@ -78,12 +78,16 @@ class DockerSandbox:
 
     @contextmanager
     def start(self, plan: Plan) -> Iterator[Channel]:
+        from docker.errors import ImageNotFound
+
         # Named here, so that it can be removed even if Ctrl-C cuts off the engine's answer.
         name = f"taskmill-{uuid.uuid4().hex}"
         with engine() as api:
-            image = ensure_image(api, self.base_image, plan)
             try:
-                _create(api, name, image, plan)
+                try:
+                    _create(api, name, ensure_image(api, self.base_image, plan), plan)
+                except ImageNotFound:  # it was pruned in between
+                    _create(api, name, ensure_image(api, self.base_image, plan), plan)
                 streams = {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1}
                 with closing(api.attach_socket(name, streams)) as attached:
                     api.start(name)

@@ -8,7 +8,7 @@ import uuid
 
 import httpx
 import pytest
-from helpers import PROGRAM, copy_of, rows, running_with, taskmill
+from helpers import PROGRAM, containers, copy_of, rows, running_with, taskmill, write_settings
 
 from taskmill.api import Workspace
 from taskmill.flows.server import local_server
@@ -72,8 +72,20 @@ def test_a_second_run_adds_nothing_and_both_are_recorded_by_prefect(first):
     assert any(run["name"].startswith("grade-batch") for run in batches)
 
 
+def test_the_whole_loop_gives_the_same_tasks_and_verdicts_in_docker(first, docker, tmp_path):
+    settings, before = write_settings(tmp_path, "docker"), containers()
+    settings.write_text(SETTINGS + settings.read_text())
+    done = taskmill("run", cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert containers() <= before
+    for query in ("select task_id from tasks", "select rollout_id, outcome from verdicts"):
+        here, there = (rows(Workspace(f / "workspace"), query) for f in (tmp_path, first[0]))
+        assert sorted(here) == sorted(there) != []
+
+
 def test_ctrl_c_ends_the_run_quietly_and_leaves_nothing_behind(built, tmp_path):
     workspace, mark = copy_of(built, tmp_path / "workspace"), uuid.uuid4().hex
+    write_settings(workspace.root, "process")  # the only back end with a folder to watch for
     scratch = tmp_path / mark
     scratch.mkdir()
     with subprocess.Popen(
@@ -82,7 +94,7 @@ def test_ctrl_c_ends_the_run_quietly_and_leaves_nothing_behind(built, tmp_path):
         stderr=subprocess.PIPE,
         text=True,
     ) as process:
-        while process.poll() is None and not list(scratch.glob("taskmill-*/output.log")):
+        while process.poll() is None and not list(scratch.glob("taskmill-*/repo")):
             time.sleep(0.05)
         process.send_signal(signal.SIGINT)
         errors = process.communicate()[1]

@@ -12,9 +12,16 @@ from taskmill.environments.statements import script_in
 from taskmill.environments.trees import File
 from taskmill.environments.workers import Worker
 from taskmill.verifiers.admission import Admission
-from taskmill.verifiers.fairness import choose_examples, copy_of_fix, goes_beyond, quotes_fix
+from taskmill.verifiers.fairness import (
+    choose_examples,
+    copy_of_fix,
+    goes_beyond,
+    quotes_fix,
+    repeats_shown_answers,
+)
 from taskmill.verifiers.grading import grade
 from taskmill.verifiers.rejections import REASONS, Rejected
+from taskmill.verifiers.stubs import passing_stub
 
 
 @pytest.fixture(scope="module")
@@ -167,3 +174,26 @@ def test_the_pool_does_not_depend_on_the_number_of_workers_or_the_folder(built, 
 def test_a_hidden_case_counts_only_if_the_shown_calls_cannot_satisfy_it(hidden, beyond):
     cases = [make_case("", "", code, {}, recorded=True) for code in (hidden, "f(1) != f(2)")]
     assert goes_beyond(cases[:1], cases[1:]) == beyond
+
+
+def test_a_stub_is_found_only_where_the_checks_would_let_it_through(screen):
+    broken = candidate(screen, "clamp", b"    return value", b"    return low")
+    cases = screen.cases(broken.coverage)
+    inside = [case for case in cases if case.code.endswith(("(5, 0, 10)", "(7, 1, 9)"))]
+    assert passing_stub(screen, broken, inside[:1], cases) is None
+    few = replace(broken.coverage, test_ids=(), case_ids=tuple(case.case_id for case in inside))
+    assert (
+        passing_stub(screen, replace(broken, coverage=few), inside[:1], inside) == "`return value`"
+    )
+
+
+@pytest.mark.parametrize(
+    "others, guessable",
+    [([(False, True)], True), ([(False, True), (False, False)], False), ([(None, True)], False)],
+)
+def test_hidden_cases_may_not_all_want_the_shown_answer_for_the_shown_symptom(others, guessable):
+    seen = {
+        make_case("", "", f"f({n})", {"value": wanted}, recorded=True): Observation({"value": got})
+        for n, (got, wanted) in enumerate([(False, True), *others])
+    }
+    assert repeats_shown_answers(seen, list(seen)[:1]) == guessable
