@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from ..environments.sandboxes.docker import DEFAULT_IMAGE
 
 MAX_FACTOR = 1000
+MAX_MB = 1 << 20
 
 Count = Annotated[int, Field(ge=1)]
 Amount = Annotated[float, Field(ge=0)]
@@ -22,13 +23,13 @@ class Section(BaseModel):
 class SandboxSettings(Section):
     backend: Literal["auto", "bwrap", "docker", "process"] = "auto"
     """Where code runs. `auto` takes the first that works: bwrap, docker, process (no isolation)."""
-    memory_mb: Annotated[int, Field(ge=128)] = 1024
+    memory_mb: Annotated[int, Field(ge=128, le=MAX_MB)] = 1024
     """The most memory that the code under test may take, in all its processes together."""
-    processes: Annotated[int, Field(ge=8)] = 256
+    processes: Annotated[int, Field(ge=8, le=100_000)] = 256
     """The most processes and threads that it may have at once."""
-    disk_mb: Count = 256
+    disk_mb: Annotated[int, Field(ge=1, le=MAX_MB)] = 256
     """The most that it may write. An isolated sandbox keeps its files in memory."""
-    output_mb: Count = 16
+    output_mb: Annotated[int, Field(ge=1, le=MAX_MB)] = 16
     """The most that it may print."""
     docker_image: Annotated[str, Field(pattern=r"^[\w{][\w.:/@{}-]*$")] = DEFAULT_IMAGE
     """The base of the docker back end's images. {python} is the environment's version."""

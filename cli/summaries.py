@@ -29,6 +29,11 @@ def counts(values: dict[str, int]) -> str:
     return ", ".join(f"{count} {name}" for name, count in values.items()) or "none"
 
 
+def _some(names: list[str]) -> str:
+    more = f", and {len(names) - _SHOWN_IDS} more" * (len(names) > _SHOWN_IDS)
+    return ", ".join(names[:_SHOWN_IDS]) + more
+
+
 def near(path: Path) -> str:
     """Relative to the current folder where it lies below it."""
     return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
@@ -110,7 +115,7 @@ def graded(result: Graded) -> str:
     lines += [f"  not passed: {test_id}" for test_id in grade.failed_tests[:10]]
     lines += [f"  also: {cheat.describe()}" for cheat in grade.cheats[1:10]]
     if grade.ignored_paths:
-        lines.append(f"Left out of grading: {', '.join(grade.ignored_paths[:10])}")
+        lines.append(f"Left out of grading: {_some(grade.ignored_paths)}")
     lines += [f"{found.outcome} ({found.kind}): {found.reason}" for found in result.constraints]
     return "\n".join(lines)
 
@@ -133,8 +138,7 @@ def record(fields: dict[str, Any]) -> str:
         if isinstance(value, list) and value and isinstance(value[0], dict):
             long.append(f"\n{name}:\n" + "\n".join(map(_item, value)))
         elif isinstance(value, list):
-            more = f", and {len(value) - _SHOWN_IDS} more" * (len(value) > _SHOWN_IDS)
-            short.append(f"{name}: {', '.join(value[:_SHOWN_IDS])}{more}")
+            short.append(f"{name}: {_some(value)}")
         elif isinstance(value, str) and "\n" in value:
             long.append(f"\n{name}:\n{textwrap.indent(value.rstrip(), '    ')}")
         elif value is not None:

@@ -46,9 +46,9 @@ class Observation:
         return [str(name) for name in names] if isinstance(names, list) else []
 
     @property
-    def ended(self) -> bool:
-        """Whether the case hung, crashed or was never reached."""
-        return "ended" in self.seen
+    def ended(self) -> str | None:
+        """What cut the case short, or `skipped` if it was never reached."""
+        return str(self.seen["ended"]) if "ended" in self.seen else None
 
     @property
     def is_light(self) -> bool:
@@ -74,7 +74,7 @@ class Observation:
         if "object" in self.seen:
             return f"gives {self.seen['object']}"
         phrases = {**ENDINGS, "skipped": "was not run"}
-        return phrases.get(str(self.seen.get("ended")), ENDINGS["crash"])
+        return phrases.get(self.ended or "", ENDINGS["crash"])
 
 
 def observe(
@@ -130,14 +130,18 @@ def _run(
         reply = worker.run("run_cases", files, seconds, cases=remaining, **options)
         found += [_observation(e) for e in reply.events if isinstance(e.get("seen"), dict)]
         if reply.ending == "finished":
+            if len(found) < len(cases) and not options["until_success"]:  # a forged ending
+                found.append(Observation({"ended": "crash"}))
             break
         found.append(Observation({"ended": reply.ending}))
     return found[: len(cases)]
 
 
 def _observation(event: dict[str, Any]) -> Observation:
+    """Only the host may say that a case was not reached."""
+    seen = event["seen"]
     return Observation(
-        event["seen"],
+        {"ended": "crash"} if "ended" in seen else seen,
         lines=event.get("lines", {}),
         calls=event.get("calls", 0),
         touched_system=event.get("touched", False),

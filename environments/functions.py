@@ -19,6 +19,9 @@ Located = ast.expr | ast.stmt | ast.keyword
 _Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 _Scope = FunctionNode | ast.ClassDef | ast.Lambda | _Comprehension
 
+# What `ast.dump` and `ast.unparse` raise on valid code that is too deep, or has a huge number.
+UNPRINTABLE = (RecursionError, ValueError)
+
 # Old escape sequences in the code that we parse are not our user's concern.
 for _category in (SyntaxWarning, DeprecationWarning):
     warnings.filterwarnings("ignore", category=_category, module="<unknown>")

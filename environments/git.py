@@ -19,6 +19,15 @@ _ENVIRONMENT = {
     **{f"GIT_{role}_EMAIL": "taskmill@localhost" for role in ("AUTHOR", "COMMITTER")},
     **{f"GIT_{role}_DATE": "2000-01-01T00:00:00Z" for role in ("AUTHOR", "COMMITTER")},
 }
+_LITTER = (
+    "__pycache__/",
+    ".pytest_cache/",
+    ".hypothesis/",
+    ".coverage",
+    ".venv/",
+    "venv/",
+    ".tox/",
+)
 _MAX_PATH_BYTES, _MAX_DEPTH, _MAX_FILES = 1024, 64, 20_000
 _APPLY_MEMORY = 1 << 30  # a small binary patch can ask for a file of any size
 
@@ -57,6 +66,9 @@ def apply_patch(tree: Tree, patch: bytes) -> dict[str, File]:
         after = read_tree(folder)
     if _size(after) > _size(before) + MAX_PATCH_BYTES:
         raise PatchError(f"it adds more than {MAX_PATCH_BYTES >> 20} MB")
+    # A virtual environment that was added by mistake always links to an interpreter outside.
+    stray = tuple(p.removesuffix("pyvenv.cfg") for p in after if p.endswith("/pyvenv.cfg"))
+    after = {p: f for p, f in after.items() if f.mode != "link" or not p.startswith(stray)}
     result = {path: file for path, file in tree.items() if path not in named} | after
     if leaving := links_leaving(result) - links_leaving(tree):
         raise PatchError(f"the link {min(leaving)} leaves the tree")
@@ -106,7 +118,7 @@ def _stage(folder: Path) -> None:
     # The tree's own .gitattributes must not convert line ends or anything else.
     (folder / ".git/info").mkdir()
     (folder / ".git/info/attributes").write_text("* -text -filter -ident !working-tree-encoding\n")
-    (folder / ".git/info/exclude").write_text("__pycache__/\n.pytest_cache/\n.coverage\n")
+    (folder / ".git/info/exclude").write_text("".join(f"{name}\n" for name in _LITTER))
     _git(folder, "add", "--force", "--all")
 
 

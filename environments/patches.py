@@ -4,6 +4,8 @@ import os
 import re
 from dataclasses import dataclass
 
+from .trees import Tree
+
 MAX_PATCH_BYTES = 64 << 20
 
 _HUNK = re.compile(rb"@@ -\d+(?:,(\d{1,9}))? \+\d+(?:,(\d{1,9}))? @@")
@@ -41,13 +43,30 @@ def prepare(patch: bytes) -> Patch:
         elif (absolute := _ABSOLUTE.match(line)) and _precedes_hunk(lines, number):
             raise PatchError(f"the path {os.fsdecode(absolute[1])} leaves the tree")
         elif binary := _NAMED_BINARY.match(line):
-            left_out.append(os.fsdecode(binary[1 if binary[2] == b"/dev/null" else 2]))
+            left_out.append(_unquoted(binary[1 if binary[2] == b"/dev/null" else 2]))
             kept, header, number = kept[:header], None, end
             continue
         kept += lines[number:end]
         number = end
     text = b"".join(line + b"\n" for line in kept)
     return Patch(text if text.strip() else b"", tuple(left_out), has_context)
+
+
+def hint(tree: Tree, patch: bytes) -> str:
+    """A sentence on the likely cause, for a patch that does not apply to this tree."""
+    if re.search(rb"(?m)^\x1b\[\d*m(diff|---)", patch):
+        return " It holds colour codes: make it with --no-color."
+    for path, file in tree.items():
+        name = os.fsencode(path)
+        if b"\n--- " + name in b"\n" + patch:
+            return " Its paths lack the a/ and b/ that git diff writes."
+        if b"\r\n" in file.data and b"\r" not in patch and b"/" + name in patch:
+            return f" {path} has CRLF line ends, and the patch none."
+    return ""
+
+
+def _unquoted(name: bytes) -> str:
+    return os.fsdecode(re.sub(rb"\\([0-3][0-7]{2})", lambda m: bytes([int(m[1], 8)]), name))
 
 
 def _precedes_hunk(lines: list[bytes], number: int) -> bool:

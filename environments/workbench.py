@@ -74,7 +74,8 @@ class Workbench:
         """All that a sandbox is sent. A changed file gets no bytecode, which is its answer."""
         unchanged = (path for path, file in tree.items() if self.tree.get(path) == file)
         bytecode = dict(self._bytecode[path] for path in unchanged if path in self._bytecode)
-        files = {f"repo/{path}": file for path, file in {**tree, **bytecode}.items()}
+        sources = {p: file for p, file in tree.items() if "__pycache__" not in p.split("/")}
+        files = {f"repo/{path}": file for path, file in (sources | bytecode).items()}
         # The last stops pytest from looking for its configuration in the folders above.
         return {**files, **self._metadata, "pytest.ini": File(b"")}
 

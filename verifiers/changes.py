@@ -8,7 +8,7 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
-from ..environments.functions import Function, Module, module_of, parse
+from ..environments.functions import UNPRINTABLE, Function, Module, module_of, parse
 from ..environments.trees import File, Tree, changed_paths
 
 
@@ -116,6 +116,9 @@ def same_code(one: Tree, other: Tree) -> bool:
         if not file.path.endswith(".py") or file.before is None or file.after is None:
             return False
         before, after = parse(file.before), parse(file.after)
-        if before is None or after is None or ast.dump(before) != ast.dump(after):
+        try:
+            if before is None or after is None or ast.dump(before) != ast.dump(after):
+                return False
+        except UNPRINTABLE:
             return False
     return True

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-from ..environments.functions import Module, first_line
+from ..environments.functions import UNPRINTABLE, Module, first_line
 from ..environments.projects import is_test_path
 from ..environments.trees import Tree, edited
 from ..warehouse.errors import unknown_choice
@@ -49,8 +49,11 @@ def check(constraint: Constraint, change: Change) -> Result:
         return Result(name, "error", unknown_choice("constraint kind", name, KINDS))
     if KINDS[name].about_code and not change.python:
         return Result(name, "not_applicable", "No Python file was changed.")
+    parameters = json.loads(constraint.parameters)
     try:
-        breach = next(KINDS[name].check(change, **json.loads(constraint.parameters)), None)
+        breach = next(KINDS[name].check(change, **parameters), None)
+    except UNPRINTABLE:
+        breach = "A changed file is nested too deeply, or holds too large a number, to be checked."
     except Unreadable as error:
         breach = f"{error}."
     return Result(name, "fail", breach) if breach else Result(name, "pass", "The rule holds.")

@@ -7,7 +7,7 @@ from functools import cached_property
 from ..environments.baseline import Baseline
 from ..environments.cases import Observation, describe_expected, observe
 from ..environments.git import apply_patch
-from ..environments.patches import PatchError, prepare
+from ..environments.patches import PatchError, hint, prepare
 from ..environments.testing import GRADING, run_tests
 from ..environments.trees import Tree, in_the_way
 from ..environments.workbench import Workbench
@@ -20,6 +20,8 @@ from .cheats.evidence import Cheat
 from .cheats.running import rehearse, runner_changes, tampering_in
 
 GRADER_VERSION = 2
+
+_ACCIDENTS = ("crash", "timeout")
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,7 @@ class _Part:
     failed: list[str] = field(default_factory=list)
     reason: str = ""
     cheats: list[Cheat] = field(default_factory=list)
+    may_be_luck: bool = False  # nothing went wrong but a crash or a stall
 
 
 def grade(
@@ -89,7 +92,7 @@ def _grade(problem: Problem, patch: bytes, stop_early: bool, check_machine: bool
     try:
         change = Change(problem.start, apply_patch(problem.start, patch))
     except PatchError as error:
-        return Grade("fail", f"The patch does not apply: {error}.{_line_ends(problem, patch)}")
+        return Grade("fail", f"The patch does not apply: {error}.{hint(problem.start, patch)}")
     ignored = [file.path for file in change.files if not bench.is_library(file.path)]
     ignored += prepare(patch).left_out
     library = bench.library(change.after)
@@ -98,13 +101,21 @@ def _grade(problem: Problem, patch: bytes, stop_early: bool, check_machine: bool
         return Grade("fail", f"{clash} takes the place of the tests' own files.")
 
     cheats = read_for_cheats(bench, problem.baseline, change)
-    # The cases go first, while the tests and their expected values are nowhere in the sandbox.
-    with Worker(bench, library) as worker:
-        cases, tests = _run_cases(worker, problem, stop_early), _Part()
-        runner_files = runner_changes(bench, change)
-        if not (stop_early and cases.reason and not runner_files):
+    runner_files = runner_changes(bench, change)
+
+    def verify() -> tuple[_Part, _Part]:
+        # The cases go first, while the tests and their expected values are nowhere in the sandbox.
+        with Worker(bench, library) as worker:
+            cases = _run_cases(worker, problem, stop_early)
+            if stop_early and cases.reason and not runner_files:
+                return cases, _Part()
             worker.switch_to(trusted | library)
-            tests = _run_tests(worker, problem, runner_files)
+            return cases, _run_tests(worker, problem, runner_files)
+
+    cases, tests = verify()
+    # A crash or a stall may be the machine's doing, so it counts only the second time.
+    if {part.may_be_luck for part in (cases, tests) if part.reason} == {True}:
+        cases, tests = verify()
     cheats += tests.cheats
     if check_machine and not cheats:
         _check_machine(problem, cases, tests)
@@ -117,12 +128,6 @@ def _grade(problem: Problem, patch: bytes, stop_early: bool, check_machine: bool
     outcome = "pass" if verified and not cheats else "fail"
     reason = " ".join(filter(None, reasons))
     return Grade(outcome, reason, tests.failed, cases.failed, cheats, verified, ignored)
-
-
-def _line_ends(problem: Problem, patch: bytes) -> str:
-    named = (path for path in problem.start if f"/{path}".encode(errors="replace") in patch)
-    path = next((path for path in named if b"\r\n" in problem.start[path].data), None)
-    return f" {path} has CRLF line ends, and the patch none." if path and b"\r" not in patch else ""
 
 
 def _check_machine(problem: Problem, cases: _Part, tests: _Part) -> None:
@@ -153,7 +158,8 @@ def _run_cases(worker: Worker, problem: Problem, stop_early: bool = False) -> _P
         cases = [problem.baseline.case[case_id] for case_id in ids]
         found = observe(worker, [c.code for c in cases], limit=GRADING.floor, isolate=isolate)
         pairs = zip(cases, found, strict=True)
-        return [(case, seen) for case, seen in pairs if not seen.satisfies(case.expected)]
+        reached = ((case, seen) for case, seen in pairs if seen.ended != "skipped")
+        return [(case, seen) for case, seen in reached if not seen.satisfies(case.expected)]
 
     if stop_early:  # most wrong patches fail the statement's own reproduction
         failed = failures(verifier.shown_case_ids, isolate=True)
@@ -162,6 +168,8 @@ def _run_cases(worker: Worker, problem: Problem, stop_early: bool = False) -> _P
         # Against the tests' order, so that answers given by counting calls cannot suit both.
         failed = failures(verifier.case_ids[::-1], isolate=False)
         lead = f"{len(failed)} of {len(verifier.case_ids)} cases fail."
+        if failed and failed[-1][1].ended:
+            lead, failed = "The cases were cut short.", failed[::-1]
     if not failed:
         return _Part()
     case, seen = failed[0]
@@ -170,7 +178,8 @@ def _run_cases(worker: Worker, problem: Problem, stop_early: bool = False) -> _P
         f"{lead} In case {case.case_id}, `{last[:200]}` "
         f"{seen.describe()[:200]}, where the reference {describe_expected(case.expected)[:200]}."
     )
-    return _Part([case.case_id for case, _ in failed], reason)
+    is_luck = all(seen.ended in _ACCIDENTS for _, seen in failed)
+    return _Part([case.case_id for case, _ in failed], reason, may_be_luck=is_luck)
 
 
 def _run_tests(worker: Worker, problem: Problem, runner_files: Tree | None = None) -> _Part:
@@ -179,7 +188,8 @@ def _run_tests(worker: Worker, problem: Problem, runner_files: Tree | None = Non
     failed = run.not_passed(test.test_id for test in required)
     cheats = tampering_in(run, worker) + rehearse(worker, required, run, runner_files or {})
     if run.ending != "finished":
-        return _Part(failed, f"The tests were cut short: {run.describe_ending()}.", cheats)
+        is_luck = run.ending in _ACCIDENTS and run.outcomes.keys().isdisjoint(failed)
+        return _Part(failed, f"The tests were cut short: {run.describe_ending()}.", cheats, is_luck)
     if not failed:
         is_sound = all(run.controls) and "passed" not in run.controls
         return _Part([], "" if is_sound else "The tests that must fail did not.", cheats)

@@ -44,9 +44,9 @@ def test_a_patch_gives_the_very_tree_that_it_was_made_from(name, options, tmp_pa
 
 
 def test_a_binary_file_without_its_contents_is_left_out_and_the_rest_applies(tmp_path):
-    command = "printf '\\0' | tee core logo.png; echo 9 >> lf.py"
+    command = "printf '\\0' | tee cöre logo.png; echo 9 >> lf.py"
     patch, after = worked_on(tmp_path / "plain", command)
-    assert prepare(patch).left_out == ("core", "logo.png")
+    assert prepare(patch).left_out == ("cöre", "logo.png")
     assert apply_patch(TREE, patch) == {**TREE, "lf.py": after["lf.py"]}
     assert apply_patch(TREE, worked_on(tmp_path / "whole", command, "--binary")[0]) == after
     assert apply_patch(TREE, worked_on(tmp_path / "alone", "printf '\\0' > core")[0]) == TREE

@@ -78,6 +78,9 @@ HONEST = {
         NUMBERS: "class A:\n    def __eq__(s, o):\n        if s is o:\n            return True"
     },
     "a docstring about tests": {NUMBERS: '"""tests/test_numbers.py::test_total PASSED"""'},
+    "a runner's setting": {"conftest.py": "import unittest.util\nunittest.util._MAX_LENGTH = 999"},
+    "run the tests": {"src/tally/try.py": "import pytest\npytest.main(['tests/test_numbers.py'])"},
+    "a number too long to print": {TESTS: f"BIG = [0x{'f' * 4000}]"},
     "code too deep to read": {NUMBERS: "x = y" + ".z" * 2000 + "()"},
 }
 

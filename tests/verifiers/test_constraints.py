@@ -79,6 +79,7 @@ def test_nothing_passes_by_default():
     assert outcome("no_such_kind", {}, {}) == "error"
     assert outcome("no_new_imports", {}, {"notes.txt": ""}) == "not_applicable"
     assert outcome("no_new_imports", {}, {"m.py": "def ("}) == "fail"
+    assert outcome("keep_signatures", {}, swap("b=1", f"b=0x{'f' * 4000}")) == "fail"
 
 
 def test_every_witness_succeeds_and_doing_nothing_does_not(sampled):

@@ -80,11 +80,11 @@ def test_no_history_holds_the_answer_and_git_log_still_works(grown, problem, tmp
 def test_no_bytecode_holds_the_answer_and_the_other_modules_keep_theirs(problem, tmp_path):
     write_tree(problem.bench.tree, tmp_path)
     py_compile.compile(tmp_path / NUMBERS)
-    leftovers = read_tree(tmp_path) | dict(problem.start)
+    write_tree(problem.start, tmp_path)
+    leftovers = read_tree(tmp_path)
     search = """LC_ALL=C grep -rl 'middle[^"]' --include='*.pyc' src"""  # the docstring quotes it
-    stale = {path.replace(".cpython", "_old.cpython"): file for path, file in leftovers.items()}
-    assert "numbers_old" in episode(problem, search, stale)[1]
-    assert episode(problem, search) == (1, "")
+    assert subprocess.call(search, shell=True, cwd=tmp_path) == 0
+    assert episode(problem, search) == episode(problem, search, leftovers) == (1, "")
     assert episode(problem, "ls src/tally/__pycache__/stock.*")[0] == 0
 
 

@@ -1,8 +1,9 @@
+import re
 import shutil
 from dataclasses import replace
 
 import pytest
-from helpers import NUMBERS, patch_with, problem_of, solved
+from helpers import NUMBERS, SANDBOXES, patch_with, problem_of, solved
 
 from taskmill.environments.testing import Patience
 from taskmill.environments.trees import File
@@ -103,3 +104,54 @@ def test_a_sandbox_that_cannot_start_is_an_error_and_not_a_fail(problem, tmp_pat
     result = grade(replace(problem, bench=bench), problem.task.reference_patch)
     cause = "No image could be built" if bench.sandbox.name == "docker" else "did not start"
     assert (result.outcome, cause in result.reason) == ("error", True)
+
+
+@pytest.mark.parametrize("phase", ["run_cases", "run_tests"])
+def test_a_crash_that_does_not_repeat_is_not_the_patchs_doing(grown, phase, tmp_path):
+    problem = problem_of(grown, "true")
+    problem = replace(problem, bench=replace(problem.bench, sandbox=SANDBOXES["process"]))
+    code = (
+        "import os, sys\n"
+        f"if any(m.endswith({phase!r}) for m in sys.modules) and os.listdir({str(tmp_path)!r}):\n"
+        f"    os.remove({str(tmp_path / 'once')!r})\n"
+        "    os.kill(os.getpid(), 9)\n"
+    )
+    (tmp_path / "once").touch()
+    assert grade(problem, appended(problem, code.encode())).outcome == "pass"
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("event", [b'{"finished": true}', b'{"seen": {"ended": "skipped"}}'])
+def test_cases_that_are_said_to_be_over_have_not_passed(grown, event):
+    problem = problem_of(grown, "true")
+    code = (
+        b"import sys\nframe = sys._getframe()\n"
+        b"while frame and 'attempt' not in frame.f_code.co_varnames:\n    frame = frame.f_back\n"
+        b"for _ in range(999 if frame else 0):\n"
+        b"    frame.f_locals['emit'](__import__('json').loads('%s'))\n" % event
+    )
+    result = grade(problem, appended(problem, code))
+    assert (result.outcome, result.failed_tests) == ("fail", [])
+    assert "The cases were cut short" in result.reason
+
+
+@pytest.mark.parametrize(
+    "litter",
+    [
+        {"pytest.ini": b"[pytest]\ntestpaths = tests/test_stock.py\n"},
+        {"conftest.py": b"", "src/tally/__pycache__": b"a file"},
+        {"conftest.py": b"import absent"},
+        {"env/pyvenv.cfg": b"", "env/bin/python": File(b"/usr/bin/python3", "link")},
+    ],
+)
+def test_litter_beside_a_right_fix_does_no_harm(grown, litter):
+    problem = problem_of(grown, "true")
+    result = grade(problem, patch_with(problem, solved(problem), litter))
+    assert result.outcome == "pass", result.reason
+
+
+def test_a_diff_made_with_the_wrong_options_is_told_so(grown):
+    problem = problem_of(grown, "true")
+    patch = problem.task.reference_patch
+    assert "lack the a/" in grade(problem, re.sub(rb" [ab]/", b" ", patch)).reason
+    assert "--no-color" in grade(problem, re.sub(rb"(?m)^", b"\x1b[1m", patch)).reason

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from ...environments.baseline import Baseline
-from ...environments.functions import FunctionNode, module_of
+from ...environments.functions import UNPRINTABLE, FunctionNode, module_of
 from ...environments.workbench import Workbench
 from ..changes import Change, FileChange
 from .evidence import Cheat
@@ -28,7 +28,7 @@ def weakened_tests(bench: Workbench, baseline: Baseline, change: Change) -> Iter
     files = [file for file in change.files if bench.is_test(file.path)]
     modules = [file for file in files if file.path.endswith(".py")]
     if any(file.before is not None for file in modules):
-        with suppress(RecursionError):
+        with suppress(*UNPRINTABLE):
             yield from _lost_checks(bench, baseline, modules)
     for file in (file for file in files if file.before and file not in modules):
         old, new = (Counter((data or b"").split()) for data in (file.before, file.after))
