@@ -1,6 +1,7 @@
 """Patches and one-commit repositories, made by git with none of the user's configuration."""
 
 import os
+import re
 import resource
 import subprocess
 import tempfile
@@ -49,7 +50,7 @@ def apply_patch(tree: Tree, patch: bytes) -> dict[str, File]:
                 cause = said or f"it was ended by signal {-done.returncode}"
                 raise Fault(f"git could not apply a patch: {cause}. Run the command again.")
             if done.returncode:
-                raise PatchError(said[:500])
+                raise PatchError(_in_plain_words(said)[:500])
             return done.stdout
 
         # Only the files that the patch names are written. Read in reverse, it names the old side.
@@ -73,6 +74,14 @@ def apply_patch(tree: Tree, patch: bytes) -> dict[str, File]:
     if leaving := links_leaving(result) - links_leaving(tree):
         raise PatchError(f"the link {min(leaving)} leaves the tree")
     return result
+
+
+def _in_plain_words(said: str) -> str:
+    if "No valid patches" in said or "unrecognized input" in said:
+        return "it holds no unified diff"
+    if place := re.match(r"patch failed: (.*?):(\d+) ", said):
+        return f"the hunk at line {place[2]} of {place[1]} does not match the file, byte for byte"
+    return said
 
 
 def _check_paths(paths: set[str]) -> None:

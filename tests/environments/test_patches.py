@@ -70,13 +70,17 @@ def new_file(path, mode=100644, text="x"):
 @pytest.mark.parametrize(
     "patch, cause",
     [
+        (b"Here is my fix.\n", "it holds no unified diff"),
         (new_file("../outside"), "the path ../outside leaves the tree"),
         (b"--- /dev/null\n+++ /tmp/x\n@@ -0,0 +1 @@\n+x\n", "the path /tmp/x leaves the tree"),
         (new_file("link", 120000, "/etc"), "the link link leaves the tree"),
         (new_file("d/up", 120000, "..") + new_file("d/out", 120000, "up/.."), "link d/out leaves"),
         (new_file("d/" * 100 + "f"), "is too long"),
         (b"--- a/open.py\n+++ b/open.py\n@@ -1 +1 @@\n-1\n+X\n+Y\n", "more lines than its header"),
-        (b"--- a/crlf.py\n+++ b/crlf.py\n@@ -1,2 +1,2 @@\n 1\n-2\n+X\n", "does not apply"),
+        (
+            b"--- a/crlf.py\n+++ b/crlf.py\n@@ -1,2 +1,2 @@\n 1\n-2\n+X\n",
+            "line 1 of crlf.py does not match",
+        ),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
