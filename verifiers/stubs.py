@@ -2,11 +2,11 @@
 
 import ast
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
 from ..environments.candidates import Candidate
-from ..environments.cases import compare_edits, observe
+from ..environments.cases import Observation, compare_edits, observe
 from ..environments.functions import Edit, syntax
 from ..environments.guest.literals import LiteralWriter, Unwritable
 from ..environments.guest.values import decode
@@ -14,21 +14,25 @@ from ..environments.screening import Screen
 from ..environments.statements import reproduction
 from ..warehouse.records import Case
 
-_MAX_CASES = 16
+_FROM_EACH_END = 8  # failing cases, and passing ones
 
 
 def passing_stub(
-    screen: Screen, candidate: Candidate, shown: list[Case], reaching: Iterable[Case]
+    screen: Screen, candidate: Candidate, shown: list[Case], seen: Mapping[Case, Observation]
 ) -> str | None:
-    """A description of a stub that passes the cases and the tests, if there is one."""
-    function, stubs = candidate.function, dict(_stubs(candidate, shown))
-    script = reproduction([*shown, *sorted(reaching, key=lambda case: case.case_id)[:_MAX_CASES]])
+    """A stub that passes the cases and the tests, if any. `seen` is what the start tree gives."""
+    function, worker = candidate.function, screen.worker
+    ranked = sorted(seen, key=lambda case: (seen[case].satisfies(case.expected), case.case_id))
+    script = reproduction([*shown, *ranked[:_FROM_EACH_END], *ranked[-_FROM_EACH_END:]])
+    proposed = _stubs(candidate, shown, any(seen[case].raised for case in shown))
+    stubs = {name: edit for name, edit in proposed if function.parse_after(edit)}
     place = {"path": candidate.path, "line": function.line}
-    stubs = {name: edit for name, edit in stubs.items() if function.parse_after(edit)}
     edits = [{**place, "source": function.source_after(edit)} for edit in stubs.values()]
-    for name, seen in zip(stubs, compare_edits(screen.worker, script, edits), strict=True):
+    for name, sieved in zip(stubs, compare_edits(worker, script, edits), strict=True):
         files = {candidate.path: stubs[name].applied_to(function.module.data)}
-        if seen.has_value and _passes(screen, candidate, files):
+        # The sieve is blind to a function's use at import, so the script is run again in earnest.
+        survives = sieved.has_value and observe(worker, [script], files)[0].has_value
+        if survives and _passes(screen, candidate, files):
             return name
     return None
 
@@ -41,7 +45,7 @@ def _passes(screen: Screen, candidate: Candidate, files: dict[str, bytes]) -> bo
     return not screen.run(screen.tests(candidate.coverage), files)[1]
 
 
-def _stubs(candidate: Candidate, shown: list[Case]) -> Iterator[tuple[str, Edit]]:
+def _stubs(candidate: Candidate, shown: list[Case], raises: bool) -> Iterator[tuple[str, Edit]]:
     function, node = candidate.function, candidate.faulty_node()
     faulty, right = node.body, [*map(ast.unparse, function.body)]
     answers = ["None", "True", "False", *_shown_values(shown)]
@@ -51,7 +55,7 @@ def _stubs(candidate: Candidate, shown: list[Case]) -> Iterator[tuple[str, Edit]
             continue
         node.body = syntax(f"return {value}").body
         yield f"`return {value}`", function.redefined(node)
-        if candidate.kind == "repair":
+        if raises and candidate.kind == "repair":
             handler = ast.ExceptHandler(ast.Name("Exception"), None, node.body)
             node.body = [ast.Try(faulty, [handler], [], [])]
             yield f"`return {value}` on any exception", function.redefined(node)

@@ -180,11 +180,11 @@ def test_a_stub_is_found_only_where_the_checks_would_let_it_through(screen):
     broken = candidate(screen, "clamp", b"    return value", b"    return low")
     cases = screen.cases(broken.coverage)
     inside = [case for case in cases if case.code.endswith(("(5, 0, 10)", "(7, 1, 9)"))]
-    assert passing_stub(screen, broken, inside[:1], cases) is None
+    seen = dict.fromkeys(cases, Observation({"value": 0}))
+    assert passing_stub(screen, broken, inside[:1], seen) is None
+    seen = {case: seen[case] for case in inside}
     few = replace(broken.coverage, test_ids=(), case_ids=tuple(case.case_id for case in inside))
-    assert (
-        passing_stub(screen, replace(broken, coverage=few), inside[:1], inside) == "`return value`"
-    )
+    assert passing_stub(screen, replace(broken, coverage=few), inside[:1], seen) == "`return value`"
 
 
 @pytest.mark.parametrize(
