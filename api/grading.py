@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from dataclasses import asdict, dataclass
+from itertools import chain
 
 from ..verifiers.cheats.evidence import Cheat
 from ..verifiers.constraints import Result
@@ -23,7 +24,7 @@ from .context import Context, log
 from .inspecting import task_with_overlay
 from .rewarding import store_cost_penalties
 
-_ROLLOUTS_IN_BATCH = 10
+_PATCHES_IN_BATCH = 4
 
 
 @dataclass(frozen=True)
@@ -81,22 +82,34 @@ def grade_rollouts(context: Context, checkpoint: str | None) -> dict[str, int]:
             )
             for r in store.read(Rollout, rollout_id=attempts.keys())
         ]
-        size = _ROLLOUTS_IN_BATCH
-        batches = [submissions[i : i + size] for i in range(0, len(submissions), size)]
         outcomes: Counter[str] = Counter()
-        for graded in context.run_batches(grade_batch, batches):
+        for graded in context.run_batches(grade_batch, _batches(submissions)):
             store.append(graded)
             outcomes.update(row.outcome for row in graded if isinstance(row, Verdict))
             log.info("Grading rollouts: %d of %d", outcomes.total(), len(submissions))
     return dict(outcomes)
 
 
+def _batches(submissions: list[Submission]) -> list[list[Submission]]:
+    alike: dict[tuple[str, bytes], list[Submission]] = {}
+    for submission in submissions:
+        alike.setdefault((submission.rollout.task_id, submission.rollout.patch), []).append(
+            submission
+        )
+    sets, size = list(alike.values()), _PATCHES_IN_BATCH
+    return [list(chain(*sets[at : at + size])) for at in range(0, len(sets), size)]
+
+
 def grade_batch(submissions: list[Submission]) -> list[Record]:
+    """Rollouts of one task that submit the very same bytes are graded once, and so alike."""
+    grades: dict[tuple[str, bytes], Grade] = {}
     results: list[Record] = []
     verdicts: list[Record] = []
     for submission in submissions:
         problem, rollout = submission.problem, submission.rollout
-        result = grade(problem, rollout.patch, stop_early=True)
+        if (key := (rollout.task_id, rollout.patch)) not in grades:
+            grades[key] = grade(problem, rollout.patch, stop_early=True)
+        result = grades[key]
         results += [_finding(submission, cheat) for cheat in result.cheats]
         if submission.overlay is not None and result.outcome != "error":
             checked = check_overlay(submission.overlay, problem.start, rollout.patch)
