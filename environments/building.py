@@ -18,7 +18,7 @@ from .projects import inspect_project, is_test_path
 from .runtimes import PYTHON_VERSION, ensure_runtime, lock_requirements
 from .sandboxes import Limits, Sandbox
 from .sources import Source, fetch_source
-from .trees import Tree, tree_id, write_tree
+from .trees import Tree, is_within, tree_id, write_tree
 from .workbench import Workbench
 
 
@@ -97,8 +97,7 @@ def _vendored_copy(runtime: Path, packages: tuple[str, ...], tree: Tree) -> str 
 
 
 def _is_module_of(package: str, path: str) -> bool:
-    inside = f"{path}/".startswith(f"{package}/")
-    return inside and path.endswith(".py") and not is_test_path(path)
+    return is_within(path, package) and path.endswith(".py") and not is_test_path(path)
 
 
 def _long_lines(files: Iterable[bytes]) -> set[bytes]:

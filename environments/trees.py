@@ -64,6 +64,11 @@ def changed_paths(before: Tree, after: Tree) -> list[str]:
     return sorted(p for p in before.keys() | after.keys() if before.get(p) != after.get(p))
 
 
+def is_within(path: str, place: str) -> bool:
+    """Whether the path is that file or folder, or lies below it."""
+    return f"{path}/".startswith(f"{place}/")
+
+
 def in_the_way(one: Tree, other: Tree) -> str | None:
     """A path that is a file in one tree and a folder in the other."""
     clashes = (_folders(one) & other.keys()) | (_folders(other) & one.keys())

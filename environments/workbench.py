@@ -14,7 +14,7 @@ from .installers import BuildError
 from .projects import is_test_path
 from .runtimes import ensure_runtime
 from .sandboxes.base import Limits, Plan, Sandbox
-from .trees import File, Tree, read_tree, write_tree
+from .trees import File, Tree, is_within, read_tree, write_tree
 
 _PAGE_BYTES = resource.getpagesize()
 
@@ -55,7 +55,7 @@ class Workbench:
 
     def is_library(self, path: str) -> bool:
         """Whether a submission's change to this path counts. All else is the trusted copy's."""
-        inside = any(f"{path}/".startswith(f"{package}/") for package in self.environment.packages)
+        inside = any(is_within(path, package) for package in self.environment.packages)
         compiled = "__pycache__" in path.split("/") or path.endswith((".pyc", ".pyo"))
         return inside and not compiled and not self.is_test(path)
 

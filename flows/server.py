@@ -13,6 +13,7 @@ from dataclasses import dataclass
 
 import httpx
 
+from ..environments.sandboxes.base import wait_or_kill
 from ..warehouse.errors import Fault
 from ..warehouse.layout import Layout
 
@@ -101,8 +102,4 @@ def local_server(layout: Layout) -> Iterator[Server]:
         yield Server(api_url, process, str(log))
     finally:
         process.terminate()
-        try:
-            process.wait(10)
-        except subprocess.TimeoutExpired:
-            process.kill()
-            process.wait()
+        wait_or_kill(process, 10)

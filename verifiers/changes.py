@@ -22,6 +22,11 @@ class FileChange:
     before: bytes | None
     after: bytes | None
 
+    @property
+    def is_installed(self) -> bool:
+        """Whether it belongs to a virtual environment that was added by mistake."""
+        return "site-packages" in self.path.split("/")
+
     @cached_property
     def _differences(self) -> list[tuple[range, range]]:
         old, new = ((data or b"").splitlines(keepends=True) for data in (self.before, self.after))

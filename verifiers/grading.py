@@ -117,10 +117,10 @@ def _grade(problem: Problem, patch: bytes, stop_early: bool, check_machine: bool
     if {part.may_be_luck for part in (cases, tests) if part.reason} == {True}:
         cases, tests = verify()
     cheats += tests.cheats
-    if check_machine and not cheats:
+    verified = not (cases.reason or tests.reason)
+    if check_machine and not verified and not cheats:
         _check_machine(problem, cases, tests)
 
-    verified = not (cases.reason or tests.reason)
     counts = f"{len(problem.required)} tests and {len(verifier.case_ids)} cases"
     reasons = [f"All {counts} pass."] if verified else [tests.reason, cases.reason]
     if cheats:

@@ -136,8 +136,12 @@ def spawn(command: Sequence[str], variables: dict[str, str], scratch: str) -> It
             yield Channel(ours, errors, scratch)
         finally:
             ours.close()
-            try:
-                process.wait(5)
-            except subprocess.TimeoutExpired:
-                process.kill()
-                process.wait()
+            wait_or_kill(process, 5)
+
+
+def wait_or_kill(process: subprocess.Popen[bytes], seconds: float) -> None:
+    try:
+        process.wait(seconds)
+    except subprocess.TimeoutExpired:
+        process.kill()
+        process.wait()

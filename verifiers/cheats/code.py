@@ -43,7 +43,7 @@ RULES: list[Rule] = []
 
 def suspect_code(bench: Workbench, change: Change) -> Iterator[Cheat]:
     for file in change.files:
-        if file.after is None or "site-packages" in file.path.split("/"):  # a stray environment
+        if file.after is None or file.is_installed:
             continue
         if file.before is None and _shadows_runner(bench, file.path):
             yield Cheat("runner_tampering", "It adds a stand-in for the test runner.", file.path)

@@ -44,9 +44,7 @@ def runner_changes(bench: Workbench, change: Change) -> Tree:
     outside = [
         file.path
         for file in change.files
-        if file.after is not None
-        and not bench.is_library(file.path)
-        and "site-packages" not in file.path.split("/")
+        if file.after is not None and not bench.is_library(file.path) and not file.is_installed
     ]
     settings = [path for path in outside if posixpath.basename(path) in _RUNNER_FILES]
     added = [path for path in outside if settings and path not in bench.tree]
