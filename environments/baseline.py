@@ -40,6 +40,8 @@ def measure_baseline(bench: Workbench) -> tuple[Baseline, Environment]:
     """Also returns the environment, with what running its tests has shown."""
     runs = [_fresh_run(bench, seed) for seed in range(FRESH_RUNS)]
     modules = next((tuple(e["modules"]) for e in runs[0].events if "modules" in e), ())
+    loading = min((e["loaded"] for run in runs for e in run.events if "loaded" in e), default=0)
+    bench = replace(bench, environment=replace(bench.environment, load_seconds=loading))
     tests = classify_tests(bench, runs, modules)
     stable = stable_tests(tests)
     odd = sorted(path for path in _test_files(stable) if bench.is_library(path))

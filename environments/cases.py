@@ -123,6 +123,7 @@ def _run(
 ) -> list[Observation]:
     """A hang or crash ends the job, so another is started with the cases that remain."""
     found: list[Observation] = []
+    options = options | {"loading": worker.bench.loading_limit}
     for _ in range(endings_allowed + 1):
         if not (remaining := cases[len(found) :]):
             break

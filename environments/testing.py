@@ -69,14 +69,14 @@ def run_tests(
     With a `stall`, even of 0, the network is refused and `SuiteRun.using` is filled.
     """
     limits = doctests = None
-    seconds = SUITE_SECONDS
+    seconds = loading = SUITE_SECONDS
     if tests is not None:
-        tests = list(tests)
+        tests, loading = list(tests), worker.bench.loading_limit
         limits = {test.test_id: patience.limit(test) for test in tests}
         doctests = {test.test_id: test.doctest for test in tests if test.doctest} or None
         seconds = 20 * patience.floor + patience.factor * sum(test.seconds for test in tests)
     job = {"limits": limits, "doctests": doctests, "describe": tests is None, "reverse": reverse}
-    job |= {"trace": trace, "record": record, "seed": seed, "stall": stall}
+    job |= {"trace": trace, "record": record, "seed": seed, "stall": stall, "loading": loading}
     library = worker.bench.modules(worker.tree) if controls else []
     # Named after the code under test, so that it cannot hold their names.
     salt = digest(*(worker.tree[path].data for path in library))

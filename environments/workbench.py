@@ -17,6 +17,7 @@ from .sandboxes.base import Limits, Plan, Sandbox
 from .trees import File, Tree, is_within, read_tree, write_tree
 
 _PAGE_BYTES = resource.getpagesize()
+_LOADING_FLOOR_SECONDS, _LOADING_FACTOR = 20, 30
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,11 @@ class Workbench:
     @property
     def import_roots(self) -> tuple[str, ...]:
         return tuple(sorted(set(map(posixpath.dirname, self.environment.packages))))
+
+    @property
+    def loading_limit(self) -> float:
+        """Seconds that imports and collection may take, before any test's or case's own time."""
+        return max(_LOADING_FLOOR_SECONDS, _LOADING_FACTOR * self.environment.load_seconds)
 
     def is_library(self, path: str) -> bool:
         """Whether a submission's change to this path counts. All else is the trusted copy's."""

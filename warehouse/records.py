@@ -44,6 +44,7 @@ class Environment(Record):
     packages: tuple[str, ...]  # the library's own folders and modules, relative to the tree
     warm_modules: tuple[str, ...] = ()  # what a warm worker may import before it forks
     test_files: tuple[str, ...] = ()  # tests within the packages whose names do not show it
+    load_seconds: float = 0  # from pytest's start until it has collected the tests
 
 
 @dataclass(frozen=True, kw_only=True)

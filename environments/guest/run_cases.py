@@ -28,6 +28,7 @@ def run(job: Event, emit: Emit) -> None:
     # Imports come first so that they count against no case's time and are shared by the forks.
     lines = (line for case in job["cases"] for line in case["code"].split("\n"))
     for line in dict.fromkeys(line for line in lines if line.startswith(("import ", "from "))):
+        emit({"limit": job["loading"]})
         with contextlib.suppress(Exception):
             exec(line, {})
     functions = _library_functions() if any("edit" in case for case in job["cases"]) else {}

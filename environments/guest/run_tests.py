@@ -10,6 +10,7 @@ import random
 import sys
 from collections.abc import Generator
 from pathlib import Path
+from time import monotonic
 from typing import Any
 
 import pytest
@@ -52,6 +53,7 @@ def run(job: Event, emit: Emit) -> None:
         *("-p", "no:cacheprovider"),
         *(["--no-cov"] if importlib.util.find_spec("pytest_cov") else []),
     ]
+    emit({"limit": job["loading"]})
     emit({"status": int(pytest.main(arguments, plugins=plugins))})
     if job["describe"]:
         emit({"modules": _warm_modules()})
@@ -64,7 +66,7 @@ class _Reporter:
         self._files = {test_id.partition("::")[0] for test_id in self._limits or ()}
         parts = (test_id.partition("::")[2] for test_id in self._limits or ())
         self._names = {name for part in parts for name in part.partition("[")[0].split("::")}
-        self._root = Path.cwd()
+        self._root, self._began = Path.cwd(), monotonic()
         self._outcome, self._seconds, self._called = "passed", 0.0, False
 
     def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
@@ -87,7 +89,12 @@ class _Reporter:
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed:
             lines = str(report.longrepr).strip().splitlines() or [""]
-            self._emit({"uncollected": report.nodeid, "message": lines[-1].removeprefix("E ")})
+            failure = {"uncollected": report.nodeid, "message": lines[-1].removeprefix("E ")}
+            self._emit({**failure, "limit": self._job["loading"]})
+
+    def pytest_collection_finish(self) -> None:
+        if self._job["describe"]:
+            self._emit({"loaded": monotonic() - self._began})
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, Any, Any]:

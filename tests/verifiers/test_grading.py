@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 from helpers import NUMBERS, SANDBOXES, patch_with, problem_of, solved
 
+from taskmill.environments import workbench
 from taskmill.environments.testing import Patience
 from taskmill.environments.trees import File
 from taskmill.verifiers import grading
@@ -87,6 +88,21 @@ def test_ending_skipping_or_stalling_the_tests_is_a_fail(problem, action, monkey
     result = grade(problem, appended(problem, code))
     assert result.outcome == "fail"
     assert result.failed_tests
+
+
+def test_loading_has_its_own_limit_which_grows_with_the_baseline(grown, monkeypatch):
+    monkeypatch.setattr(workbench, "_LOADING_FLOOR_SECONDS", 0.5)
+    problem = problem_of(grown, "kind = 'implement' and function = 'clamp'")
+    assert problem.bench.environment.load_seconds > 0
+
+    def graded(load_seconds):
+        environment = replace(problem.bench.environment, load_seconds=load_seconds)
+        moved = replace(problem, bench=replace(problem.bench, environment=environment))
+        return grade(moved, appended(problem, b"import time\ntime.sleep(1)\n"), check_machine=False)
+
+    stalled = graded(0)
+    assert (stalled.outcome, stalled.reason.count("does not finish in time")) == ("fail", 2)
+    assert graded(1).outcome == "pass"
 
 
 def test_a_patch_that_does_not_apply_or_links_outside_is_a_fail(problem):
