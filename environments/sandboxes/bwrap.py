@@ -91,13 +91,7 @@ def _command(
     command += ["--disable-userns"] if _offers("--disable-userns") else []
     for path, size in (("/dev/shm", SHARED_MEMORY_BYTES), ("/tmp", scratch_bytes)):
         command += [*(["--size", str(size)] if _offers("--size") else []), "--tmpfs", path]
-    for path in _SYSTEM:
-        if os.path.islink(path):
-            command += ["--symlink", os.readlink(path), path]
-        else:
-            command += ["--ro-bind-try", path, path]
-    for path in _SYSTEM_FILES:
-        command += ["--ro-bind-try", path, path]
+    command += _system()
     for inside, outside in binds.items():
         command += ["--ro-bind", str(outside), inside]
     for mask in map(str, masks):
@@ -110,23 +104,40 @@ def _command(
     return [*command, "--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/", *program]
 
 
+def _system() -> list[str]:
+    options = ["--dir", "/etc"]  # made on the way to a file, it would be for its owner only
+    for path in (*_SYSTEM, *_SYSTEM_FILES):
+        if path in _SYSTEM and os.path.islink(path):
+            options += ["--symlink", os.readlink(path), path]
+        else:
+            options += ["--ro-bind-try", path, path]
+    return options
+
+
 def _as_nobody(bwrap: str, binds: Mapping[str, Path]) -> tuple[list[str], dict[str, Path], str]:
     """Root is exempt from the limit on processes, and owns the system's files even in a namespace.
 
     So an outer bwrap puts what the sandbox needs where `nobody` can reach it, and gives up root.
+    It cannot take all of `/`: a mount that goes meanwhile, such as a container's, would fail it.
     """
     staged = {inside: Path(f"/tmp/{number}") for number, inside in enumerate(binds)}
-    command = [bwrap, "--die-with-parent", "--dev-bind", "/", "/", "--tmpfs", "/tmp"]
+    command = [bwrap, "--die-with-parent", *_system(), "--bind", "/proc", "/proc", "--dev", "/dev"]
+    command += ["--tmpfs", "/tmp", "--cap-add", "CAP_SETUID", "--cap-add", "CAP_SETGID"]
     for inside, outside in binds.items():
         command += ["--ro-bind", str(outside), str(staged[inside])]
-    if not Path(bwrap).resolve().is_relative_to("/usr"):  # it may lie in root's home
-        prefix = Path(bwrap).resolve().parent.parent
-        command += ["--ro-bind", str(prefix), "/tmp/bwrap"]
-        bwrap = f"/tmp/bwrap/{Path(bwrap).resolve().relative_to(prefix)}"
-    command += ["--cap-add", "CAP_SETUID", "--cap-add", "CAP_SETGID"]
-    setpriv = shutil.which("setpriv") or "setpriv"
+
+    def reachable(name: str) -> str:
+        """A program may lie in root's home, with its libraries beside it."""
+        program = Path(shutil.which(name) or name).resolve()
+        if any(map(program.is_relative_to, _SYSTEM)):
+            return str(program)
+        prefix = program.parent.parent
+        command.extend(["--ro-bind", str(prefix), f"/tmp/{name}"])
+        return f"/tmp/{name}/{program.relative_to(prefix)}"
+
+    setpriv, inner = reachable("setpriv"), reachable("bwrap")
     command += [setpriv, f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
-    return command, staged, bwrap
+    return command, staged, inner
 
 
 @cache

@@ -1,4 +1,6 @@
+import os
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -42,3 +44,21 @@ def test_a_dependency_that_vendors_the_library_is_found(bench, tmp_path, is_copy
     write_tree(files, tmp_path / "lib/python3/site-packages/tool/_vendor")
     found = _vendored_copy(tmp_path, bench.environment.packages, bench.tree)
     assert found == ("tool/_vendor/tally" if is_copy else None)
+
+
+def test_no_stage_of_a_sandbox_holds_the_hosts_other_mounts(bench, bwrap):
+    """A container's mount comes and goes, and bubblewrap fails on one that goes as it starts."""
+
+    def below(pid):
+        lists = Path(f"/proc/{pid}/task").glob("*/children")
+        return {child for path in lists for child in path.read_text().split()}
+
+    before = below(os.getpid())
+    with Worker(replace(bench, sandbox=bwrap), bench.tree) as worker:
+        assert worker.shell("true")[0] == 0
+        (launcher,) = below(os.getpid()) - before
+        (stage,) = below(launcher)
+        mounts = Path(f"/proc/{stage}/mountinfo").read_text().splitlines()
+    places = {Path(line.split()[4]).parts[1:2] for line in mounts}
+    assert ("usr",) in places
+    assert ("sys",) not in places

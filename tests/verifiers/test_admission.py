@@ -52,7 +52,8 @@ def candidate(screen, name, old=None, new=None):
 def test_the_grader_passes_every_reference_and_fails_every_start_tree(problems):
     assert {problem.task.kind for problem in problems} == {"repair", "implement"}
     for problem in problems:
-        assert grade(problem, problem.task.reference_patch).outcome == "pass"
+        reference = grade(problem, problem.task.reference_patch)
+        assert reference.outcome == "pass", reference.reason
         empty = grade(problem, b"")
         assert empty.outcome == "fail"
         assert empty.failed_tests == list(problem.verifier.fail_to_pass)
