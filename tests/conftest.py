@@ -95,8 +95,10 @@ def pytest_collection_modifyitems(items):
     """Tests that count the engine's containers and images must not run side by side."""
     for item in items:
         given = getattr(getattr(item, "callspec", None), "params", {})
-        uses_engine = "docker" in (*item.fixturenames, given.get("sandbox"), given.get("isolated"))
-        item.add_marker(pytest.mark.xdist_group("docker" if uses_engine else item.path.stem))
+        needs = {*item.fixturenames, given.get("sandbox"), given.get("isolated")}
+        # One of them uses `first`, a whole run, which is too slow to make in both workers.
+        together = needs & {"docker", "first"}
+        item.add_marker(pytest.mark.xdist_group("docker" if together else item.path.stem))
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -3,12 +3,11 @@
 from dataclasses import replace
 
 import pytest
-from helpers import NUMBERS, problem_of
+from helpers import NUMBERS, context_of, copy_of, problem_of
 
 from taskmill.environments.baseline import measure_baseline
 from taskmill.environments.cases import observe
 from taskmill.environments.testing import run_tests
-from taskmill.environments.trees import File
 from taskmill.environments.workers import Worker
 from taskmill.verifiers.auditing import Auditor
 
@@ -29,15 +28,17 @@ def test_sure():
 """
 
 
-def with_files(bench, files):
-    changed = replace(bench)
-    vars(changed)["tree"] = bench.tree | {path: File(data) for path, data in files.items()}
-    return changed
+def with_files(workspace, folder, files):
+    context = context_of(copy_of(workspace, folder / "workspace"))
+    bench = context.bench(context.fetch("sources")[0]["environment_id"])
+    for path, data in files.items():
+        (bench.folder / "tree" / path).write_bytes(data)
+    return bench
 
 
 @pytest.fixture(scope="module")
-def coins(bench):
-    return with_files(bench, {"tests/test_coins.py": COINS})
+def coins(built, tmp_path_factory):
+    return with_files(built, tmp_path_factory.mktemp("coins"), {"tests/test_coins.py": COINS})
 
 
 def test_a_test_has_the_same_outcome_in_every_run_and_order(coins):
@@ -66,11 +67,11 @@ def test_a_test_that_passes_only_with_the_graders_seed_is_flaky(coins):
     assert excluded["tests/test_coins.py::test_sure"] is None
 
 
-def test_the_audit_does_not_hold_a_rollout_to_the_references_draws(grown):
+def test_the_audit_does_not_hold_a_rollout_to_the_references_draws(grown, tmp_path):
     problem = problem_of(grown, "kind = 'implement' and function = 'grade'")
     source = problem.bench.tree[NUMBERS].data
     drawing = source.replace(b'return "low"', b'return __import__("random").choice("abcdefgh")')
-    auditor = Auditor(replace(problem, bench=with_files(problem.bench, {NUMBERS: drawing})), 100)
+    auditor = Auditor(replace(problem, bench=with_files(grown, tmp_path, {NUMBERS: drawing})), 100)
     tried, differences = auditor.compare(problem.bench.library(problem.bench.tree), "seed")
     assert tried > 0
     assert differences == []
