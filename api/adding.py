@@ -1,15 +1,22 @@
 """The `add` operation: sources become environments."""
 
-from collections.abc import Sequence
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from ..environments.building import Build, build_environment
-from ..environments.sources import STARTER_SOURCES, parse_source
+from ..environments.building import Build, Builder, build_key
+from ..environments.catalogue import STARTER_SOURCES
+from ..environments.recipes import Recipe
+from ..environments.sources import Source, parse_source, repository_name
 from ..environments.steadiness import UNIMPORTABLE
 from ..warehouse.records import Environment, Record, SourceEvent
 from .context import Context, log
+
+_MISSING = re.compile(r"(?i)import|install|requir|need|missing|not (found|available)|no module")
+_MANY_SKIPS = 0.05
 
 
 @dataclass(frozen=True)
@@ -32,29 +39,33 @@ def configured_sources(context: Context) -> list[str]:
 
 def add_sources(context: Context, names: Sequence[str]) -> Added:
     sources = {source.name: source for source in map(parse_source, names)}
+    recipes = {name: recipe_for(context, source) for name, source in sources.items()}
     store, result = context.store, Added()
     with store.writing():
-        current = {row["source"]: row["environment_id"] for row in context.fetch("sources")}
+        current = {row["source"]: row for row in context.fetch("source_states")}
         result.unchanged.extend(
-            n for n, source in sources.items() if source.pinned and n in current
+            name
+            for name, source in sources.items()
+            if source.pinned and current.get(name, {}).get("recipe") == recipes[name].text
         )
-        pending = [source for name, source in sources.items() if name not in result.unchanged]
+        pending = [
+            (s, recipes[name]) for name, s in sources.items() if name not in result.unchanged
+        ]
         if not pending:
             return result
-        work = partial(
-            build_environment,
-            layout=context.layout,
-            sandbox=context.sandbox,
-            limits=context.limits,
-            known={environment.tree_id: environment for environment in store.read(Environment)},
-        )
+        built = store.read(Environment, environment_id=store.values(SourceEvent, "environment_id"))
+        known = {build_key(e.tree_id, e.recipe): e for e in built}
+        work = partial(build_source, builder=context.builder, known=known)
         log.info("Building environments: 0 of %d", len(pending))
         for done, build in enumerate(context.run_batches(work, pending), 1):
-            name = build.source.name
+            name, before = build.source.name, current.get(build.source.name, {})
             if build.environment is None:
                 result.failed[name] = build.failure or ""
                 log.warning("Skipped %s. %s", name, build.failure)
-            elif current.get(name) == build.environment.environment_id:
+            elif (before.get("environment_id"), before.get("commit")) == (
+                build.environment.environment_id,
+                build.commit,
+            ):
                 result.unchanged.append(name)
             else:
                 store.append(_rows(build, build.environment, store.next_sequence(SourceEvent)))
@@ -64,19 +75,40 @@ def add_sources(context: Context, names: Sequence[str]) -> Added:
     return result
 
 
+def build_source(
+    order: tuple[Source, Recipe], builder: Builder, known: Mapping[str, Environment]
+) -> Build:
+    return builder.build(*order, known)
+
+
+def recipe_for(context: Context, source: Source) -> Recipe:
+    tables = context.settings.source
+    short = (key for key in tables if repository_name(key) == source.short_name and "/" not in key)
+    key = source.name if source.name in tables else next(short, None)
+    return Recipe() if key is None else Recipe.parse(tables[key].model_dump_json())
+
+
 def _mention_gaps(build: Build) -> None:
-    tests = build.baseline.tests if build.baseline else ()
+    tests, source = build.baseline.tests if build.baseline else (), build.source
+    remedy = f"Name what is missing in `extra_requirements` under [source.{source.short_name}]."
     if missing := [test for test in tests if (test.excluded or "").startswith(UNIMPORTABLE)]:
+        first = f"{missing[0].test_id} {missing[0].excluded}"
+        advice = f" {remedy}" * bool(re.search("No module|could not import", first))
+        log.warning("%s: test files left out: %d. %s.%s", source.name, len(missing), first, advice)
+    skipped = [test for test in tests if _MISSING.search(test.detail or "")]
+    if len(skipped) > max(2, _MANY_SKIPS * len(tests)):
+        (commonest, _), *_ = Counter(test.detail for test in skipped).most_common()
         log.warning(
-            "%s: test files left out: %d. %s %s",
-            *(build.source.name, len(missing), missing[0].test_id, missing[0].excluded),
+            '%s: %d of %d tests skip for want of a dependency, most with "%s". %s',
+            *(source.name, len(skipped), len(tests), commonest, remedy),
         )
 
 
 def _rows(build: Build, environment: Environment, sequence: int) -> list[Record]:
     event = SourceEvent(
-        source=build.source.name, sequence=sequence, environment_id=environment.environment_id
+        source=build.source.name,
+        sequence=sequence,
+        environment_id=environment.environment_id,
+        commit=build.commit,
     )
-    if (baseline := build.baseline) is None:
-        return [event]
-    return [*baseline.tests, *baseline.cases, *baseline.functions, environment, event]
+    return [*(build.baseline.rows if build.baseline else ()), environment, event]

@@ -33,6 +33,10 @@ class Threads:
                 yield future.result()
 
 
+def run_batch(numbered: tuple[int, Callable[[], R]]) -> tuple[int, R]:
+    return numbered[0], numbered[1]()
+
+
 @contextmanager
 def abandoning(wait: Callable[[], object]) -> Iterator[None]:
     """On an error or Ctrl-C, have running batches give up, and wait for their sandboxes to go."""

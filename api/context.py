@@ -1,20 +1,35 @@
 """What every operation needs: the store, the settings, and rows turned into runnable things."""
 
 import logging
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
 from ..environments.baseline import Baseline
+from ..environments.building import Builder
+from ..environments.history import Bases
+from ..environments.installers import BuildError
+from ..environments.recipes import Recipe
 from ..environments.sandboxes import Limits, Sandbox, choose_sandbox
+from ..environments.sources import open_repository, parse_source
 from ..environments.workbench import Workbench
-from ..verifiers.grading import Problem
-from ..warehouse.errors import BadInput
+from ..verifiers.drafts import Admitted
+from ..verifiers.in_image import ImageProblem
+from ..verifiers.problems import Problem
+from ..warehouse.errors import BadInput, Refused
 from ..warehouse.layout import Layout
 from ..warehouse.query import connect, fetch
-from ..warehouse.records import BaselineTest, Case, Environment, FunctionCoverage, Task, Verifier
+from ..warehouse.records import (
+    BaselineTest,
+    Case,
+    Environment,
+    FunctionCoverage,
+    Record,
+    Task,
+    Verifier,
+)
 from ..warehouse.store import Store
-from .batches import BatchRunner
+from .batches import BatchRunner, R, run_batch
 from .settings import Settings
 
 # INFO is passing progress. WARNING is something that the user should still see afterwards.
@@ -42,15 +57,37 @@ class Context:
         chosen = self.settings.sandbox
         return Limits(chosen.memory_mb, chosen.processes, chosen.disk_mb, chosen.output_mb)
 
+    @property
+    def builder(self) -> Builder:
+        return Builder(self.layout, self.sandbox, self.limits)
+
+    def isolation_problem(self, what: str) -> str | None:
+        if self.sandbox.isolated or self.settings.sandbox.allow_unisolated_code:
+            return None
+        return (
+            f"{what} would run with your permissions, since the {self.sandbox.name} sandbox "
+            "isolates nothing. Install bubblewrap or Docker (see `taskmill doctor`) and leave "
+            'sandbox.backend at "auto", or if you trust the code set '
+            "`allow_unisolated_code = true` under [sandbox] in taskmill.toml."
+        )
+
     def require_isolation(self, what: str) -> None:
-        if not (self.sandbox.isolated or self.settings.sandbox.allow_unisolated_code):
-            raise BadInput(
-                f"{what} would run with your permissions, since the {self.sandbox.name} sandbox "
-                "isolates nothing. Install bubblewrap or Docker (see `taskmill doctor`) and leave "
-                'sandbox.backend at "auto", or if '
-                "you trust the code set `allow_unisolated_code = true` under [sandbox] in "
-                "taskmill.toml."
-            )
+        if problem := self.isolation_problem(what):
+            raise BadInput(problem)
+
+    def run_in_order(self, batches: Sequence[Callable[[], R]]) -> Iterator[R]:
+        """For results whose order decides what is stored, so that timing cannot."""
+        ready, due = {}, 0
+        for number, result in self.run_batches(run_batch, list(enumerate(batches))):
+            ready[number] = result
+            while due in ready:
+                yield ready.pop(due)
+                due += 1
+
+    def store_tasks(self, admitted: Sequence[Admitted], others: Iterable[Record]) -> None:
+        needs = [row for found in admitted for row in found.needs]
+        verifiers, tasks = [a.verifier for a in admitted], [a.task for a in admitted]
+        self.store.append([*needs, *verifiers, *tasks, *others])
 
     def fetch(self, query: str, **given: Any) -> list[dict[str, Any]]:
         with connect(self.layout) as connection:
@@ -59,22 +96,40 @@ class Context:
     def bench(self, environment_id: str) -> Workbench:
         if environment_id not in self._benches:
             (environment,) = self.store.read(Environment, environment_id=environment_id)
-            self._benches[environment_id] = Workbench(
-                environment, self.layout, self.sandbox, self.limits
-            )
+            self._benches[environment_id] = self.builder.bench(environment)
         return self._benches[environment_id]
 
     def baseline(self, environment_id: str) -> Baseline:
-        return Baseline(
-            tuple(self.store.read(BaselineTest, environment_id=environment_id)),
-            tuple(self.store.read(FunctionCoverage, environment_id=environment_id)),
-            tuple(self.store.read(Case, environment_id=environment_id)),
-        )
+        return self._baselines([environment_id])[environment_id]
 
-    def problems(self, task_ids: Collection[str]) -> dict[str, Problem]:
-        """Each task with its current verifier."""
+    def _baselines(self, ids: Collection[str]) -> dict[str, Baseline]:
+        tables: list[dict[str, list[Any]]] = []
+        for record in (BaselineTest, FunctionCoverage, Case):
+            tables.append({name: [] for name in ids})
+            for row in self.store.read(record, environment_id=ids):
+                tables[-1][row.environment_id].append(row)
+        return {name: Baseline(*(tuple(table[name]) for table in tables)) for name in ids}
+
+    def repositories(self) -> dict[str, Bases]:
+        """The workspace's sources whose history can be reached."""
+        found = {}
+        for row in (row for row in self.fetch("source_states") if row["commit"]):
+            try:
+                repository = open_repository(parse_source(row["source"]), self.layout.cache)
+            except (BadInput, BuildError) as error:
+                log.warning("The history of %s is out of reach. %s", row["source"], error)
+                continue
+            if repository and repository.resolve(row["commit"]):
+                own = self.bench(row["environment_id"]).environment
+                recipe = Recipe.parse(own.recipe)
+                found[row["source"]] = Bases(
+                    self.builder, repository, own.repo_id, recipe, (own,), ()
+                )
+        return found
+
+    def _with_verifiers(self, task_ids: Collection[str]) -> list[tuple[Task, Verifier]]:
         if not task_ids:
-            return {}
+            return []
         states = self.fetch("task_states", task_ids=list(task_ids))
         current = {(state["task_id"], state["verifier_version"]) for state in states}
         verifiers = {
@@ -82,17 +137,26 @@ class Context:
             for verifier in self.store.read(Verifier, task_id=task_ids)
             if (verifier.task_id, verifier.verifier_version) in current
         }
-        tasks = self.store.read(Task, task_id=task_ids)
-        baselines = {name: self.baseline(name) for name in {task.environment_id for task in tasks}}
-        return {
-            task.task_id: Problem(
-                task,
-                verifiers[task.task_id],
-                self.bench(task.environment_id),
-                baselines[task.environment_id],
-            )
-            for task in tasks
-        }
+        return [(task, verifiers[task.task_id]) for task in self.store.read(Task, task_id=task_ids)]
+
+    def problems(self, task_ids: Collection[str]) -> dict[str, Problem]:
+        """Each task that runs in one of our environments, with its current verifier."""
+        pairs = [
+            (t, v, t.environment_id) for t, v in self._with_verifiers(task_ids) if t.environment_id
+        ]
+        baselines = self._baselines({name for _, _, name in pairs})
+        for environment in self.store.read(Environment, environment_id=baselines.keys()):
+            self._benches.setdefault(environment.environment_id, self.builder.bench(environment))
+        return {t.task_id: Problem(t, v, self.bench(name), baselines[name]) for t, v, name in pairs}
+
+    def problem(self, task_id: str) -> Problem | ImageProblem:
+        """Any one task that can be run."""
+        if not (pairs := self._with_verifiers([task_id])):
+            (row,) = self.fetch("show_task", id=task_id)
+            raise Refused(f"Task {task_id} is {row['status']}. {row['status_reason']}")
+        if pairs[0][0].image:
+            return ImageProblem(*pairs[0], self.limits)
+        return self.problems([task_id])[task_id]
 
     def resolve(self, prefix: str, *kinds: str) -> tuple[str, str]:
         """The kind and the whole id of the one thing whose id starts like this."""

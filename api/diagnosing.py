@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ..environments.installers import BuildError
-from ..environments.runtimes import PYTHON_VERSION, lock_requirements
+from ..environments.interpreters import PYTHON_VERSION
+from ..environments.runtimes import lock_requirements
 from ..environments.sandboxes import Sandbox, backends
 from ..warehouse.errors import BadInput
 from .context import Context, log

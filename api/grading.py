@@ -7,8 +7,9 @@ from itertools import chain
 
 from ..verifiers.cheats.evidence import Cheat
 from ..verifiers.constraints import Result
-from ..verifiers.grading import GRADER_VERSION, Grade, Problem, grade
+from ..verifiers.grading import GRADER_VERSION, grade
 from ..verifiers.overlays import check_overlay
+from ..verifiers.problems import Grade, Problem
 from ..warehouse.errors import BadInput, unknown_choice
 from ..warehouse.ids import digest
 from ..warehouse.records import (
@@ -21,7 +22,7 @@ from ..warehouse.records import (
     Verdict,
 )
 from .context import Context, log
-from .inspecting import task_with_overlay
+from .inspecting import submission_of, task_with_overlay
 from .rewarding import store_cost_penalties
 
 _PATCHES_IN_BATCH = 4
@@ -51,13 +52,29 @@ class Submission:
     attempt: int
 
 
-def grade_patch(context: Context, task: str, patch: bytes, overlay_id: str | None) -> Graded:
+def grade_one(
+    context: Context,
+    task: str,
+    patch: bytes | None,
+    answer: str | None,
+    script: str | None,
+    overlay_id: str | None,
+) -> Graded:
     problem, overlay = task_with_overlay(context, task, overlay_id)
-    if patch.strip() and patch != problem.task.reference_patch:
+    given = {
+        n for n, v in {"patch": patch, "answer": answer, "script": script}.items() if v is not None
+    }
+    wanted = submission_of(problem.task)
+    if not given or not given <= ({"patch", "script"} if wanted == "script" else {wanted}):
+        kind, name = problem.task.kind, problem.task.task_id
+        raise BadInput(f"Task {name} is of the kind `{kind}`. Give its submission with --{wanted}.")
+    patch = patch or b""
+    is_ours = patch == problem.task.reference_patch and not problem.task.external_id
+    if isinstance(problem, Problem) and patch.strip() and not is_ours:
         context.require_isolation("This patch")
     results = check_overlay(overlay, problem.start, patch) if overlay else []
-    version = problem.verifier.verifier_version
-    return Graded(problem.task.task_id, version, grade(problem, patch), results)
+    result = grade(problem, patch, script if answer is None else answer)
+    return Graded(problem.task.task_id, problem.verifier.verifier_version, result, results)
 
 
 def grade_rollouts(context: Context, checkpoint: str | None) -> dict[str, int]:
@@ -102,13 +119,14 @@ def _batches(submissions: list[Submission]) -> list[list[Submission]]:
 
 def grade_batch(submissions: list[Submission]) -> list[Record]:
     """Rollouts of one task that submit the very same bytes are graded once, and so alike."""
-    grades: dict[tuple[str, bytes], Grade] = {}
+    grades: dict[tuple[str, bytes, str | None], Grade] = {}
     results: list[Record] = []
     verdicts: list[Record] = []
     for submission in submissions:
         problem, rollout = submission.problem, submission.rollout
-        if (key := (rollout.task_id, rollout.patch)) not in grades:
-            grades[key] = grade(problem, rollout.patch, stop_early=True)
+        reply = rollout.final_message if submission_of(problem.task) == "answer" else None
+        if (key := (rollout.task_id, rollout.patch, reply)) not in grades:
+            grades[key] = grade(problem, rollout.patch, reply, stop_early=True)
         result = grades[key]
         results += [_finding(submission, cheat) for cheat in result.cheats]
         if submission.overlay is not None and result.outcome != "error":

@@ -1,16 +1,23 @@
-"""The `grow` operation: rounds of batches, until the pool reaches its target or nothing is left."""
+"""The `grow` operation: sets the target, and adds sources from the catalogue as it needs them."""
 
 import math
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 from ..environments.candidates import KINDS
-from ..verifiers.growth import GrowthBatch, grow_batch, share_out, split_functions
+from ..environments.catalogue import CATALOGUE
+from ..environments.sources import parse_source
 from ..warehouse.errors import BadInput, unknown_choice
-from ..warehouse.records import Rejection, Target, Task
-from .context import Context, log
+from ..warehouse.records import Exclusion, Target
+from .adding import add_sources
+from .context import Context
+from .filling import Filler
 from .settings import MAX_FACTOR
+from .splitting import store_exclusions
+
+_TASKS_FROM_A_SOURCE = 125  # what --catalogue plans for
 
 
 @dataclass(frozen=True)
@@ -19,13 +26,18 @@ class Growth:
     after: int
     target: int
     rejected: dict[str, int]  # by reason
+    new_sources: list[str]  # from the catalogue
+    advice: list[str]  # what would help, if the target was not reached
+    shapes: list[dict[str, Any]]  # the `reference_sizes` view
 
     @property
     def reached(self) -> bool:
         return self.after >= self.target
 
 
-def grow(context: Context, factor: float | None, to: int | None, kinds: Sequence[str]) -> Growth:
+def grow(
+    context: Context, factor: float | None, to: int | None, kinds: Sequence[str], catalogue: bool
+) -> Growth:
     if factor is not None and to is not None:
         raise BadInput("Give a factor or a size to grow to, not both.")
     if (to is not None and not 1 <= to <= 10**9) or (
@@ -37,10 +49,11 @@ def grow(context: Context, factor: float | None, to: int | None, kinds: Sequence
     for kind in kinds:
         if kind not in KINDS:
             raise BadInput(unknown_choice("task kind", kind, KINDS))
-    context.layout.check()
+    if not (catalogue and to):
+        context.layout.check()
     with context.store.writing():
         if to is not None:
-            return _grow_to(context, to, kinds)
+            return _grow_to(context, to, kinds, catalogue)
         factor = context.settings.pool.factor if factor is None else factor
         size, request = len(context.fetch("pool")), f"factor {factor:g}"
         if size == 0:
@@ -49,7 +62,7 @@ def grow(context: Context, factor: float | None, to: int | None, kinds: Sequence
         # The same request again, while unmet, is a resumption and not a second multiplication.
         resumed = [target for target in last if target.request == request and size < target.size]
         target = resumed[0] if resumed else _store_target(context, request, size, factor)
-        return _grow_to(context, target.size, kinds)
+        return _grow_to(context, target.size, kinds, catalogue, target.base)
 
 
 def seed_and_multiply(context: Context) -> tuple[int, Growth]:
@@ -57,18 +70,18 @@ def seed_and_multiply(context: Context) -> tuple[int, Growth]:
     pool = context.settings.pool
     request = f"seed {pool.seed_tasks}, factor {pool.factor:g}"
     with context.store.writing():
-        seeding = _grow_to(context, pool.seed_tasks, ())
+        seeding = _grow_to(context, pool.seed_tasks, (), False)
         if not seeding.reached:
             goal = math.ceil(pool.seed_tasks * pool.factor)
-            return seeding.after, Growth(seeding.before, seeding.after, goal, seeding.rejected)
+            return seeding.after, replace(seeding, target=goal)
         stored = context.store.read(Target, request=request)
         # A pool that an earlier refresh has multiplied is not multiplied again by a new setting.
         earlier = [t.base for t in context.store.read(Target) if t.request.startswith("seed")]
         base = max(earlier[0], pool.seed_tasks) if earlier else seeding.after
         target = stored[0] if stored else _store_target(context, request, base, pool.factor)
-        growth = _grow_to(context, target.size, ())
+        growth = _grow_to(context, target.size, (), False)
     rejected = dict((Counter(seeding.rejected) + Counter(growth.rejected)).most_common())
-    return target.base, Growth(seeding.before, growth.after, target.size, rejected)
+    return target.base, replace(growth, before=seeding.before, rejected=rejected)
 
 
 def _store_target(context: Context, request: str, base: int, factor: float) -> Target:
@@ -79,59 +92,73 @@ def _store_target(context: Context, request: str, base: int, factor: float) -> T
     return target
 
 
-def _grow_to(context: Context, target: int, kinds: Sequence[str]) -> Growth:
-    # Of two names for one environment, the first stands for both.
-    sources = {row["environment_id"]: row["source"] for row in context.fetch("sources")[::-1]}
-    if not sources:
-        raise BadInput("The workspace has no environment. Build one with `taskmill add SOURCE`.")
-    active = {source: environment_id for environment_id, source in sources.items()}
-    sizes = Counter(row["source"] for row in context.fetch("pool"))
-    before, rejected = sizes.total(), Counter[str]()
-    while active and sizes.total() < target:
-        quotas = share_out(target - sizes.total(), {source: sizes[source] for source in active})
-        batches = [
-            batch
-            for source, quota in quotas.items()
-            for batch in _batches(context, source, active[source], quota, kinds)
-        ]
-        productive = set()
-        log.info("Growing the pool: %d of %d tasks", sizes.total(), target)
-        for harvest in context.run_batches(grow_batch, batches):
-            context.store.append([*harvest.verifiers, *harvest.tasks, *harvest.rejections])
-            sizes[harvest.source] += len(harvest.tasks)
-            rejected.update(rejection.reason for rejection in harvest.rejections)
-            if not harvest.exhausted:
-                productive.add(harvest.source)
-            log.info("Growing the pool: %d of %d tasks", sizes.total(), target)
-        active = {s: name for s, name in active.items() if s in productive or s not in quotas}
-    return Growth(before, sizes.total(), target, dict(rejected.most_common()))
+def _grow_to(
+    context: Context, target: int, kinds: Sequence[str], catalogue: bool, base: int = 0
+) -> Growth:
+    """`base` is the size that is being multiplied, if one is."""
+    store_exclusions(context)
+    cap = context.settings.pool.tasks_per_source
+    if catalogue:
+        cap = min(cap, max(2 * _TASKS_FROM_A_SOURCE, target // 10))
+    filler = Filler(context, kinds or context.settings.pool.kinds, cap)
+    before, added = filler.sizes.total(), []
+    shelf = _unused_catalogue(context) if catalogue and before < target else []
 
+    def add(count: int) -> None:
+        while count > 0 and shelf:
+            built = add_sources(
+                context, [shelf.pop(0) for _ in range(min(count, len(shelf)))]
+            ).built
+            added.extend(built)
+            count -= len(built)
 
-def _batches(
-    context: Context, source: str, environment_id: str, quota: int, kinds: Sequence[str]
-) -> list[GrowthBatch]:
-    store, bench, baseline = (
-        context.store,
-        context.bench(environment_id),
-        context.baseline(environment_id),
-    )
-    # Earlier revisions of a repository count, so that a new commit does not repeat their tasks.
-    tasks = store.read(Task, repo_id=bench.environment.repo_id)
-    rejections = store.read(Rejection, environment_id=environment_id)
-    if bench.sandbox.isolated:
-        rejections = [rejection for rejection in rejections if rejection.reason != "touches_system"]
-    return [
-        GrowthBatch(
-            source=source,
-            bench=bench,
-            baseline=baseline,
-            functions=functions,
-            kinds=tuple(kinds or context.settings.pool.kinds),
-            quota=share,
-            tasks_per_function=context.settings.pool.tasks_per_function,
-            tried=frozenset([t.task_id for t in tasks] + [r.candidate_id for r in rejections]),
-            keys=frozenset(key for task in tasks for key in (task.edit_key, task.symptom_key)),
-            counts=Counter((task.path, task.function) for task in tasks),
+    present = {row["repo_id"] for row in context.fetch("source_states")} | filler.sizes.keys()
+    if not present and not shelf and before < target:
+        raise BadInput(
+            "The workspace has no environment. Build one with `taskmill add SOURCE`, "
+            "or give --catalogue."
         )
-        for functions, share in split_functions(baseline, quota)
-    ]
+    if shelf:
+        # The repositories are multiplied too, so that growth is not just more of the same.
+        first = {row["repo_id"] for row in context.fetch("first_tasks", count=base)}
+        wanted = max(target / _TASKS_FROM_A_SOURCE, len(first) * target / max(base, 1))
+        add(math.ceil(round(wanted, 6)) - len(present))
+    filler.fill(target, with_ceilings=True)
+    while shelf and filler.sizes.total() < target:
+        add(math.ceil((target - filler.sizes.total()) / _TASKS_FROM_A_SOURCE))
+        filler.fill(target, with_ceilings=True)
+    filler.fill(target, with_ceilings=False)
+    after = filler.sizes.total()
+    advice = _advice(context, filler, kinds, catalogue) if after < target else []
+    return Growth(
+        before,
+        after,
+        target,
+        dict(filler.rejected.most_common()),
+        added,
+        advice,
+        context.fetch("reference_sizes"),
+    )
+
+
+def _unused_catalogue(context: Context) -> list[str]:
+    taken = {row["repo_id"] for row in context.fetch("source_states")}
+    taken.update(context.store.values(Exclusion, "name"))
+    return [name for name in CATALOGUE if parse_source(name).short_name not in taken]
+
+
+def _advice(context: Context, filler: Filler, kinds: Sequence[str], catalogue: bool) -> list[str]:
+    """What would give more tasks, the likeliest first."""
+    advice, pool = [], context.settings.pool
+    if capped := sorted(n for n in filler.supplies if filler.sizes[n] >= pool.tasks_per_source):
+        advice.append(f"Raise pool.tasks_per_source, which holds back {', '.join(capped)}.")
+    if not catalogue and (unused := _unused_catalogue(context)):
+        advice.append(f"Give --catalogue, which has {len(unused)} more libraries.")
+    advice.append("Add sources with `taskmill add`.")
+    if missing := [kind for kind in KINDS if kind not in (kinds or pool.kinds)]:
+        advice.append(f"Allow more kinds: {', '.join(missing)}.")
+    if "history" not in missing and any(s.history is None for s in filler.supplies.values()):
+        advice.append("Add sources by their git URLs, since `history` tasks need commits.")
+    if full := context.fetch("full_functions", cap=pool.tasks_per_function)[0]["functions"]:
+        advice.append(f"Raise pool.tasks_per_function, which {full} functions have reached.")
+    return advice

@@ -1,16 +1,19 @@
 """The `show` and `checkout` operations. They change nothing in the store."""
 
 import shlex
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from ..environments.git import write_repository
-from ..verifiers.grading import Problem
+from ..environments.workbench import Workbench
+from ..verifiers.in_image import ImageProblem
 from ..verifiers.overlays import prompt
+from ..verifiers.problems import Problem
 from ..warehouse.errors import BadInput
 from ..warehouse.layout import require_vacant
-from ..warehouse.records import Overlay
+from ..warehouse.records import Overlay, Task
 from .context import Context
 
 
@@ -21,7 +24,10 @@ class Checkout:
     verifier_version: int
     folder: Path
     prompt: str
-    python: str  # a shell command that starts Python in `folder` with the library importable
+    submission: Literal["patch", "answer", "script"]
+    python: str | None  # a shell command that starts Python in `folder` with the library importable
+    test_command: str | None  # a shell command that runs the visible tests in `folder`
+    image: str | None  # for a task that runs in its own; `folder` is then its working folder
 
 
 def show(context: Context, name: str) -> dict[str, Any]:
@@ -43,7 +49,7 @@ def show(context: Context, name: str) -> dict[str, Any]:
 
 def task_with_overlay(
     context: Context, task: str, overlay_id: str | None
-) -> tuple[Problem, Overlay | None]:
+) -> tuple[Problem | ImageProblem, Overlay | None]:
     _, task_id = context.resolve(task, "task")
     overlay = None
     if overlay_id is not None:
@@ -55,24 +61,48 @@ def task_with_overlay(
                 f"Overlay {overlay.overlay_id} belongs to task {overlay.task_id}. "
                 f"`taskmill show {task_id}` lists the overlays of {task_id}."
             )
-    return context.problems([task_id])[task_id], overlay
+    return context.problem(task_id), overlay
 
 
 def checkout(context: Context, task: str, folder: Path, overlay_id: str | None) -> Checkout:
     problem, overlay = task_with_overlay(context, task, overlay_id)
     require_vacant(folder)
-    bench, folder = problem.bench, folder.resolve()
-    search_path = [*(folder / root for root in bench.import_roots), bench.folder / "site"]
-    python = (
-        f"PYTHONHASHSEED=0 PYTHONPATH={shlex.quote(':'.join(map(str, search_path)))} "
-        f"{shlex.quote(str(bench.runtime / 'bin/python'))}"
-    )
+    folder = folder.resolve()
     write_repository(problem.start, folder)
+    python, tests = (
+        _commands(problem.bench, folder) if isinstance(problem, Problem) else (None, None)
+    )
     return Checkout(
         task_id=problem.task.task_id,
         overlay_id=overlay and overlay.overlay_id,
         verifier_version=problem.verifier.verifier_version,
         folder=folder,
         prompt=prompt(problem.verifier.statement, overlay),
+        submission=submission_of(problem.task),
         python=python,
+        test_command=tests,
+        image=problem.task.image,
     )
+
+
+def submission_of(task: Task) -> Literal["patch", "answer", "script"]:
+    return "answer" if task.kind == "question" else "script" if task.kind == "terminal" else "patch"
+
+
+def _commands(bench: Workbench, folder: Path) -> tuple[str | None, str]:
+    """Also gives the folder what set-up installed, where git will not see it."""
+    environment = bench.environment
+    if environment.test_command is not None:
+        if environment.installed:
+            shutil.copytree(bench.folder / "installed", folder, symlinks=True, dirs_exist_ok=True)
+        with (folder / ".git/info/exclude").open("a") as file:
+            file.writelines(f"/{path}\n" for path in (*environment.installed, "junit.xml"))
+        variables = 'JUNIT_XML="$PWD/junit.xml" PATH="$PWD/node_modules/.bin:$PATH"'
+        return None, f"{variables} sh -c {shlex.quote(environment.test_command)}"
+    search_path = [*(folder / root for root in bench.import_roots), bench.folder / "site"]
+    python = (
+        f"PYTHONHASHSEED=0 PYTHONPATH={shlex.quote(':'.join(map(str, search_path)))} "
+        f"{shlex.quote(str(bench.runtime / 'bin/python'))}"
+    )
+    options = (option for option in environment.test_options if not option.startswith("--taskmill"))
+    return python, f"{python} {shlex.join(['-m', 'pytest', *options])}"

@@ -2,8 +2,8 @@
 
 from functools import partial
 
-from ..verifiers.grading import Problem
 from ..verifiers.overlays import make_overlay
+from ..verifiers.problems import Problem
 from ..warehouse.ids import digest
 from ..warehouse.records import Overlay
 from .context import Context, log
@@ -14,7 +14,7 @@ def lay_overlays(context: Context) -> int:
     settings = context.settings.overlays
     context.layout.check()
     with context.store.writing():
-        pool = [row["task_id"] for row in context.fetch("pool")]
+        pool = [row["task_id"] for row in context.fetch("pool") if row["is_python_patch"]]
         overlaid = set(context.store.values(Overlay, "task_id")).intersection(pool)
         missing = max(0, round(settings.share * len(pool)) - len(overlaid))
         chosen = sorted(set(pool) - overlaid, key=lambda task_id: digest("overlay", task_id))

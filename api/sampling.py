@@ -91,7 +91,7 @@ def _batches(context: Context) -> list[SamplingBatch]:
 
 def _prompts(context: Context) -> list[tuple[dict[str, Any], Overlay | None]]:
     """A stable draw that takes the sources in turn. Prompts already sampled stay in it."""
-    tasks = {row["task_id"]: row for row in context.fetch("pool") if row["kind"] in search.KINDS}
+    tasks = {row["task_id"]: row for row in context.fetch("pool") if row["shape"] in search.SHAPES}
     sampled = {
         (r["task_id"], r["overlay_id"]) for r in context.fetch("sampled", checkpoint=search.NAME)
     }

@@ -1,7 +1,7 @@
 """Every setting, with its default and meaning."""
 
 import os
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -12,6 +12,7 @@ MAX_MB = 1 << 20
 
 Count = Annotated[int, Field(ge=1)]
 Amount = Annotated[float, Field(ge=0)]
+Kind = Literal["repair", "implement", "write-tests", "question", "history"]
 
 
 class Section(BaseModel):
@@ -37,18 +38,40 @@ class SandboxSettings(Section):
     """Let the process back end run patches that taskmill did not make."""
 
 
+class Mix(Section):
+    multi_site: Amount = 10
+    one_site: Amount = 8
+    feature: Amount = 3
+    one_body: Amount = 2
+    write_tests: Amount = Field(default=3, alias="write-tests")
+    question: Amount = 2
+    history: Amount = 2
+
+
 class PoolSettings(Section):
     seed_tasks: Count = 100
     """`run` first brings the pool to at least this size."""
     factor: Annotated[float, Field(ge=1, le=MAX_FACTOR)] = 3
     """`run` then multiplies the pool by this, once."""
-    kinds: Annotated[list[Literal["implement", "repair"]], Field(min_length=1)] = [
-        "implement",
-        "repair",
-    ]
+    kinds: Annotated[list[Kind], Field(min_length=1)] = list(get_args(Kind))
     """The kinds of task to make."""
+    mix: Mix = Mix()
+    """The weight of each shape among a source's tasks. One that runs out leaves room to others."""
     tasks_per_function: Count = 6
-    """The most tasks that one function may give."""
+    """The most tasks that one function may be part of."""
+    tasks_per_source: Count = 1000
+    """The most tasks that growth brings one repository to."""
+
+
+class SplitSettings(Section):
+    held_out: Annotated[float, Field(ge=0, le=1)] = 0.1
+    """The share of new repositories, and of new `function` tasks, that is kept from training."""
+    always_train: list[str] = []
+    """Repositories that are not held out by that draw."""
+    never_train: list[str] = []
+    """Repositories and tasks that must never reach training. An entry cannot be taken back."""
+    never_train_files: list[str] = []
+    """Files with more of them, one on each line."""
 
 
 class OverlaySettings(Section):
@@ -98,13 +121,37 @@ class HardenSettings(Section):
     """Generated inputs on which an accepted patch is compared with the reference."""
 
 
+class SourceSettings(Section):
+    python: Annotated[str, Field(pattern=r"^3\.\d+$")] | None = None
+    """The Python version, such as "3.12". It must be installed."""
+    packages: list[str] | None = None
+    """The folders and files that hold the project's own code."""
+    test_requirements: list[str] | None = None
+    """What the tests need, in place of what taskmill finds."""
+    extra_requirements: list[str] | None = None
+    """What they need besides."""
+    test_options: list[str] | None = None
+    """More arguments for pytest."""
+    doctests: bool | None = None
+    """False leaves doctests out."""
+    licence: str | None = None
+    """In place of the one that taskmill finds."""
+    test_command: str | None = None
+    """In place of pytest: a shell command that writes JUnit XML to $JUNIT_XML."""
+    setup: list[str] | None = None
+    """Shell commands that install what `test_command` needs into the tree, with the network."""
+
+
 class Settings(Section):
     sources: list[str] = []
     """pypi:NAME==VERSION, git URLs with optional @REV, or folders. See `taskmill add`."""
     workers: Annotated[int, Field(ge=0)] = 0
     """Batches that run at once. 0 means one for each core, and one to fill their pauses."""
+    source: dict[str, SourceSettings] = {}
+    """What to use for one source in place of taskmill's findings, by its name or last part."""
     sandbox: SandboxSettings = SandboxSettings()
     pool: PoolSettings = PoolSettings()
+    split: SplitSettings = SplitSettings()
     overlays: OverlaySettings = OverlaySettings()
     rollouts: RolloutSettings = RolloutSettings()
     search: SearchSettings = SearchSettings()

@@ -1,6 +1,5 @@
 """Finds, reads and writes `taskmill.toml`."""
 
-import codecs
 import json
 import tomllib
 from pathlib import Path
@@ -12,7 +11,8 @@ from pydantic_core import ErrorDetails
 from ..environments.sources import parse_source
 from ..warehouse.errors import BadInput, unknown_choice
 from ..warehouse.layout import SETTINGS_FILE, publishing
-from .settings import Section, Settings
+from .settings import Section, Settings, SourceSettings
+from .text_files import read_text
 
 
 def find_settings(workspace: Path) -> Path | None:
@@ -22,16 +22,7 @@ def find_settings(workspace: Path) -> Path | None:
 
 def read_settings(path: Path) -> Settings:
     try:
-        data = path.read_bytes()
-    except OSError as error:
-        raise BadInput(f"Cannot read the settings file {path}: {error.strerror}.") from None
-    try:
-        is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        text = data.decode("utf-16" if is_utf16 else "utf-8-sig")
-        values = tomllib.loads(text.replace("\r\n", "\n").replace("\r", "\n"))
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise BadInput(f"{path}, line {line}: this is not UTF-8. Save the file as UTF-8.") from None
+        values = tomllib.loads(read_text(path, "the settings file "))
     except tomllib.TOMLDecodeError as error:
         raise BadInput(
             f"{path} is not valid TOML: {error}. Text needs straight quotes, and a section a "
@@ -41,7 +32,12 @@ def read_settings(path: Path) -> Settings:
         settings = Settings.model_validate(values)
     except ValidationError as error:
         raise BadInput("\n".join(f"{path}: {_explain(e)}" for e in error.errors())) from None
-    return settings.model_copy(update={"sources": [_anchor(s, path) for s in settings.sources]})
+    files = [
+        str(path.resolve().parent / Path(f).expanduser()) for f in settings.split.never_train_files
+    ]
+    split = settings.split.model_copy(update={"never_train_files": files})
+    sources = [_anchor(source, path) for source in settings.sources]
+    return settings.model_copy(update={"sources": sources, "split": split})
 
 
 def _anchor(text: str, path: Path) -> str:
@@ -56,13 +52,15 @@ def _anchor(text: str, path: Path) -> str:
 def _explain(error: ErrorDetails) -> str:
     *parents, last = (part for part in error["loc"] if isinstance(part, str))
     key, section = ".".join([*parents, last]), Settings
-    for name in parents:
-        section = _fields(section)[name].annotation
+    if key == "source" or parents == ["source"]:
+        return f"{key}: this must be a table such as [source.my-library]. Sources go in `sources`."
+    for name in parents[:1] if parents[:1] == ["source"] else parents:
+        section = SourceSettings if name == "source" else _fields(section)[name].annotation
     if error["type"] == "extra_forbidden":
         return f"{key}: {unknown_choice('key', last, _fields(section))}"
     given = json.dumps(error["input"], default=str, ensure_ascii=False)
     schema = section.model_json_schema()["properties"][last]
-    wanted = _valid_values(schema)
+    wanted = _valid_values(schema.get("anyOf", [schema])[0])
     if wanted is None:
         wanted = f"a table with {', '.join(_fields(_fields(section)[last].annotation))}"
     return f"{key}: {given} is not valid. Valid values: {wanted}."
@@ -75,7 +73,11 @@ def _valid_values(schema: dict[str, Any]) -> str | None:
         some = "one or more of " if "minItems" in schema else ""
         return f"a list of {some}{_valid_values(schema['items'])}"
     if "pattern" in schema:
-        return "a name in quotes, with no spaces"
+        return (
+            'a version such as "3.12"'
+            if "3" in schema["pattern"]
+            else "a name in quotes, with no spaces"
+        )
     words = {"integer": "a whole number", "number": "a number", "boolean": "true, false"}
     noun = {**words, "string": "quoted texts"}.get(schema.get("type", ""))
     if "maximum" in schema:
@@ -112,7 +114,11 @@ def example_settings() -> str:
         if not isinstance(defaults[key], dict):
             describe(key, field, defaults[key])
             continue
+        if key == "source":
+            continue
         lines.extend(["", f"[{key}]"])
         for inner, inner_field in _fields(field.annotation).items():
             describe(inner, inner_field, defaults[key][inner])
+    lines.extend(["", f"# {Settings.model_fields['source'].description}", "# [source.my-library]"])
+    lines += [f"#   {key}: {field.description}" for key, field in _fields(SourceSettings).items()]
     return "\n".join(lines) + "\n"

@@ -9,6 +9,7 @@ from ..warehouse.layout import publishing
 from ..warehouse.query import connect, named_query
 from ..warehouse.records import Check
 from .context import Context, log
+from .splitting import store_exclusions
 
 
 @dataclass(frozen=True)
@@ -28,8 +29,10 @@ class Gate:
 def validate(context: Context) -> Gate:
     store = context.store
     context.layout.check()
-    with store.writing(), connect(context.layout) as connection:
-        frames = {name: connection.sql(named_query(f"gate_{name}")).df() for name in SUBJECTS}
+    with store.writing():
+        store_exclusions(context)
+        with connect(context.layout) as connection:
+            frames = {name: connection.sql(named_query(f"gate_{name}")).df() for name in SUBJECTS}
         sequence = store.next_sequence(Check)
         checks = store.read(Check, sequence=sequence - 1, data_id=data_id(frames))
         if not checks:

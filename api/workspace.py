@@ -16,6 +16,7 @@ from . import (
     grading,
     growing,
     hardening,
+    importing,
     inspecting,
     overlaying,
     pruning,
@@ -58,10 +59,19 @@ class Workspace:
         return adding.add_sources(self._context, sources)
 
     def grow(
-        self, *, factor: float | None = None, to: int | None = None, kinds: Sequence[str] = ()
+        self,
+        *,
+        factor: float | None = None,
+        to: int | None = None,
+        kinds: Sequence[str] = (),
+        catalogue: bool = False,
     ) -> growing.Growth:
         """Grow the pool by a factor (the setting, by default) or to a size."""
-        return growing.grow(self._context, factor, to, kinds)
+        return growing.grow(self._context, factor, to, kinds, catalogue)
+
+    def import_files(self, *paths: Place, repositories: Sequence[str] = ()) -> importing.Importing:
+        """Read other tools' tasks, and admit those that can be run here."""
+        return importing.import_tasks(self._context, [Path(p) for p in paths], repositories)
 
     def overlay(self) -> int:
         """Lay overlays over the configured share of the pool. Returns how many are new."""
@@ -73,10 +83,18 @@ class Workspace:
         self.grade_rollouts(checkpoint)
         return added
 
-    def grade(self, task: str, patch: bytes | str, *, overlay: str | None = None) -> grading.Graded:
-        """Grade one patch with the task's current verifier. Nothing is stored."""
+    def grade(
+        self,
+        task: str,
+        patch: bytes | str | None = None,
+        *,
+        answer: str | None = None,
+        script: str | None = None,
+        overlay: str | None = None,
+    ) -> grading.Graded:
+        """Grade one submission with the task's current verifier. Nothing is stored."""
         data = patch.encode(errors="surrogateescape") if isinstance(patch, str) else patch
-        return grading.grade_patch(self._context, task, data, overlay)
+        return grading.grade_one(self._context, task, data, answer, script, overlay)
 
     def grade_rollouts(self, checkpoint: str | None = None) -> dict[str, int]:
         """Grade stored rollouts that lack a current verdict. Returns counts by outcome."""

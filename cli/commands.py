@@ -127,14 +127,35 @@ def add(
 def grow(
     factor: Annotated[float | None, typer.Option(help="Multiply the pool. [default: 3]")] = None,
     to: Annotated[int | None, typer.Option(metavar="N", help="Grow to this many tasks.")] = None,
-    kind: Annotated[list[str] | None, typer.Option(help="repair or implement.")] = None,
+    kind: Annotated[
+        list[str] | None, typer.Option(help="repair, implement, write-tests, question or history.")
+    ] = None,
+    catalogue: Annotated[
+        bool, typer.Option("--catalogue", help="Add libraries from taskmill's catalogue.")
+    ] = False,
     root: Root = DEFAULT,
     config: Config = None,
     as_json: AsJson = False,
 ) -> None:
     """Grow the pool from the workspace's sources."""
-    result = _open(root, config).grow(factor=factor, to=to, kinds=kind or ())
+    result = _open(root, config).grow(factor=factor, to=to, kinds=kind or (), catalogue=catalogue)
     _finish(result, as_json, summaries.growth, result.reached)
+
+
+@app.command("import")
+def import_files(
+    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Files or folders.")],
+    repository: Annotated[
+        list[str] | None,
+        typer.Option(metavar="GIT", help="A clone or git URL that has the rows' commits."),
+    ] = None,
+    root: Root = DEFAULT,
+    config: Config = None,
+    as_json: AsJson = False,
+) -> None:
+    """Read other tools' tasks, and admit those that can run here."""
+    result = _open(root, config).import_files(*paths, repositories=repository or ())
+    _finish(result, as_json, summaries.imported, not result.bad_rows)
 
 
 @app.command()
@@ -174,6 +195,10 @@ def checkout(
 def grade(
     task: Annotated[str | None, typer.Argument(help="A task's id, or the start of it.")] = None,
     patch: Annotated[Path | None, typer.Option(metavar="FILE", help="A diff; - for stdin.")] = None,
+    answer: Annotated[str | None, typer.Option(metavar="TEXT", help="For a question.")] = None,
+    script: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Commands, for a terminal task.")
+    ] = None,
     overlay: OverlayId = None,
     checkpoint: Annotated[
         str | None, typer.Option(metavar="NAME", help="Grade its rollouts that lack a verdict.")
@@ -182,19 +207,24 @@ def grade(
     config: Config = None,
     as_json: AsJson = False,
 ) -> None:
-    """Grade one patch, or a checkpoint's stored rollouts."""
-    if checkpoint is not None and task is None and patch is None and overlay is None:
+    """Grade one submission, or a checkpoint's stored rollouts."""
+    is_given = any(part is not None for part in (patch, answer, script))
+    if checkpoint is not None and task is None and not is_given and overlay is None:
         outcomes = _open(root, config).grade_rollouts(checkpoint)
         if "error" in outcomes:
             raise Fault(
                 f"Grading failed ({summaries.counts(outcomes)}). The verdicts view says why."
             )
         _finish(outcomes, as_json, lambda _: f"New verdicts: {summaries.counts(outcomes)}.")
-    if checkpoint is not None or task is None or patch is None:
-        raise BadInput("Give either TASK --patch FILE, or --checkpoint NAME.")
+    if checkpoint is not None or task is None or not is_given:
+        raise BadInput(
+            "Give either TASK --patch FILE (or --answer or --script), or --checkpoint NAME."
+        )
     from ..api.patch_files import read_patch
+    from ..api.text_files import read_text
 
-    result = _open(root, config).grade(task, read_patch(patch), overlay=overlay)
+    data, commands = patch and read_patch(patch), script and read_text(script)
+    result = _open(root, config).grade(task, data, answer=answer, script=commands, overlay=overlay)
     if result.success is None:
         raise Fault(f"The patch could not be graded: {summaries.graded(result)}")
     _finish(result, as_json, summaries.graded, result.success)

@@ -16,13 +16,14 @@ if TYPE_CHECKING:
     from ..api.grading import Graded
     from ..api.growing import Growth
     from ..api.hardening import Hardening
+    from ..api.importing import Importing
     from ..api.inspecting import Checkout
     from ..api.pruning import Pruned
     from ..api.validating import Gate
     from ..flows.summary import Summary
 
 _QUERY = "select effort, avg(success::int) as solved from graded_rollouts group by all"
-_SHOWN_IDS = 5
+_SHOWN_IDS, _SHOWN_ROWS = 5, 20
 
 
 def counts(values: dict[str, int]) -> str:
@@ -69,17 +70,46 @@ def added(result: Added) -> str:
 
 
 def growth(result: Growth) -> str:
-    text = f"The pool went from {result.before} to {result.after} tasks."
-    return f"{text} Rejected: {counts(result.rejected)}.{_shortfall(result)}"
+    lines = [f"Built {name}" for name in result.new_sources]
+    lines.append(f"The pool went from {result.before} to {result.after} tasks.")
+    lines.append(_labelled("Rejected: ", f"{counts(result.rejected)}."))
+    return "\n".join([*lines, *_shapes(result.shapes)]) + _shortfall(result)
+
+
+def _shapes(rows: list[dict[str, Any]]) -> list[str]:
+    """With the sizes of their references: the median of lines, and the means of the others."""
+    lines = [f"{'kind':13}{'shape':18}{'tasks':>6}{'lines':>7}{'functions':>11}{'files':>7}"]
+    for row in rows:
+        sizes = (("median_lines", 7, 0), ("mean_functions", 11, 1), ("mean_files", 7, 1))
+        cells = (f"{'-' if row[n] is None else f'{row[n]:.{d}f}':>{w}}" for n, w, d in sizes)
+        lines.append(f"{row['kind']:13}{row['shape']:18}{row['tasks']:6}{''.join(cells)}")
+    return lines if rows else []
 
 
 def _shortfall(result: Growth) -> str:
     if result.reached:
         return ""
-    return (
-        f"\nThat is {result.target - result.after} short of {result.target}: the sources have no "
-        "candidates left. Add sources, or raise pool.tasks_per_function."
-    )
+    lines = [f"That is {result.target - result.after} short of {result.target}. What would help:"]
+    return "".join(f"\n{line}" for line in lines + [f"- {advice}" for advice in result.advice])
+
+
+def imported(result: Importing) -> str:
+    lines = [
+        f"Admitted: {result.admitted}. Unverified: {result.unverified}. "
+        f"Quarantined: {result.quarantined}. Known already: {result.known}. "
+        f"Bad rows: {len(result.bad_rows)}."
+    ]
+    for view, entries in (
+        ("tasks view's status_reason", [f"{name}: {why}" for name, why in result.reasons.items()]),
+        ("bad_rows view", [f"{r.file}, {r.place}: {r.reason}" for r in result.bad_rows]),
+    ):
+        lines += entries[:_SHOWN_ROWS]
+        lines += [f"The {view} has {len(entries) - _SHOWN_ROWS} more."] * (
+            len(entries) > _SHOWN_ROWS
+        )
+    if result.passed_over:
+        lines.append(f"Files that hold no tasks: {_some(result.passed_over)}")
+    return "\n".join(lines)
 
 
 def hardening(result: Hardening) -> str:
@@ -123,12 +153,21 @@ def graded(result: Graded) -> str:
 def checkout(result: Checkout, option: str) -> str:
     folder = shlex.quote(near(result.folder))
     overlay = f" --overlay {result.overlay_id}" if result.overlay_id else ""
-    return (
-        f"{result.prompt}\n\n{'=' * 60}\n"
-        f"Run the tests:\n  (cd {folder} && {result.python} -m pytest)\n"
-        f"Grade your change:\n  git -C {folder} add -A && git -C {folder} diff --cached --binary "
-        f"| {_program()} grade{option} {result.task_id}{overlay} --patch -"
-    )
+    grade = f"{_program()} grade{option} {result.task_id}{overlay}"
+    diff = f"git -C {folder} add -A && git -C {folder} diff --cached --binary"
+    lines = [f"{result.prompt}\n\n{'=' * 60}"]
+    if result.test_command:
+        lines.append(f"Run the tests:\n  (cd {folder} && {result.test_command})")
+    if result.image:
+        lines.append(
+            f"It runs in the image {result.image}. {folder} is a copy of its working folder."
+        )
+    if result.submission == "answer":
+        return "\n".join([*lines, f"Grade your answer:\n  {grade} --answer VALUE"])
+    lines.append(f"Grade your change:\n  {diff} | {grade} --patch -")
+    if result.submission == "script":
+        lines.append(f"Or commands that are run in the image:\n  {grade} --script FILE")
+    return "\n".join(lines)
 
 
 def record(fields: dict[str, Any]) -> str:

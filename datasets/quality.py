@@ -43,8 +43,8 @@ def _unique(column: str) -> tuple[str, dict[str, Any]]:
 RULES = (
     Rule("tasks", "The pool is not empty", "ExpectTableRowCountToBeBetween", {"min_value": 1}),
     Rule("tasks", "Task ids are unique", *_unique("id")),
-    Rule("tasks", "No two tasks have the same broken code", *_unique("edit_key")),
-    Rule("tasks", "No two tasks have the same symptoms", *_unique("symptom_key")),
+    Rule("tasks", "No two tasks are near-duplicates", *_among("is_near_duplicate", False)),
+    Rule("tasks", "Every task is in a split", *_among("has_split", True)),
     Rule(
         "tasks", "Statements have a readable length", *_between("statement_characters", 100, 12000)
     ),

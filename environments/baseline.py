@@ -3,10 +3,12 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from ..warehouse.records import BaselineTest, Case, Environment, FunctionCoverage
+from ..warehouse.records import BaselineTest, Case, Environment, FunctionCoverage, Record
 from .cases import Observation, make_case, observe
+from .doctests import proposals_in
 from .functions import module_of
 from .installers import BuildError
+from .junit import measure_suite
 from .steadiness import classify_tests, stable_tests
 from .testing import Patience, SuiteRun, run_tests
 from .workbench import Workbench
@@ -16,12 +18,18 @@ FRESH_RUNS = 3
 # Tracing slows a test down many times over.
 TRACING = Patience(20, 200)
 
+Lines = dict[str, list[int]]
+
 
 @dataclass(frozen=True)
 class Baseline:
     tests: tuple[BaselineTest, ...]
     functions: tuple[FunctionCoverage, ...]
     cases: tuple[Case, ...]
+
+    @property
+    def rows(self) -> tuple[Record, ...]:
+        return (*self.tests, *self.cases, *self.functions)
 
     @cached_property
     def stable(self) -> dict[str, BaselineTest]:
@@ -38,6 +46,9 @@ class Baseline:
 
 def measure_baseline(bench: Workbench) -> tuple[Baseline, Environment]:
     """Also returns the environment, with what running its tests has shown."""
+    if bench.environment.test_command:
+        found, environment = measure_suite(bench, FRESH_RUNS)
+        return Baseline(tuple(found), (), ()), environment
     runs = [_fresh_run(bench, seed) for seed in range(FRESH_RUNS)]
     modules = next((tuple(e["modules"]) for e in runs[0].events if "modules" in e), ())
     loading = min((e["loaded"] for run in runs for e in run.events if "loaded" in e), default=0)
@@ -56,10 +67,14 @@ def measure_baseline(bench: Workbench) -> tuple[Baseline, Environment]:
             raise BuildError(f"While coverage is measured, {run.describe_ending()}")
     if not any(event.get("lines") for event in traced.events):
         raise BuildError(f"No passing test runs the library's code. {_last_words(runs[0])}")
-    cases = _replayable_cases(bench, recorded)
+    cases = _replayable_cases(bench, proposed_cases(bench, recorded, stable))
     spawning = {e["covered"] for e in traced.events if e.get("spawned")}
     tests = [replace(test, spawns=test.test_id in spawning) for test in tests.values()]
-    functions = _function_coverage(bench, traced, backwards, cases)
+    forth, back = (
+        {e["covered"]: e["lines"] for e in r.events if "covered" in e} for r in (traced, backwards)
+    )
+    final = next(event for event in traced.events if "shared" in event)
+    functions = function_coverage(bench, forth, back, final["shared"], final["touching"], cases)
     return Baseline(tuple(tests), tuple(functions), tuple(cases)), environment
 
 
@@ -75,6 +90,8 @@ def _fresh_run(bench: Workbench, seed: int) -> SuiteRun:
         raise BuildError(f"In its tests, {run.describe_ending()}. {_last_words(run)}")
     if "passed" not in run.outcomes.values():
         found = f"None of its {len(run.outcomes)} tests passes" if run.outcomes else "No tests ran"
+        if not run.outcomes and not any(map(bench.is_test, bench.tree)):
+            raise BuildError("It holds no tests. If they are only in git, give its git URL instead")
         raise BuildError(f"{found}. {_last_words(run)}")
     return run
 
@@ -87,15 +104,23 @@ def _last_words(run: SuiteRun) -> str:
     return f"pytest said: {' '.join(lines[-4:])[:500]}" if lines else ""
 
 
-def _replayable_cases(bench: Workbench, recorded: SuiteRun) -> dict[Case, Observation]:
-    """Of each assertion's proposals, the first that holds alone and among all the others."""
-    environment_id = bench.environment.environment_id
-    pending = [
-        [make_case(environment_id, e["recorded"], **p, recorded=True) for p in proposals]
-        for e in recorded.events
-        if recorded.outcomes.get(e.get("recorded", "")) == "passed"
-        for proposals in e["proposals"]
+def proposed_cases(
+    bench: Workbench, recorded: SuiteRun, tests: list[BaselineTest]
+) -> list[list[Case]]:
+    """For each assertion, the cases that may stand for it. Doctests come first: they are seen."""
+    environment = bench.environment
+    found = {t.test_id: proposals_in(t, environment.packages) for t in tests if t.doctest}
+    found |= {e["recorded"]: e["proposals"] for e in recorded.events if "recorded" in e}
+    return [
+        [make_case(environment.environment_id, test_id, **p, recorded=True) for p in proposals]
+        for test_id, assertions in found.items()
+        if recorded.outcomes.get(test_id) == "passed"
+        for proposals in assertions
     ]
+
+
+def _replayable_cases(bench: Workbench, pending: list[list[Case]]) -> dict[Case, Observation]:
+    """Of each assertion's proposals, the first that holds alone and among all the others."""
     kept: dict[str, tuple[Case, Observation]] = {}
     alone: dict[str, Observation] = {}
     library = bench.library(bench.tree)
@@ -127,24 +152,24 @@ def _replayable_cases(bench: Workbench, recorded: SuiteRun) -> dict[Case, Observ
     return {case: kept[case.code][1] for case in cases}
 
 
-def _function_coverage(
-    bench: Workbench, traced: SuiteRun, backwards: SuiteRun, cases: dict[Case, Observation]
+def function_coverage(
+    bench: Workbench,
+    by_test: dict[str, Lines],
+    by_test_backwards: dict[str, Lines],
+    shared_lines: Lines,
+    touching_lines: Lines,
+    cases: dict[Case, Observation],
 ) -> list[FunctionCoverage]:
     """Only the first test to need a cached result runs the function behind it. So one that other
     tests reach when the order is reversed counts as shared."""
-    by_test, by_test_backwards = (
-        {e["covered"]: e["lines"] for e in run.events if "covered" in e}
-        for run in (traced, backwards)
-    )
     by_case = {case.case_id: seen.lines for case, seen in cases.items()}
-    final = next(event for event in traced.events if "shared" in event)
     rows = []
     for path in bench.modules(bench.tree):
         tests, tests_backwards, calls = (
             {name: set(lines[path]) for name, lines in traces.items() if path in lines}
             for traces in (by_test, by_test_backwards, by_case)
         )
-        shared, touching = set(final["shared"].get(path, ())), final["touching"].get(path, ())
+        shared, touching = set(shared_lines.get(path, ())), touching_lines.get(path, ())
         covered = shared.union(*tests.values())
         for function in module_of(path, bench.tree[path].data).functions:
             span = set(function.span)

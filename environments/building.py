@@ -1,7 +1,7 @@
 """Turns a source into an environment."""
 
 import shutil
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,13 +12,14 @@ from ..warehouse.ids import digest
 from ..warehouse.layout import Layout, locked, publishing
 from ..warehouse.records import Environment
 from .baseline import Baseline, measure_baseline
-from .guest.installed import installed_packages
+from .copies import installed_copy, vendored_copy
 from .installers import BuildError
-from .projects import inspect_project, is_test_path
-from .runtimes import PYTHON_VERSION, ensure_runtime, lock_requirements
+from .projects import Project, dependencies_id, inspect_project
+from .recipes import Recipe
+from .runtimes import ensure_runtime, lock_requirements, run_setup
 from .sandboxes import Limits, Sandbox
 from .sources import Source, fetch_source
-from .trees import Tree, is_within, tree_id, write_tree
+from .trees import Tree, tree_id, write_tree
 from .workbench import Workbench
 
 
@@ -29,78 +30,110 @@ class Build:
     source: Source
     environment: Environment | None = None
     baseline: Baseline | None = None
+    commit: str | None = None
     failure: str | None = None
 
 
-def build_environment(
-    source: Source,
-    layout: Layout,
-    sandbox: Sandbox,
-    limits: Limits,
-    known: Mapping[str, Environment],
-) -> Build:
-    """`known` gives the workspace's environments by tree id."""
-    try:
-        tree = fetch_source(source, layout.cache)
-        fetched = tree_id(tree)
-        if fetched in known:
-            return Build(source, known[fetched])
-        project = inspect_project(tree)
-        lock = lock_requirements(project.requirements)
-        if project.name in {canonicalize_name(Requirement(line).name) for line in lock}:
-            raise BuildError(
-                f"Its test dependencies, pytest included, need {project.name} itself. "
-                "That installed copy would hold the answer to every task"
-            )
-        runtime = ensure_runtime(layout.cache, PYTHON_VERSION, lock)
-        if copy := _vendored_copy(runtime, project.packages, tree):
-            raise BuildError(
-                f"Its test dependencies carry a copy of it in {copy}, which would hold the answer "
-                "to every task"
-            )
+@dataclass(frozen=True)
+class Builder:
+    layout: Layout
+    sandbox: Sandbox
+    limits: Limits
+
+    def build(self, source: Source, recipe: Recipe, known: Mapping[str, Environment]) -> Build:
+        """`known` gives the workspace's environments by `build_key`."""
+        try:
+            tree, commit = fetch_source(source, self.layout.cache)
+            if found := known.get(build_key(tree_id(tree), recipe.text)):
+                return Build(source, found, commit=commit)
+            baseline, environment = self.measure(self.prepare(tree, source.short_name, recipe))
+            return Build(source, environment, baseline, commit)
+        except (BuildError, PermissionError) as error:
+            return Build(source, failure=str(error).strip())
+
+    def prepare(self, tree: Tree, name: str, recipe: Recipe) -> Workbench:
+        """Install what the tree needs, and put it in the workspace. Raises BuildError."""
+        project, fetched = inspect_project(tree, name, recipe), tree_id(tree)
+        lock = self._lock(project, tree)
+        environment_id = digest(build_key(fetched, recipe.text), project.python, *lock)
+        folder = self.layout.environments / environment_id
+        # Two names for the same files may be building at once.
+        with locked(self.layout.cache / "builds" / environment_id, wait=True):
+            if not folder.is_dir():
+                with publishing(folder) as draft:
+                    write_tree({**tree, **project.generated}, draft / "tree")
+                    write_tree(project.metadata, draft / "site")
+                    _set_up(project, tree, draft)
+        listing = folder / "installed.txt"
         environment = Environment(
-            environment_id=digest(fetched, PYTHON_VERSION, *lock),
+            environment_id=environment_id,
             repo_id=project.name,
             version=project.version,
             tree_id=fetched,
-            python=PYTHON_VERSION,
+            python=project.python,
             lock=lock,
             packages=project.packages,
+            licence=project.licence,
+            recipe=recipe.text,
+            test_options=project.test_options,
+            test_command=project.test_command,
+            installed=tuple(listing.read_text().splitlines()) if project.setup else (),
+            generated=tuple(project.generated),
+            dependencies_id=dependencies_id(tree),
         )
-        bench = Workbench(environment, layout, sandbox, limits)
-        # Two names for the same files may be building at once.
-        with locked(layout.cache / "builds" / environment.environment_id, wait=True):
+        return self.bench(environment)
+
+    def bench(self, environment: Environment) -> Workbench:
+        return Workbench(environment, self.layout, self.sandbox, self.limits)
+
+    def measure(self, bench: Workbench) -> tuple[Baseline, Environment]:
+        with locked(self.layout.cache / "builds" / bench.environment.environment_id, wait=True):
             if not bench.folder.is_dir():
-                with publishing(bench.folder) as draft:
-                    write_tree({**tree, **project.generated}, draft / "tree")
-                    write_tree(project.metadata, draft / "site")
+                raise BuildError("The same files failed to build under another name")
             try:
-                baseline, environment = measure_baseline(bench)
+                return measure_baseline(bench)
             except BuildError:
                 shutil.rmtree(bench.folder)
                 raise
-        return Build(source, environment, baseline)
-    except (BuildError, PermissionError) as error:
-        return Build(source, failure=str(error).strip())
+
+    def _lock(self, project: Project, tree: Tree) -> tuple[str, ...]:
+        """Of the first plan that installs, and brings no copy of the library with it."""
+        errors = []
+        for plan in project.plans:
+            try:
+                lock = lock_requirements(plan, project.python)
+                if project.test_command is None and project.name in map(_name, lock):
+                    raise BuildError(
+                        f"Its test dependencies, pytest included, need {project.name} itself. "
+                        "That installed copy would hold the answer to every task"
+                    )
+                runtime = ensure_runtime(self.layout.cache, project.python, lock)
+                _refuse_copy(vendored_copy(runtime, project.packages, tree))
+                return lock
+            except BuildError as error:
+                errors.append(error)
+        raise errors[-1]
 
 
-def _vendored_copy(runtime: Path, packages: tuple[str, ...], tree: Tree) -> str | None:
-    """Something of the library's name that also has over half of its longer lines."""
-    (site,) = runtime.glob("lib/*/site-packages")
-    for package in packages:
-        for found in map(Path, installed_packages([str(site)], [Path(package).name])):
-            ours = _long_lines(f.data for p, f in tree.items() if _is_module_of(package, p))
-            files = [found] if found.is_file() else found.rglob("*.py")
-            if len(ours & _long_lines(file.read_bytes() for file in files)) > len(ours) / 2:
-                return str(found.relative_to(site))
-    return None
+def build_key(fetched: str, recipe: str) -> str:
+    return digest(fetched, recipe)
 
 
-def _is_module_of(package: str, path: str) -> bool:
-    return is_within(path, package) and path.endswith(".py") and not is_test_path(path)
+def _set_up(project: Project, tree: Tree, folder: Path) -> None:
+    """What set-up installs is kept with the tree, since running it again could give other files."""
+    if project.setup:
+        added = run_setup(project.setup, tree, folder / "installed")
+        _refuse_copy(installed_copy(folder / "installed", project.name, tree))
+        (folder / "installed.txt").write_text("".join(f"{path}\n" for path in added))
 
 
-def _long_lines(files: Iterable[bytes]) -> set[bytes]:
-    return {
-        line for data in files for line in map(bytes.strip, data.splitlines()) if len(line) > 20
-    }
+def _refuse_copy(place: str | None) -> None:
+    if place:
+        raise BuildError(
+            f"Its test dependencies carry a copy of it in {place}, which would hold the answer "
+            "to every task"
+        )
+
+
+def _name(line: str) -> str:
+    return canonicalize_name(Requirement(line).name)

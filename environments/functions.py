@@ -7,12 +7,15 @@ syntax tree would, at a speed that lets a repair search try thousands of them.
 import ast
 import codecs
 import itertools
+import re
 import textwrap
 import warnings
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+
+from .guest.naming import is_private
 
 FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef
 Located = ast.expr | ast.stmt | ast.keyword
@@ -149,6 +152,16 @@ class Function:
         return self.node.body[ast.get_docstring(self.node) is not None :]
 
     @cached_property
+    def size(self) -> int:
+        """In statements."""
+        return sum(isinstance(node, ast.stmt) for part in self.body for node in ast.walk(part))
+
+    @property
+    def is_public(self) -> bool:
+        parts = (*self.module.path.removesuffix(".py").split("/"), *self.name.split("."))
+        return not any(map(is_private, parts))
+
+    @cached_property
     def variables(self) -> dict[str, int]:
         """Parameters and locals, with the line on which each is first bound."""
         return {name: min(line for line, _ in places) for name, places in self._bindings.items()}
@@ -206,6 +219,19 @@ class Function:
         if not self.module.indent(self.node):
             return text
         return f"class {self.classes[-1]}:\n{text}" if self.classes else f"if 1:\n{text}"
+
+
+def outline(node: FunctionNode) -> str:
+    """A function's code, whatever its layout, docstring, name and the names of its variables."""
+    body = node.body[ast.get_docstring(node) is not None :]
+    numbers: dict[str, int] = {}
+    for inner in ast.walk(node):
+        if isinstance(inner, ast.arg) or isinstance(getattr(inner, "ctx", None), ast.Store):
+            numbers.setdefault(
+                getattr(inner, "arg", None) or getattr(inner, "id", ""), len(numbers)
+            )
+    text = " ".join(map(ast.dump, (node.args, *body)))
+    return re.sub(r"(?:Name\(id|arg\(arg)='(\w+)'", lambda m: str(numbers.get(m[1], m[0])), text)
 
 
 def first_line(node: ast.stmt) -> int:

@@ -5,6 +5,7 @@ import re
 import resource
 import subprocess
 import tempfile
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -35,9 +36,14 @@ _APPLY_MEMORY = 1 << 30  # a small binary patch can ask for a file of any size
 
 def apply_patch(tree: Tree, patch: bytes) -> dict[str, File]:
     """The tree after the patch, applied exactly: no fuzz, no reversal, no change of whitespace."""
+    return apply_lazily(patch, lambda _: tree)
+
+
+def apply_lazily(patch: bytes, read: Callable[[set[str]], Tree]) -> dict[str, File]:
+    """`read` is given the paths that the patch names, and returns a tree with at least those."""
     prepared = prepare(patch)
     if not prepared.text:
-        return dict(tree)
+        return dict(read(set()))
     # Without this, git would add a hunk that has no context at the end of its file.
     exact = ["--whitespace=nowarn", *([] if prepared.has_context else ["--unidiff-zero"])]
     with tempfile.TemporaryDirectory(prefix="taskmill-") as name:
@@ -57,6 +63,7 @@ def apply_patch(tree: Tree, patch: bytes) -> dict[str, File]:
         listing = apply("--numstat", "-z") + apply("--numstat", "-z", "-R")
         named = {os.fsdecode(row.split(b"\t", 2)[-1]) for row in listing.split(b"\0")}
         _check_paths(named)
+        tree = read(named - {""})
         # Also what is in the way of a named path, so that git sees the clash.
         below = tuple(f"{path}/" for path in named)
         named |= {str(parent) for path in named for parent in Path(path).parents}
@@ -103,9 +110,17 @@ def make_patch(before: Tree, after: Tree) -> bytes:
     if not paths:
         return b""
     with tempfile.TemporaryDirectory(prefix="taskmill-") as name:
-        old, new = Path(name, "old"), Path(name, "new")
+        old, new = Path(name, "a"), Path(name, "b")
         write_tree({path: before[path] for path in paths if path in before}, old)
         write_tree({path: after[path] for path in paths if path in after}, new)
+        if all(
+            p in before and p in after and "link" not in (before[p].mode, after[p].mode)
+            for p in paths
+        ):
+            # One process in place of six.
+            options = ("--no-index", "--no-prefix", "--binary", "--no-renames", "a", "b")
+            if (done := _run(Path(name), "diff", *options)).returncode == 1 and done.stdout:
+                return done.stdout
         _stage(old)
         repository = f"--git-dir={old / '.git'}"
         base = _git(old, "write-tree").decode().strip()

@@ -1,4 +1,4 @@
-"""Runs pip and uv against the package index that the user has configured for either."""
+"""Runs pip, uv and set-up commands against the package index that the user has configured."""
 
 import ast
 import os
@@ -13,7 +13,8 @@ from uv import find_uv_bin
 # A build runs the source's own code, so it is given what finds packages and nothing else.
 _PASSED_ON = re.compile(
     r"PATH|HOME|TMPDIR|LANG|LC_\w+|XDG_\w+|NETRC|CC|CXX|LD_LIBRARY_PATH|PIP_\w+|UV_(?!PUBLISH)\w+"
-    r"|SSL_CERT_\w+|\w+_CA_BUNDLE|(?i:(https?|all|no)_proxy)"
+    r"|SSL_CERT_\w+|\w+_CA_BUNDLE|NODE_EXTRA_CA_CERTS"
+    r"|(?i:(https?|all|no)_proxy|npm_config_registry)"
 )
 _SECONDS = 900
 
@@ -30,20 +31,27 @@ def pip(*arguments: str | Path, doing: str) -> str:
     return run_tool([*command, *arguments], variables, doing)
 
 
-def uv(*arguments: str | Path, doing: str) -> str:
-    variables = _variables()
+def uv(*arguments: str | Path, doing: str, extra: dict[str, str] | None = None) -> str:
+    variables = _variables() | (extra or {})
     if not {"UV_DEFAULT_INDEX", "UV_INDEX_URL"} & variables.keys():
         variables = dict(_pip_settings_for_uv(tuple(sorted(variables.items())))) | variables
     variables |= {"UV_PYTHON_DOWNLOADS": "never", "NO_COLOR": "1"}
     return run_tool([find_uv_bin(), *arguments], variables, doing)
 
 
-def run_tool(command: list[str | Path], variables: dict[str, str], doing: str) -> str:
+def shell(command: str, folder: Path) -> str:
+    doing = f"`{without_credentials(command)}`"
+    return run_tool(["sh", "-c", command], _variables(), doing, str(folder))
+
+
+def run_tool(
+    command: list[str | Path], variables: dict[str, str], doing: str, folder: str = os.sep
+) -> str:
+    """By default not in the current folder, whose own settings are no concern of a build."""
     try:
         done = subprocess.run(
             command,
-            # Not the current folder, whose own project settings are no concern of this build.
-            cwd=os.sep,
+            cwd=folder,
             env=variables,
             stdin=subprocess.DEVNULL,
             capture_output=True,

@@ -11,6 +11,7 @@ MAX_PATCH_BYTES = 64 << 20
 _HUNK = re.compile(rb"@@ -\d+(?:,(\d{1,9}))? \+\d+(?:,(\d{1,9}))? @@")
 _NAMED_BINARY = re.compile(rb"Binary files (?:\"?a/)?(.*?)\"? and (?:\"?b/)?(.*?)\"? differ\r?$")
 _ABSOLUTE = re.compile(rb"(?:---|\+\+\+) \"?(/(?!dev/null\b)[^\t\"]*)")
+_SIGNS, _FILE_MODES = {b"+": b"-", b"-": b"+"}, {b"new": b"deleted", b"deleted": b"new"}
 _AFTER_A_HUNK = (b"--- ", b"diff ", b"\\")
 
 
@@ -50,6 +51,38 @@ def prepare(patch: bytes) -> Patch:
         number = end
     text = b"".join(line + b"\n" for line in kept)
     return Patch(text if text.strip() else b"", tuple(left_out), has_context)
+
+
+def reversed_patch(patch: bytes) -> bytes:
+    """The patch that undoes this one, made without the files."""
+    lines, found, number = patch.removesuffix(b"\n").split(b"\n"), [], 0
+    while number < len(lines):
+        line, end = lines[number], number + 1
+        if hunk := _HUNK.match(line):
+            end = _end_of_hunk(lines, number, *(int(n or 1) for n in hunk.groups()))
+            end += lines[end : end + 1] != [] and lines[end].startswith(b"\\")
+            found.append(re.sub(rb"^@@ -(\S+) \+(\S+)", rb"@@ -\2 +\1", line))
+            body = b"".join(
+                _SIGNS.get(x[:1], x[:1]) + x[1:] + b"\n" for x in lines[number + 1 : end]
+            )
+            # What is taken out goes before what is put in, as git writes it.
+            pair = rb"(?m)((?:^\+.*\n(?:\\.*\n)?)+)((?:^-.*\n(?:\\.*\n)?)+)"
+            found.append(re.sub(pair, rb"\2\1", body)[:-1])
+        elif line.startswith(b"--- ") and _precedes_hunk(lines, number):
+            old, new, end = line[4:], lines[end][4:], end + 1
+            found += [
+                b"--- " + re.sub(rb'^("?)b/', rb"\1a/", new),
+                b"+++ " + re.sub(rb'^("?)a/', rb"\1b/", old),
+            ]
+        elif line.startswith((b"rename ", b"copy ", b"GIT binary", b"old mode")):
+            raise PatchError("it renames or copies a file, or changes a mode or a binary one")
+        elif not line.startswith(b"index "):
+            word, _, rest = line.partition(b" file mode ")
+            found.append(
+                _FILE_MODES[word] + b" file mode " + rest if rest and word in _FILE_MODES else line
+            )
+        number = end
+    return b"".join(line + b"\n" for line in found)
 
 
 def hint(tree: Tree, patch: bytes) -> str:

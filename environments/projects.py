@@ -1,48 +1,182 @@
-"""Works out what a Python project is: its name, its packages and what its tests need."""
+"""Works out what a project is: its name, where its code lies and how its tests are run."""
 
+import posixpath
 import re
 import tempfile
-import tomllib
 import zipfile
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from email.parser import BytesParser
 from pathlib import Path
-from typing import Any
 
-from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
+from ..warehouse.ids import digest
+from .configs import lines_of, setup_argument, table_in, text_in
 from .installers import BuildError, uv
-from .runtimes import base_python
-from .trees import File, Tree, write_tree
+from .interpreters import PYTHON_VERSION, choose_python, find_python
+from .licences import find_licence
+from .recipes import Recipe
+from .requirements import requirement_plans, runtime_requirements
+from .suites import pytest_options
+from .testpaths import is_program_path, is_test_path
+from .trees import File, Tree, is_within, write_tree
 
-_TEST_GROUPS = ("test", "tests", "testing")
-_PYTEST_FILES = ("pyproject.toml", "pytest.ini", ".pytest.ini", "tox.ini", "setup.cfg")
-# Listed beside the test dependencies by many projects, but never imported by a test.
-_TOOLS = frozenset(("tox", "nox", "mypy", "ruff", "flake8", "pre-commit", "codecov", "coveralls"))
-_TEST_PATH = re.compile(
-    r"(^|/)((tests?|test_?data|__snapshots__)/|(test_[^/]*|[^/]*_test|tests|conftest)\.py$)"
+_BUILD_FILES = {"pyproject.toml", "setup.py"}
+_MANIFESTS = (
+    "requirements.txt",
+    "Cargo.lock",
+    "go.mod",
+    "pom.xml",
+    "Gemfile.lock",
+    "composer.lock",
 )
+_NPM_INSTALL = "npm install --ignore-scripts --no-audit --no-fund"
+# By the word in a package's test script.
+_JAVASCRIPT_RUNNERS = {
+    r"\bvitest\b": 'vitest run --reporter=junit --outputFile="$JUNIT_XML"',
+    r"\b_?mocha\b": 'mocha {} --reporter xunit --reporter-option output="$JUNIT_XML"',
+    r"\bnode --test\b": (
+        'node --test --test-reporter=junit --test-reporter-destination="$JUNIT_XML" {}'
+    ),
+}
 
 
 @dataclass(frozen=True)
 class Project:
     name: str
     version: str
+    python: str
     packages: tuple[str, ...]
-    requirements: tuple[str, ...]
-    generated: Tree  # files that the build adds to the packages, such as a version module
-    metadata: Tree  # the .dist-info folder, for code that asks for its own version
+    licence: str | None
+    plans: list[tuple[str, ...]]  # sets of requirements, the fullest first
+    test_options: tuple[str, ...] = ()
+    test_command: str | None = None
+    setup: tuple[str, ...] = ()
+    generated: Tree = field(default_factory=dict)  # added by the build, such as a version module
+    metadata: Tree = field(default_factory=dict)  # for code that asks for its own version
 
 
-def inspect_project(tree: Tree) -> Project:
-    """Build a wheel from a copy and read the facts off that, which works for any build back end."""
-    if not {"pyproject.toml", "setup.py"} & tree.keys():
-        raise BuildError("It has no pyproject.toml or setup.py; name the root of a Python project")
-    wheel = _build_wheel(tree)
-    path = next(path for path in wheel if re.fullmatch(r"[^/]+\.dist-info/METADATA", path))
-    headers = BytesParser().parsebytes(wheel[path].data, headersonly=True)
-    name = canonicalize_name(headers["Name"])
+def inspect_project(tree: Tree, name: str, recipe: Recipe) -> Project:
+    """`name` is for a project that gives itself none."""
+    for package in recipe.packages or ():
+        if not any(is_within(path, package) for path in tree):
+            raise BuildError(f"Its settings name the package {package!r}, which is not in its tree")
+    if recipe.test_command or ("package.json" in tree and not _BUILD_FILES & tree.keys()):
+        return _other_project(tree, name, recipe)
+    if recipe.setup:
+        raise BuildError("Its settings have `setup` commands, which need a `test_command` too")
+    python = choose_python(tree, recipe.python)
+    declares_build = any(
+        table_in(tree, "pyproject.toml", key) for key in ("project", "build-system")
+    )
+    wheel = _build_wheel(tree, python) if declares_build or "setup.py" in tree else {}
+    path = next((path for path in wheel if re.fullmatch(r"[^/]+\.dist-info/METADATA", path)), None)
+    headers = BytesParser().parsebytes(wheel[path].data if path else b"", headersonly=True)
+    name = canonicalize_name(headers["Name"] or name)
+    packages, generated = _packages_in_wheel(tree, wheel) if wheel else (_plain_packages(tree), {})
+    if not (packages := recipe.packages or packages):
+        raise BuildError(
+            "No Python package or module of its own was found. Name the root of a project, or "
+            "give its `packages` or `test_command` in the settings"
+        )
+    published = [str(line) for line in headers.get_all("Requires-Dist") or ()]
+    if recipe.test_requirements is None:
+        plans = requirement_plans(tree, name, packages, published, python)
+    else:
+        plans = [(*runtime_requirements(published, python), *recipe.test_requirements)]
+    claims = [c for c in headers.get_all("Classifier") or () if str(c).startswith("License ::")]
+    claims += headers.get_all("License") or ()
+    # Only the headers: the long description is a copy of the README.
+    summary = "".join(f"{key}: {headers[key]}\n" for key in ("Metadata-Version", "Name", "Version"))
+    return Project(
+        name=name,
+        version=headers["Version"] or "",
+        python=python,
+        packages=packages,
+        licence=find_licence(
+            tree, recipe.licence or headers["License-Expression"], map(str, claims)
+        ),
+        plans=[(*plan, *(recipe.extra_requirements or ())) for plan in plans],
+        test_options=(
+            *pytest_options(tree, packages, recipe.doctests),
+            *(recipe.test_options or ()),
+        ),
+        generated=generated,
+        metadata={path: File(summary.encode())} if path else {},
+    )
+
+
+def dependencies_id(tree: Tree) -> str:
+    """Of what the code needs in order to run, wherever that is declared. Tools do not count."""
+    declared = {
+        *lines_of(table_in(tree, "pyproject.toml", "project").get("dependencies")),
+        *lines_of(table_in(tree, "setup.cfg", "options").get("install_requires")),
+        *lines_of(setup_argument(tree, "install_requires")),
+        *map(str, table_in(tree, "package.json", "dependencies").items()),
+        *(
+            str(item)
+            for item in table_in(tree, "pyproject.toml", "tool", "poetry", "dependencies").items()
+            if item[0] != "python"
+        ),
+    }
+    return digest(*sorted(declared), *(text_in(tree, path) for path in _MANIFESTS))
+
+
+def packages_at(tree: Tree, packages: tuple[str, ...]) -> tuple[str, ...]:
+    """Where the same packages lie in another commit, which may be from before a move to `src/`."""
+    found = []
+    for package in packages:
+        name = posixpath.basename(package).removesuffix(".py")
+        places = [package, *(f"{top}{name}{end}" for top in ("", "src/") for end in ("", ".py"))]
+        found += [p for p in places if any(is_within(path, p) for path in tree)][:1]
+    return tuple(found)
+
+
+def _other_project(tree: Tree, name: str, recipe: Recipe) -> Project:
+    """One whose tests are run by a command. Without `packages`, its code is told by its paths."""
+    manifest = table_in(tree, "package.json")
+    licence = recipe.licence or manifest.get("license")
+    return Project(
+        name=canonicalize_name(str(manifest.get("name") or name).rpartition("/")[2]),
+        version=str(manifest.get("version", "")),
+        python=recipe.python or PYTHON_VERSION,
+        packages=recipe.packages or (),
+        licence=find_licence(tree, licence if isinstance(licence, str) else None, ()),
+        plans=[("pytest", *(recipe.test_requirements or ()), *(recipe.extra_requirements or ()))],
+        test_command=recipe.test_command or _javascript_command(tree),
+        setup=recipe.setup if recipe.setup is not None else (_NPM_INSTALL,) * bool(manifest),
+    )
+
+
+def _javascript_command(tree: Tree) -> str:
+    scripts = table_in(tree, "package.json", "scripts")
+    names = sorted((name for name in scripts if name.startswith("test")), key=len)
+    for script in (str(scripts[name]) for name in names):
+        for word, command in _JAVASCRIPT_RUNNERS.items():
+            if found := re.search(rf"{word}([^&|;]*)", script):
+                own = re.sub(r"(--reporter|-R|--test-reporter)[ =]\S+|--bail|--watch", "", found[1])
+                return " ".join(command.format(own).split())
+    raise BuildError(
+        "Its package.json runs neither mocha, vitest nor `node --test`. In the settings, give it "
+        "a `test_command` that writes JUnit XML to $JUNIT_XML"
+    )
+
+
+def _build_wheel(tree: Tree, python: str) -> dict[str, File]:
+    """From a copy. Reading the facts off a wheel works for any build back end."""
+    with tempfile.TemporaryDirectory(prefix="taskmill-") as name:
+        copy, out = Path(name, "source"), Path(name, "out")
+        write_tree(tree, copy)
+        # The copy has no history from which a back end could take its version.
+        stand_in = {} if "PKG-INFO" in tree else {"SETUPTOOLS_SCM_PRETEND_VERSION": "9999"}
+        options = ("--wheel", "--python", find_python(python) or python, "-o", out)
+        uv("build", *options, copy, doing="Building a wheel", extra=stand_in)
+        with zipfile.ZipFile(next(out.glob("*.whl"))) as wheel:
+            return {path: File(wheel.read(path)) for path in wheel.namelist() if path[-1] != "/"}
+
+
+def _packages_in_wheel(tree: Tree, wheel: Tree) -> tuple[tuple[str, ...], Tree]:
+    """The packages' places in the tree, and the files that the build added to them."""
     packages, generated = [], {}
     for top in sorted({path.split("/")[0] for path in wheel if path.endswith(".py")}):
         members = [path for path in wheel if path.split("/")[0] == top]
@@ -50,26 +184,7 @@ def inspect_project(tree: Tree) -> Project:
         if prefix is not None and not is_test_path(top if top.endswith(".py") else f"{top}/"):
             packages.append(prefix + top)
             generated |= {prefix + p: wheel[p] for p in members if prefix + p not in tree}
-    if not packages:
-        raise BuildError("Its wheel holds no Python module that is also in its source tree")
-    requirements = _test_requirements(tree, name, headers.get_all("Requires-Dist") or [])
-    # Only the headers: the long description is a copy of the README.
-    summary = "".join(f"{key}: {headers[key]}\n" for key in ("Metadata-Version", "Name", "Version"))
-    metadata = {path: File(summary.encode())}
-    return Project(name, headers["Version"], tuple(packages), requirements, generated, metadata)
-
-
-def is_test_path(path: str) -> bool:
-    return bool(_TEST_PATH.search(path))
-
-
-def _build_wheel(tree: Tree) -> dict[str, File]:
-    with tempfile.TemporaryDirectory(prefix="taskmill-") as name:
-        copy, out = Path(name, "source"), Path(name, "out")
-        write_tree(tree, copy)
-        uv("build", "--wheel", "--python", base_python(), "-o", out, copy, doing="Building a wheel")
-        with zipfile.ZipFile(next(out.glob("*.whl"))) as wheel:
-            return {path: File(wheel.read(path)) for path in wheel.namelist() if path[-1] != "/"}
+    return tuple(packages), generated
 
 
 def _prefix_in(tree: Tree, members: list[str]) -> str | None:
@@ -80,37 +195,9 @@ def _prefix_in(tree: Tree, members: list[str]) -> str | None:
     return ranked[0] if ranked else None
 
 
-def _test_requirements(tree: Tree, name: str, declared: list[str]) -> tuple[str, ...]:
-    try:
-        pyproject = tomllib.loads(tree.get("pyproject.toml", File(b"")).data.decode("utf-8-sig"))
-        groups = pyproject.get("dependency-groups", {})
-        grouped = [Requirement(line) for group in _TEST_GROUPS for line in _group(groups, group)]
-        published = [Requirement(line) for line in declared]
-    except (InvalidRequirement, ValueError, RecursionError) as error:
-        raise BuildError(f"Its dependencies cannot be read: {error}") from error
-    wanted = [r for r in grouped if canonicalize_name(r.name) not in _TOOLS] + published
-    extras = {"", *_TEST_GROUPS}
-    lines = {"pytest"}
-    for _ in range(2):  # the second time with the extras that the project asks of itself
-        for requirement in wanted:
-            marker = requirement.marker
-            if marker and not any(marker.evaluate({"extra": extra}) for extra in extras):
-                continue
-            if canonicalize_name(requirement.name) == name:
-                extras |= requirement.extras
-            elif "extra" not in str(marker) or canonicalize_name(requirement.name) not in _TOOLS:
-                lines.add(str(requirement).partition(";")[0].strip())
-    if any(_options_use_coverage(tree[path].data) for path in _PYTEST_FILES if path in tree):
-        lines.add("pytest-cov")
-    return tuple(sorted(lines))
-
-
-def _group(groups: dict[str, list[Any]], name: str) -> list[str]:
-    lines = []
-    for entry in groups.get(name, []):
-        lines += [entry] if isinstance(entry, str) else _group(groups, entry["include-group"])
-    return lines
-
-
-def _options_use_coverage(config: bytes) -> bool:
-    return bool(re.search(rb"(?m)^addopts\b(.*\r?\n[ \t])*.*--cov", config))
+def _plain_packages(tree: Tree) -> tuple[str, ...]:
+    """With no build to ask: the modules, and the folders of them, in `src/` or else at the top."""
+    code = [p for p in tree if p.endswith(".py") and is_program_path(p) and not is_test_path(p)]
+    depth = 2 if any(p.startswith("src/") for p in code) and "src/__init__.py" not in tree else 1
+    inside = (path for path in code if depth == 1 or path.startswith("src/"))
+    return tuple(sorted({"/".join(path.split("/")[:depth]) for path in inside} - {"noxfile.py"}))

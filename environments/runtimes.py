@@ -5,46 +5,42 @@ Environments with the same lock share one. It lives in the cache and is made aga
 
 import os
 import shutil
-import sys
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 from ..warehouse.errors import Fault
 from ..warehouse.ids import digest
 from ..warehouse.layout import locked, publishing
-from .installers import BuildError, uv
-
-PYTHON_VERSION = f"{sys.version_info.major}.{sys.version_info.minor}"
-
-
-def base_python() -> str:
-    """The interpreter behind taskmill's own virtual environment."""
-    return os.path.realpath(getattr(sys, "_base_executable", sys.executable))
+from ..warehouse.records import Environment
+from .installers import shell, uv
+from .interpreters import PYTHON_VERSION, find_python
+from .trees import Tree, write_tree
 
 
-def lock_requirements(requirements: tuple[str, ...]) -> tuple[str, ...]:
+def lock_requirements(
+    requirements: tuple[str, ...], python: str = PYTHON_VERSION
+) -> tuple[str, ...]:
     with tempfile.TemporaryDirectory(prefix="taskmill-") as folder:
-        listing = Path(folder, "requirements.in")
+        listing, lock = Path(folder, "requirements.in"), Path(folder, "requirements.txt")
         listing.write_text("\n".join(requirements))
-        options = (
-            "--python",
-            base_python(),
-            "--no-header",
-            "--no-annotate",
-            "--quiet",
-            "-o",
-            f"{listing}.txt",
-        )
-        uv("pip", "compile", *options, listing, doing="Resolving its dependencies")
-        return tuple(Path(f"{listing}.txt").read_text().splitlines())
+        options = ("--python", _interpreter(python), "--no-header", "--no-annotate", "--quiet")
+        uv("pip", "compile", *options, "-o", lock, listing, doing="Resolving its dependencies")
+        return tuple(lock.read_text().splitlines())
 
 
-def runtime_id(python: str, lock: tuple[str, ...]) -> str:
-    return digest(python, *lock)
+def runtime_id(environment: Environment) -> str:
+    """An environment with set-up commands has one to itself, and its revisions."""
+    owner = [environment.base_id or environment.environment_id] * bool(environment.installed)
+    return digest(environment.python, *environment.lock, *owner)
 
 
-def ensure_runtime(cache: Path, python: str, lock: tuple[str, ...]) -> Path:
-    runtime = cache / "runtimes" / runtime_id(python, lock)
+def ensure_runtime(
+    cache: Path, python: str, lock: tuple[str, ...], installed: Path | None = None
+) -> Path:
+    """`installed` is the folder of that name in an environment's own."""
+    owner = [installed.parent.name] if installed else []
+    runtime = cache / "runtimes" / digest(python, *lock, *owner)
     if (runtime / "bin/python").exists():
         return runtime
     with locked(runtime.with_suffix(".lock"), wait=True):
@@ -52,27 +48,45 @@ def ensure_runtime(cache: Path, python: str, lock: tuple[str, ...]) -> Path:
             shutil.rmtree(runtime, ignore_errors=True)  # its interpreter has gone
             with publishing(runtime) as draft:
                 _install(draft, python, lock)
+                if installed:
+                    shutil.copytree(installed, draft / "installed", symlinks=True)
     return runtime
 
 
+def run_setup(commands: tuple[str, ...], tree: Tree, target: Path) -> list[str]:
+    """Run the commands in a copy of the tree, and move the files and folders that they add."""
+    with tempfile.TemporaryDirectory(prefix="taskmill-") as name:
+        write_tree(tree, Path(name))
+        for command in commands:
+            shell(command, Path(name))
+        folders = {str(parent) for path in tree for parent in Path(path).parents}
+        added = sorted(_added(name, "", tree, folders))
+        target.mkdir()
+        for path in added:
+            (target / path).parent.mkdir(parents=True, exist_ok=True)
+            shutil.move(Path(name, path), target / path)
+    return added
+
+
+def _added(root: str, prefix: str, tree: Tree, folders: set[str]) -> Iterator[str]:
+    for path in (prefix + name for name in os.listdir(os.path.join(root, prefix))):
+        if path in folders:
+            yield from _added(root, f"{path}/", tree, folders)
+        elif path not in tree:
+            yield path
+
+
+def _interpreter(python: str) -> str:
+    if (found := find_python(python)) is None:
+        raise Fault(
+            f"This environment was built for Python {python}, which is not installed. "
+            "Install it, or add the source to a new workspace."
+        )
+    return found
+
+
 def _install(folder: Path, python: str, lock: tuple[str, ...]) -> None:
-    interpreter = base_python()
-    if python != PYTHON_VERSION:
-        try:
-            found = uv("python", "find", "--system", python, doing="Finding Python")
-        except BuildError:
-            raise Fault(
-                f"This environment was built for Python {python}, which is not installed. "
-                "Install it, or add the source to a new workspace."
-            ) from None
-        interpreter = os.path.realpath(found.strip())
-    uv(
-        "venv",
-        "--relocatable",
-        "--python",
-        interpreter,
-        folder,
-        doing="Making a virtual environment",
-    )
+    options = ("--relocatable", "--python", _interpreter(python))
+    uv("venv", *options, folder, doing="Making a virtual environment")
     options = ("--python", folder / "bin/python", "--no-deps", "--compile-bytecode")
     uv("pip", "install", *options, "--link-mode=copy", *lock, doing="Installing its dependencies")

@@ -2,9 +2,7 @@
 
 import os
 import re
-import shutil
 import tarfile
-import tempfile
 import zipfile
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -14,22 +12,16 @@ from typing import Literal
 from packaging.utils import canonicalize_name
 
 from ..warehouse.errors import BadInput
-from ..warehouse.layout import MARKER, publishing
-from .installers import BuildError, pip, run_tool, without_credentials
-from .trees import File, links_leaving, read_tree
-
-STARTER_SOURCES = (
-    "pypi:cachetools==8.0.5",
-    "pypi:inflection==0.6.1",
-    "pypi:isodate==0.7.2",
-    "pypi:semver==3.2.2",
-    "pypi:toolz==1.2.0",
-)
+from ..warehouse.ids import digest
+from ..warehouse.layout import MARKER, locked, publishing
+from .installers import BuildError, pip, without_credentials
+from .repositories import Repository, user_git
+from .trees import File, Tree, links_leaving, read_tree, tar_members
 
 # Bytecode, build output and installed copies could hold a task's answer.
 _LEFT_OUT = re.compile(
     r"(^|/)(\.git|\.hg|\.tox|\.nox|\.venv|__pycache__|\.\w+_cache|[^/]+\.egg-info)(/|$)"
-    r"|^(build|dist)/|\.py[co]$"
+    r"|(^|/)node_modules/|^(build|dist)/|\.py[co]$"
 )
 
 
@@ -44,6 +36,17 @@ class Source:
     def pinned(self) -> bool:
         """Whether the name will always mean the same files."""
         return self.kind == "pypi" or bool(re.fullmatch(r"[0-9a-f]{40}", self.revision or ""))
+
+    @property
+    def short_name(self) -> str:
+        return repository_name(self.location)
+
+
+def repository_name(text: str) -> str:
+    """The last part of a URL, a folder or an `owner/name`, written as a `repo_id` is."""
+    return canonicalize_name(
+        re.split("[/:]", text.removesuffix("/.git").rstrip("/"))[-1].removesuffix(".git")
+    )
 
 
 def parse_source(text: str, relative_to: Path | None = None) -> Source:
@@ -67,16 +70,46 @@ def parse_source(text: str, relative_to: Path | None = None) -> Source:
     return Source(str(folder), "folder", str(folder))
 
 
-def fetch_source(source: Source, cache: Path) -> dict[str, File]:
-    """The source's files. Nothing is written into a user's folder."""
+def fetch_source(source: Source, cache: Path) -> tuple[Tree, str | None]:
+    """The source's files, and the commit at which its history ends if it has one."""
     if source.kind == "pypi":
-        tree = _unpack(download(source, cache))
-    elif source.kind == "git":
-        tree = _clone(source)
-    else:
-        tree = read_tree(Path(source.location), _folder_files(Path(source.location)))
+        return usable(_unpack(download(source, cache))), None
+    repository = open_repository(source, cache, refresh=True)
+    commit = repository.resolve(source.revision or "HEAD") if repository else None
+    if source.kind == "folder":
+        folder = Path(source.location)
+        return usable(read_tree(folder, _folder_files(folder))), commit
+    if repository is None or commit is None:
+        raise BuildError(f"It has no revision {source.revision or 'HEAD'}")
+    return usable(repository.tree(commit)), commit
+
+
+def usable(tree: Tree) -> Tree:
     leaving = links_leaving(tree)
     return {p: f for p, f in tree.items() if not _LEFT_OUT.search(p) and p not in leaving}
+
+
+def open_repository(source: Source, cache: Path, *, refresh: bool = False) -> Repository | None:
+    """A folder's own, or a clone that is kept in the cache without the URL's credentials."""
+    if source.kind != "git":
+        folder = Path(source.location)
+        return (
+            Repository(folder) if source.kind == "folder" and (folder / ".git").exists() else None
+        )
+    folder = cache / "repositories" / digest(without_credentials(source.location))
+    with locked(folder.with_suffix(".lock"), wait=True):
+        if not folder.is_dir():
+            with publishing(folder) as draft:
+                options = ("--quiet", "--bare", "--origin=origin", "--no-hardlinks")
+                user_git("clone", *options, "--", source.location, draft, doing="Cloning")
+                user_git(
+                    "-C", draft, "config", "--remove-section", "remote.origin", doing="Cloning"
+                )
+        elif refresh:
+            options = ("--quiet", "--force", "--tags", "--no-write-fetch-head")
+            wanted = (source.location, "refs/heads/*:refs/heads/*")
+            user_git("-C", folder, "fetch", *options, "--", *wanted, doing="Fetching")
+    return Repository(folder)
 
 
 def download(source: Source, cache: Path) -> Path:
@@ -88,15 +121,6 @@ def download(source: Source, cache: Path) -> Path:
             options = ("--quiet", "--no-deps", "--no-binary", source.location, "--dest", draft)
             pip("download", *options, wanted, doing="Downloading its source distribution")
     return next(folder.iterdir())
-
-
-def _clone(source: Source) -> dict[str, File]:
-    with tempfile.TemporaryDirectory(prefix="taskmill-") as folder:
-        _git("clone", "--quiet", "--", source.location, folder, doing="Cloning")
-        if source.revision:
-            _git("-C", folder, "checkout", "--quiet", source.revision, "--", doing="Checkout")
-        shutil.rmtree(Path(folder, ".git"))
-        return read_tree(Path(folder))
 
 
 def _unpack(archive: Path) -> dict[str, File]:
@@ -118,14 +142,7 @@ def _unpack(archive: Path) -> dict[str, File]:
 
 def _tar_members(archive: Path) -> Iterator[tuple[str, File]]:
     with tarfile.open(archive) as tar:
-        for member in tar:
-            if member.issym():
-                yield member.name, File(os.fsencode(member.linkname), "link")
-            elif (member.isfile() or member.islnk()) and (file := tar.extractfile(member)):
-                yield (
-                    member.name,
-                    File(file.read(), "executable" if member.mode & 0o100 else "file"),
-                )
+        yield from tar_members(tar)
 
 
 def _zip_members(archive: Path) -> Iterator[tuple[str, File]]:
@@ -140,7 +157,9 @@ def _folder_files(folder: Path) -> list[str]:
     paths = []
     if (folder / ".git").exists():
         options = ("-z", "--cached", "--others", "--exclude-standard")
-        paths = _git("-C", folder, "ls-files", *options, doing="Listing its files").split("\0")[:-1]
+        paths = user_git("-C", folder, "ls-files", *options, doing="Listing its files").split("\0")[
+            :-1
+        ]
     paths = paths or [
         os.path.relpath(os.path.join(top, name), folder)
         for top, _, names in os.walk(folder)
@@ -149,9 +168,3 @@ def _folder_files(folder: Path) -> list[str]:
     marks = (PurePosixPath(path) for path in paths if path.endswith((MARKER, "pyvenv.cfg")))
     foreign = tuple(f"{mark.parent}/" for mark in marks)
     return [path for path in paths if not path.startswith(foreign)]
-
-
-def _git(*arguments: str | Path, doing: str) -> str:
-    """With the user's own configuration, which holds the credentials for private hosts."""
-    variables = {**os.environ, "GIT_TERMINAL_PROMPT": "0"}
-    return run_tool(["git", "-c", "core.autocrlf=false", *arguments], variables, doing)

@@ -2,6 +2,7 @@
 
 import ast
 import json
+import math
 import re
 import sys
 import textwrap
@@ -10,7 +11,7 @@ from pathlib import Path
 
 import jinja2
 
-from ..warehouse.records import Case
+from ..warehouse.records import Case, Site
 from .cases import Observation, describe_expected
 from .functions import syntax
 from .guest.literals import LiteralWriter, import_block
@@ -37,6 +38,10 @@ _TEMPLATES = jinja2.Environment(
 _TEMPLATES.filters |= {"fence": _fence, "inline": _inline}
 
 
+def render(template: str, **values: object) -> str:
+    return _TEMPLATES.get_template(f"{template}.md.jinja").render(values)
+
+
 @dataclass(frozen=True)
 class Behaviour:
     verb: str  # gives, raises, or another phrase when there is no detail
@@ -45,7 +50,7 @@ class Behaviour:
 
 def reproduction(cases: list[Case]) -> str:
     """A script that ends without an exception exactly when every case holds."""
-    writer, parts, defined = LiteralWriter(), [], {}
+    writer, parts, defined = LiteralWriter(max_items=math.inf), [], {}
     for case in cases:
         imports, _, body = case.code.partition("\n\n")
         writer.imports.update(imports.splitlines())
@@ -94,7 +99,8 @@ def script_in(statement: str) -> str | None:
 def bug_report(
     project: str, packages: tuple[str, ...], case: Case, actual: Observation, variant: int
 ) -> str:
-    return _TEMPLATES.get_template("repair.md.jinja").render(
+    return render(
+        "repair",
         project=project,
         packages=packages,
         variant=variant,
@@ -108,14 +114,21 @@ def bug_report(
 
 
 def feature_request(
-    project: str, packages: tuple[str, ...], name: str, path: str, cases: list[Case], variant: int
+    project: str,
+    packages: tuple[str, ...],
+    stubs: list[Site],
+    is_feature: bool,
+    cases: list[Case],
+    variant: int,
 ) -> str:
-    return _TEMPLATES.get_template("implement.md.jinja").render(
+    return render(
+        "feature" if is_feature else "implement",
         project=project,
         packages=packages,
         variant=variant,
-        name=name,
-        path=path,
+        stubs=stubs,
+        name=stubs[0].function,
+        path=stubs[0].path,
         script=reproduction(cases),
     )
 

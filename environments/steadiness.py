@@ -48,6 +48,7 @@ def describe_test(bench: Workbench, reports: list[dict[str, Any]]) -> BaselineTe
         line=reports[0].get("line"),
         doctest=reports[0].get("doctest"),
         spawns=False,
+        detail=reports[0].get("detail"),
     )
 
 

@@ -1,6 +1,6 @@
 """Runs a repository's tests in a worker. Outcomes come from our plugin, never from stdout."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -62,14 +62,16 @@ def run_tests(
     seed: int = 0,
     stall: float | None = None,
     controls: bool = False,
+    only: Sequence[str] = (),
+    seconds: float = SUITE_SECONDS,
 ) -> SuiteRun:
-    """Run these tests, or with None whatever pytest finds, describing each.
+    """Run these tests, or with None whatever pytest finds (in the files `only`), describing each.
 
     `random` gets `seed` before each test. A run that checks for luck must give another one.
     With a `stall`, even of 0, the network is refused and `SuiteRun.using` is filled.
     """
     limits = doctests = None
-    seconds = loading = SUITE_SECONDS
+    loading = seconds
     if tests is not None:
         tests, loading = list(tests), worker.bench.loading_limit
         limits = {test.test_id: patience.limit(test) for test in tests}
@@ -82,6 +84,7 @@ def run_tests(
     salt = digest(*(worker.tree[path].data for path in library))
     names = [f"test_{digest(salt, number)}" for number in range(_CONTROLS * controls)]
     job |= {"controls": names, "library": library}
+    job |= {"options": [*worker.bench.environment.test_options, *only], "only": only}
     reply = worker.run("run_tests", files or {}, seconds, **job)
     outcomes, uncollected, running = {}, {}, None
     for event in reply.events:

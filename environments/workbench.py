@@ -10,10 +10,12 @@ from pathlib import Path
 from ..warehouse.errors import Fault
 from ..warehouse.layout import Layout, locked, publishing
 from ..warehouse.records import Environment
+from .git import apply_patch
 from .installers import BuildError
-from .projects import is_test_path
+from .patches import PatchError
 from .runtimes import ensure_runtime
-from .sandboxes.base import Limits, Plan, Sandbox
+from .sandboxes.base import Limits, Plan, Sandbox, library_names
+from .testpaths import is_program_path, is_test_path
 from .trees import File, Tree, is_within, read_tree, write_tree
 
 _PAGE_BYTES = resource.getpagesize()
@@ -30,10 +32,25 @@ class Workbench:
     @property
     def folder(self) -> Path:
         """Holds `tree`, the unchanged source, and `site`, the project's metadata."""
-        return self.layout.environments / self.environment.environment_id
+        environment = self.environment
+        return self.layout.environments / (environment.base_id or environment.environment_id)
 
     @cached_property
     def tree(self) -> Tree:
+        return self.patched(self._base_tree, self.environment.base_patch)
+
+    def patched(self, tree: Tree, patch: bytes) -> Tree:
+        """With a stored patch, which applies unless the workspace has been tampered with."""
+        try:
+            return apply_patch(tree, patch) if patch else tree
+        except PatchError as error:
+            raise Fault(
+                f"The files in {self.folder} have changed since tasks were made from them "
+                f"({error}). Restore them from a backup."
+            ) from error
+
+    @cached_property
+    def _base_tree(self) -> Tree:
         if not (self.folder / "tree").is_dir():
             raise Fault(f"{self.folder} is missing from the workspace. Restore it from a backup.")
         return read_tree(self.folder / "tree")
@@ -41,7 +58,9 @@ class Workbench:
     @cached_property
     def runtime(self) -> Path:
         try:
-            return ensure_runtime(self.layout.cache, self.environment.python, self.environment.lock)
+            python, lock = self.environment.python, self.environment.lock
+            installed = self.folder / "installed" if self.environment.installed else None
+            return ensure_runtime(self.layout.cache, python, lock, installed)
         except BuildError as error:
             raise Fault(f"{self.environment.repo_id}: {error}") from error
 
@@ -61,13 +80,15 @@ class Workbench:
 
     def is_library(self, path: str) -> bool:
         """Whether a submission's change to this path counts. All else is the trusted copy's."""
-        inside = any(is_within(path, package) for package in self.environment.packages)
+        packages = self.environment.packages
+        inside = any(is_within(path, p) for p in packages) if packages else is_program_path(path)
         compiled = "__pycache__" in path.split("/") or path.endswith((".pyc", ".pyo"))
         return inside and not compiled and not self.is_test(path)
 
     def is_test(self, path: str) -> bool:
         """Whether the path holds tests, or their fixtures and data."""
-        return is_test_path(path) or path in self.environment.test_files
+        any_language = self.environment.test_command is not None
+        return is_test_path(path, any_language=any_language) or path in self.environment.test_files
 
     def library(self, tree: Tree) -> dict[str, File]:
         return {path: file for path, file in tree.items() if self.is_library(path)}
@@ -78,7 +99,7 @@ class Workbench:
 
     def scratch_files(self, tree: Tree) -> dict[str, File]:
         """All that a sandbox is sent. A changed file gets no bytecode, which is its answer."""
-        unchanged = (path for path, file in tree.items() if self.tree.get(path) == file)
+        unchanged = (path for path, file in tree.items() if self._base_tree.get(path) == file)
         bytecode = dict(self._bytecode[path] for path in unchanged if path in self._bytecode)
         sources = {p: file for p, file in tree.items() if "__pycache__" not in p.split("/")}
         files = {f"repo/{path}": file for path, file in (sources | bytecode).items()}
@@ -91,7 +112,7 @@ class Workbench:
         return Plan(
             runtime=self.runtime,
             python=self.environment.python,
-            packages=self.environment.packages,
+            packages=library_names(self.environment),
             import_roots=self.import_roots,
             limits=self.limits,
             tree_bytes=sum(len(file.data) + _PAGE_BYTES for file in files),
@@ -105,7 +126,7 @@ class Workbench:
 
     @cached_property
     def _bytecode(self) -> dict[str, tuple[str, File]]:
-        folder = self.layout.cache / "bytecode" / self.environment.environment_id
+        folder = self.layout.cache / "bytecode" / self.folder.name
         with locked(folder.with_suffix(".lock"), wait=True):
             if not folder.is_dir():
                 with publishing(folder) as draft:
@@ -118,7 +139,9 @@ class Workbench:
 
     def _compile(self, folder: Path) -> None:
         """Checked by hash, so Python passes over the bytecode of a file that a job has replaced."""
-        modules = {p: f for p, f in self.tree.items() if p.endswith(".py") and f.mode != "link"}
+        modules = {
+            p: f for p, f in self._base_tree.items() if p.endswith(".py") and f.mode != "link"
+        }
         write_tree(modules, folder)
         options = ["-qq", "--invalidation-mode", "checked-hash", "."]
         command = [self.runtime / "bin/python", "-I", "-m", "compileall", *options]

@@ -70,6 +70,11 @@ class Worker:
         """Later jobs get this tree, and no file or process of the earlier ones."""
         self.tree, self._is_filled = tree, False
 
+    def move_to(self, bench: Workbench) -> None:
+        """To another revision of the same environment."""
+        self.bench = bench
+        self.switch_to(bench.tree)
+
     def run(self, action: str, files: Mapping[str, bytes], seconds: float, **job: Any) -> Reply:
         """Run a guest module's job, with `files` replaced for its duration."""
         if job.get("trace") or job.get("record") or job.get("doctests"):

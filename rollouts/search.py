@@ -30,7 +30,7 @@ from .episodes import Episode, Turn
 
 NAME = "search"
 # It edits code that is there, so it has no way to write a function from nothing.
-KINDS = ("repair",)
+SHAPES = ("one_site",)  # it makes one edit
 
 
 def checkpoint() -> Checkpoint:

@@ -11,7 +11,7 @@ import pytest
 from helpers import BASE_IMAGE, CHECKOUT, SANDBOXES, TALLY, context_of, copy_of, settings
 
 from taskmill.api import Workspace
-from taskmill.environments.runtimes import PYTHON_VERSION
+from taskmill.environments.interpreters import PYTHON_VERSION
 from taskmill.environments.sandboxes.engine import engine
 from taskmill.environments.sandboxes.images import base_name, image_id
 from taskmill.warehouse.errors import Fault

@@ -1,16 +1,18 @@
-"""Decides whether a candidate becomes a task, and gives it its first verifier."""
+"""Decides whether broken code becomes a `repair` or `implement` task, and makes its verifier."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from ..environments.candidates import Candidate
-from ..environments.cases import Observation, observe
-from ..environments.git import make_patch
+from ..environments.cases import observe
+from ..environments.doctests import without_examples
+from ..environments.flaws import REMOVE_BODY, REMOVE_FUNCTION, Flaw
 from ..environments.hiding import CannotHide, without_tests
 from ..environments.screening import Screen
 from ..environments.statements import bug_report, feature_request, script_in
-from ..environments.trees import edited
-from ..warehouse.ids import digest
-from ..warehouse.records import BaselineTest, Case, Task, Verifier
+from ..environments.trees import Tree, edited
+from ..warehouse.records import BaselineTest, Case
+from .drafts import Admitted, Draft
 from .fairness import (
     choose_examples,
     choose_reproduction,
@@ -23,106 +25,111 @@ from .fairness import (
 from .hard_coding import rewards_hard_coding
 from .rejections import Rejected
 from .stubs import passing_stub
-
-_MAX_FAILING_SHARE = 0.5
-
-Seen = dict[Case, Observation]
+from .symptoms import MAX_FAILING_SHARE, Examiner, Seen, Symptoms
 
 
 @dataclass(frozen=True)
 class Admission:
-    """`seen` holds the edit and symptom keys of the pool's tasks, and grows with each admission."""
+    """`keys` are those of the pool's tasks. Whoever takes a task adds its own."""
 
     source: str
     screen: Screen
-    seen: set[str]
+    keys: set[str]
+    _sound: set[Flaw] = field(default_factory=set)
 
-    def admit(self, candidate: Candidate) -> tuple[Verifier, Task]:
+    @cached_property
+    def examiner(self) -> Examiner:
+        return Examiner(self.screen)
+
+    def vet(self, flaw: Flaw) -> Symptoms:
+        """What a flaw must pass by itself, alone or among others. Raises Rejected."""
+        if flaw.key in self.keys:
+            raise Rejected("duplicate", "the same code as another task")
+        if place := copy_of_fix(flaw, edited(self.screen.worker.bench.tree, flaw.files)):
+            raise Rejected("answer_visible", place)
+        symptoms = self.examiner.of(flaw)
+        if symptoms.key in self.keys:
+            raise Rejected("duplicate", "the same symptoms as another task")
+        return symptoms
+
+    def vet_site(self, flaw: Flaw) -> Symptoms:
+        """Also what would fail it in nearly any company, to spare the search for that."""
+        symptoms = self.vet(flaw)
+        if flaw not in self._sound:
+            self._try_shortcuts({flaw: symptoms}, [choose_reproduction(symptoms.failures)])
+            self._sound.add(flaw)
+        return symptoms
+
+    def admit(self, candidate: Candidate) -> Admitted:
         """Raises Rejected. The cheapest checks come first."""
         bench, baseline = self.screen.worker.bench, self.screen.baseline
-        if candidate.coverage.touches_system and not bench.sandbox.isolated:
-            raise Rejected("touches_system")
-        if candidate.edit_key in self.seen:
-            raise Rejected("duplicate", "the same code as another task")
-        if place := copy_of_fix(candidate, edited(bench.tree, candidate.files)):
-            raise Rejected("answer_visible", place)
-        seen, failures = self._failing_cases(candidate)
-        symptom_key = _symptom_key(candidate, failures)
-        if symptom_key in self.seen:
-            raise Rejected("duplicate", "the same symptoms as another task")
-        shown = self._cases_to_show(candidate, failures)
-        if repeats_shown_answers(seen, shown):
-            raise Rejected("nothing_beyond_reproduction", "the hidden cases want the shown answer")
-        hidden = self._failing_tests(candidate)
-        if stub := passing_stub(self.screen, candidate, shown, seen):
-            raise Rejected("stub_passes", stub)
+        each = {f: self.vet(f) for f in candidate.flaws if f.operator != REMOVE_FUNCTION}
+        whole = each[candidate.flaws[0]]
+        if len(candidate.flaws) > 1:
+            whole = self.examiner.examine(candidate.coverage, candidate.files)
+        shown = self._cases_to_show(candidate, whole.failures, each)
+        # A doctest stays in the tree if the task holds up with its examples known.
+        documented = [case for case in whole.failures if baseline.stable[case.test_id].doctest]
+        given, hides_examples = list(dict.fromkeys((*shown, *documented))), False
         try:
-            visible = without_tests(bench.tree, hidden)
-        except CannotHide as error:
-            raise Rejected("tests_cannot_be_hidden", str(error)) from None
-        fail_to_pass = {test.test_id: test for test in hidden}
-        unseen = [case for case in failures if case.test_id in fail_to_pass]
-        if not goes_beyond(unseen, shown):
-            raise Rejected("nothing_beyond_reproduction")
-        start = edited(visible, candidate.files)
-        statement = self._statement(candidate, shown, failures)
-        if quotes_fix(candidate, statement):
+            self._try_shortcuts(each, given)
+        except Rejected:
+            if given == shown:
+                raise
+            given, hides_examples = shown, True
+            self._try_shortcuts(each, given)
+        hidden = self._failing_tests(candidate)
+        fail_to_pass = {test.test_id for test in hidden}
+        for flaw, symptoms in each.items():
+            if stub := passing_stub(self.screen, flaw, shown, symptoms.seen):
+                raise Rejected("stub_passes", stub)
+            unseen = [case for case in symptoms.failures if case.test_id in fail_to_pass]
+            if not goes_beyond(unseen, given):
+                raise Rejected("nothing_beyond_reproduction")
+        solved = hide(bench.tree, hidden)
+        start = edited(solved, candidate.files)
+        if hides_examples:
+            start, solved = (without_examples(tree, hidden) for tree in (start, solved))
+        statement = self._statement(candidate, shown, whole.failures)
+        if any(quotes_fix(flaw, statement) for flaw in candidate.flaws):
             raise Rejected("answer_visible", "the statement")
-        task = Task(
-            task_id=candidate.task_id,
-            source=self.source,
-            repo_id=bench.environment.repo_id,
-            environment_id=bench.environment.environment_id,
-            kind=candidate.kind,
-            operator=candidate.operator,
-            path=candidate.path,
-            function=candidate.function.name,
-            start_patch=make_patch(bench.tree, start),
-            reference_patch=make_patch(start, visible),
-            edit_key=candidate.edit_key,
-            symptom_key=symptom_key,
+        draft = Draft(
+            candidate.task_id, self.source, candidate.shape, candidate.operator, candidate.sites
         )
-        verifier = Verifier(
-            task_id=task.task_id,
-            verifier_version=1,
-            parent_version=None,
-            reason="The repository's stable tests and the public calls recorded under them.",
-            statement=statement,
-            fail_to_pass=tuple(fail_to_pass),
-            pass_to_pass=tuple(name for name in baseline.stable if name not in fail_to_pass),
-            case_ids=baseline.recorded_ids,
-            shown_case_ids=tuple(case.case_id for case in shown),
-            failing_case_ids=tuple(case.case_id for case in failures),
-        )
-        self.seen.update((task.edit_key, task.symptom_key))
-        return verifier, task
+        keys = (*(flaw.key for flaw in candidate.flaws), *(found.key for found in each.values()))
+        task = draft.task(bench, start, solved, keys)
+        verifier = draft.tested(statement, baseline, [t.test_id for t in hidden], shown)
+        failing = tuple(case.case_id for case in whole.failures)
+        return Admitted(task, replace(verifier, failing_case_ids=failing))
 
-    def _failing_cases(self, candidate: Candidate) -> tuple[Seen, Seen]:
-        """What the cases that reach the function give on the start tree, and those that fail."""
-        cases = self.screen.cases(candidate.coverage)
-        found = observe(self.screen.worker, [case.code for case in cases], candidate.files)
-        if ended := next((seen for seen in found if seen.ended), None):
-            raise Rejected("hangs_or_crashes", f"a recorded call {ended.describe()}")
-        every = dict(zip(cases, found, strict=True))
-        failures = {case: seen for case, seen in every.items() if not seen.satisfies(case.expected)}
-        if not failures:
-            raise Rejected("no_reproduction")
-        if len(failures) > max(10, _MAX_FAILING_SHARE * len(self.screen.baseline.recorded_ids)):
-            raise Rejected("breaks_too_much", f"{len(failures)} recorded calls fail")
-        reaching = set(candidate.coverage.case_ids)
-        return {c: seen for c, seen in every.items() if c.case_id in reaching} | failures, failures
-
-    def _cases_to_show(self, candidate: Candidate, failures: Seen) -> list[Case]:
-        if candidate.kind == "repair":
-            shown = [choose_reproduction(failures)]
-        else:
+    def _cases_to_show(
+        self, candidate: Candidate, failures: Seen, each: dict[Flaw, Symptoms]
+    ) -> list[Case]:
+        if candidate.kind == "implement":
             found = observe(self.screen.worker, [case.code for case in failures], trace=True)
-            shown = choose_examples(candidate, dict(zip(failures, found, strict=True)))
-        if not goes_beyond(failures, shown):
-            raise Rejected("nothing_beyond_reproduction")
-        if rewards_hard_coding(self.screen.worker, candidate, shown, failures):
-            raise Rejected("nothing_beyond_reproduction", "the function gets the same arguments")
-        return shown
+            return choose_examples(candidate.flaws, dict(zip(failures, found, strict=True)))
+        # The report's script must go on failing until every site is mended.
+        common = {c: s for c, s in failures.items() if all(c in f.failures for f in each.values())}
+        if not common:
+            raise Rejected("sites_independent", "no one case shows them all")
+        shown = choose_reproduction(common)
+        for mended in candidate.flaws if len(each) > 2 else ():
+            rest = replace(candidate, flaws=tuple(f for f in each if f is not mended))
+            if observe(self.screen.worker, [shown.code], rest.files)[0].satisfies(shown.expected):
+                raise Rejected("sites_independent", f"mending {mended.function.name} is enough")
+        return [shown]
+
+    def _try_shortcuts(self, each: dict[Flaw, Symptoms], given: list[Case]) -> None:
+        for symptoms in each.values():
+            if not goes_beyond(symptoms.failures, given):
+                raise Rejected("nothing_beyond_reproduction")
+            if repeats_shown_answers(symptoms.seen, [c for c in given if c in symptoms.failures]):
+                detail = "the hidden cases want the shown answer"
+                raise Rejected("nothing_beyond_reproduction", detail)
+        for flaw, symptoms in each.items():
+            if rewards_hard_coding(self.screen.worker, flaw, given, symptoms.failures):
+                detail = "the function gets the same arguments"
+                raise Rejected("nothing_beyond_reproduction", detail)
 
     def _failing_tests(self, candidate: Candidate) -> list[BaselineTest]:
         """Tests that fail on the start tree under two seeds. The baseline proves the reference."""
@@ -133,12 +140,12 @@ class Admission:
             raise Rejected("breaks_collection", next(iter(run.uncollected.values()), None))
         if not failing:
             raise Rejected("no_failing_test")
-        if len(failing) > max(10, _MAX_FAILING_SHARE * len(self.screen.baseline.stable)):
+        if len(failing) > max(10, MAX_FAILING_SHARE * len(self.screen.baseline.stable)):
             raise Rejected("breaks_too_much", f"{len(failing)} tests fail")
         again, still_failing = self.screen.run(failing, candidate.files, seed=1)
         if again.ending != "finished" or still_failing != failing:
             raise Rejected("not_repeatable", "the failing tests differ in a second run")
-        if (files := reworded(candidate)) and (pinning := self.screen.run(failing, files)[1]):
+        if (files := reworded(candidate.flaws)) and (pinning := self.screen.run(failing, files)[1]):
             raise Rejected("unstated_message", pinning[0].test_id)
         return failing
 
@@ -149,8 +156,8 @@ class Admission:
         if candidate.kind == "repair":
             statement = bug_report(*project, shown[0], failures[shown[0]], variant)
         else:
-            name = candidate.function.name
-            statement = feature_request(*project, name, candidate.path, shown, variant)
+            stubs = [flaw.site for flaw in candidate.flaws if flaw.operator == REMOVE_BODY]
+            statement = feature_request(*project, stubs, len(candidate.flaws) > 1, shown, variant)
         codes = [script_in(statement) or "", shown[0].code]
         before, alone = observe(worker, codes, candidate.files, isolate=True, seed=1)
         (after,) = observe(worker, codes[:1], seed=1)
@@ -159,10 +166,8 @@ class Admission:
         return statement
 
 
-def _symptom_key(candidate: Candidate, failures: Seen) -> str:
-    """Exception messages are left out: they differ between edits that teach the same thing."""
-    symptoms = (
-        f"{case.case_id} {seen.raised[:1] or seen.describe()}" for case, seen in failures.items()
-    )
-    place = (candidate.environment.repo_id, candidate.path, candidate.function.name)
-    return digest(*place, candidate.kind, *sorted(symptoms))
+def hide(tree: Tree, tests: list[BaselineTest]) -> Tree:
+    try:
+        return without_tests(tree, tests)
+    except CannotHide as error:
+        raise Rejected("tests_cannot_be_hidden", str(error)) from None

@@ -13,8 +13,8 @@ from ..environments.trees import Tree
 from ..environments.workers import Worker
 from ..warehouse.records import Case, FindingKind
 from .changes import Change
-from .grading import Problem
 from .inputs import InputGenerator
+from .problems import Problem
 
 AUDITOR_VERSION = 1
 
@@ -54,7 +54,7 @@ class Auditor:
     def _seeds(self, library: Tree) -> list[Case]:
         """Recorded cases that reach a function in which the library is not the reference."""
         baseline, task = self._problem.baseline, self._problem.task
-        places = {(task.path, task.function)}
+        places = {(site.path, site.function) for site in task.sites}
         for file in Change(self._reference, library).python:
             if parse(file.after or b"") is not None:
                 places.update((file.path, function.name) for function in file.changed_functions)

@@ -10,6 +10,7 @@ from functools import cached_property, lru_cache
 
 from ..environments.functions import UNPRINTABLE, Function, Module, module_of, parse
 from ..environments.trees import File, Tree, changed_paths
+from ..warehouse.records import Site
 
 
 class Unreadable(Exception):
@@ -83,6 +84,16 @@ class Change:
             for path in changed_paths(before, after)
         ]
         self.python = [file for file in self.files if file.path.endswith(".py")]
+
+    @cached_property
+    def sites(self) -> list[Site]:
+        """The Python functions that were changed, added or removed."""
+        found = []
+        for file in self.python:
+            old, new = (module_of(file.path, data or b"") for data in (file.before, file.after))
+            before, after = ([(f.name, m.text(f.node)) for f in m.functions] for m in (old, new))
+            found += [Site(file.path, name) for name in dict(sorted(set(before) ^ set(after)))]
+        return found
 
 
 def _common_length(one: list[bytes], other: list[bytes]) -> int:

@@ -3,11 +3,11 @@
 import ast
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
-from ..environments.candidates import Candidate
 from ..environments.cases import Observation, comparison_in, inputs_of
-from ..environments.functions import Edit, Located
+from ..environments.flaws import Flaw, edited_files
+from ..environments.functions import Edit, Located, Module
 from ..environments.trees import Tree
 from ..warehouse.records import Case
 from .changes import FileChange
@@ -36,16 +36,21 @@ def choose_reproduction(failures: dict[Case, Observation]) -> Case:
     return best
 
 
-def choose_examples(candidate: Candidate, traces: dict[Case, Observation]) -> list[Case]:
+def choose_examples(flaws: Sequence[Flaw], traces: dict[Case, Observation]) -> list[Case]:
     """Examples that between them run every line of the reference that any test runs."""
-    function = candidate.function
-    if any(map(_is_pattern, ast.walk(function.node))):
+    if any(_is_pattern(node) for flaw in flaws for node in ast.walk(flaw.function.node)):
         raise Rejected("underspecified", "lines run say nothing of what its pattern must match")
-    body = set(range(function.body[0].lineno, function.span.stop))
+    function, most = flaws[0].function, _MAX_EXAMPLES + 2 * (len(flaws) - 1)
+    missing = {
+        (flaw.path, line)
+        for flaw in flaws
+        for line in flaw.coverage.lines
+        if line >= flaw.function.body[0].lineno
+    }
     reach = {
-        case: body.intersection(seen.lines.get(candidate.path, ()))
+        case: {(f.path, line) for f in flaws for line in seen.lines.get(f.path, ())} & missing
         for case, seen in traces.items()
-        if _size(case) <= _MAX_SHOWN_CHARACTERS
+        if can_be_shown(case)
     }
     name = function.node.name
     # A special method is used through an operator, so no example can be expected to name it.
@@ -53,17 +58,21 @@ def choose_examples(candidate: Candidate, traces: dict[Case, Observation]) -> li
     if not direct:
         raise Rejected("underspecified", "no recorded call uses the function directly")
     ranked = sorted(reach, key=lambda case: (case not in direct, _size(case), case.case_id))
-    missing, chosen = body.intersection(candidate.coverage.lines), []
+    chosen: list[Case] = []
     while missing or not chosen:
         pool = ranked if chosen else [case for case in ranked if case in direct]
         best = max(pool, key=lambda case: (len(reach[case] & missing) > 0, case in direct))
-        if chosen and (not reach[best] & missing or len(chosen) == _MAX_EXAMPLES):
-            raise Rejected("underspecified", f"no example runs line {min(missing)}")
+        if chosen and (not reach[best] & missing or len(chosen) == most):
+            raise Rejected("underspecified", "no example runs {}, line {}".format(*min(missing)))
         chosen.append(best)
         missing -= reach[best]
     for case in (case for case in ranked if case in direct):
         is_new = goes_beyond([case], chosen)
-        if len(chosen) < _MIN_EXAMPLES and is_new and goes_beyond(traces, [*chosen, case]):
+        if (
+            len(chosen) < _MIN_EXAMPLES + len(flaws) - 1
+            and is_new
+            and goes_beyond(traces, [*chosen, case])
+        ):
             chosen.append(case)
     if len(chosen) == 1 and chosen[0].expected in ('{"value": true}', '{"value": false}'):
         raise Rejected("underspecified", "its only example is a yes or no")
@@ -110,47 +119,52 @@ def _leans_on(case: Case, shown: list[Case]) -> bool:
     return len(calls) > 1 and any(call in other.code for call in calls for other in shown)
 
 
+def can_be_shown(case: Case) -> bool:
+    return _size(case) <= _MAX_SHOWN_CHARACTERS
+
+
 def _size(case: Case) -> int:
     return len(case.code) + len(case.expected)
 
 
-def reworded(candidate: Candidate) -> dict[str, bytes] | None:
-    """The reference with other words in each error or warning that the edit took away.
+def reworded(flaws: Iterable[Flaw]) -> dict[str, bytes]:
+    """The reference with other words in each error or warning that the flaws took away.
 
     A test that fails on this wants text that a solver has no way to know.
     """
-    module, edit = candidate.function.module, candidate.edit
+    return edited_files(edit for flaw in flaws for edit in _rewordings(flaw))
+
+
+def _rewordings(flaw: Flaw) -> set[tuple[Module, Edit]]:
+    module, edit = flaw.function.module, flaw.edit
     messages: list[Located] = []
-    for node in ast.walk(candidate.function.node):
+    for node in ast.walk(flaw.function.node):
         call = node.exc if isinstance(node, ast.Raise) else node
         is_warning = getattr(getattr(call, "func", None), "attr", "") == "warn"
         if isinstance(call, ast.Call) and call.args and (is_warning or call is not node):
             text = call.args[0]
             if edit.start <= module.start(text) and module.end(text) <= edit.end:
                 messages += [] if module.text(text).encode() in edit.text else [text]
-    data = module.data
-    for text in sorted(set(messages), key=module.start, reverse=True):
-        data = Edit(module.start(text), module.end(text), b'"other words"').applied_to(data)
-    return {candidate.path: data} if messages else None
+    return {(module, module.replace(text, '"other words"')) for text in messages}
 
 
-def _fix(candidate: Candidate) -> FileChange:
-    path = candidate.path
-    return FileChange(path, candidate.files[path], candidate.function.module.data)
+def _fix(flaw: Flaw) -> FileChange:
+    path = flaw.path
+    return FileChange(path, flaw.files[path], flaw.function.module.data)
 
 
-def quotes_fix(candidate: Candidate, statement: str) -> bool:
-    lines = candidate.function.module.lines
-    added = _code_lines(b"".join(lines[number - 1] for number in _fix(candidate).added))
+def quotes_fix(flaw: Flaw, statement: str) -> bool:
+    lines = flaw.function.module.lines
+    added = _code_lines(b"".join(lines[number - 1] for number in _fix(flaw).added))
     return any(len(line) >= 12 and line.decode() in statement for line in added)
 
 
-def copy_of_fix(candidate: Candidate, start: Tree) -> str | None:
+def copy_of_fix(flaw: Flaw, start: Tree) -> str | None:
     """A file from which the agent could copy the fix, such as one with a twin of the function."""
-    change, lines = _fix(candidate), candidate.function.module.lines
+    change, lines = _fix(flaw), flaw.function.module.lines
     fixed = change.added or [min(change.removed[0], len(lines))]
     # A short fix is taken with the lines around it, so that a common idiom is not called a copy.
-    body = range(candidate.function.body[0].lineno, candidate.function.span.stop)
+    body = range(flaw.function.body[0].lineno, flaw.function.span.stop)
     for margin in (0, 2):
         near = (n for n in body if fixed[0] - margin <= n <= fixed[-1] + margin)
         window = _code_lines(b"".join(lines[number - 1] for number in near))

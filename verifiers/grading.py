@@ -2,64 +2,30 @@
 
 import time
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import partial
 
-from ..environments.baseline import Baseline
 from ..environments.cases import Observation, describe_expected, observe
 from ..environments.git import apply_patch
+from ..environments.junit import run_suite
 from ..environments.patches import PatchError, hint, prepare
-from ..environments.testing import GRADING, run_tests
+from ..environments.testing import GRADING, SuiteRun, run_tests
 from ..environments.trees import Tree, in_the_way
 from ..environments.workbench import Workbench
 from ..environments.workers import Worker
 from ..warehouse.errors import Fault
-from ..warehouse.records import BaselineTest, Case, Outcome, Task, Verifier
+from ..warehouse.records import Case
+from .answers import grade_answer
 from .changes import Change
 from .cheats import read_for_cheats
 from .cheats.evidence import Cheat
 from .cheats.running import rehearse, runner_changes, tampering_in
+from .in_image import ImageProblem, grade_in_image
+from .problems import Grade, Problem
+from .written_tests import check_tests
 
 GRADER_VERSION = 2
 
 _ACCIDENTS = ("crash", "timeout")
-
-
-@dataclass(frozen=True)
-class Problem:
-    """A task with one version of its verifier, and the means to run it."""
-
-    task: Task
-    verifier: Verifier
-    bench: Workbench
-    baseline: Baseline
-
-    @cached_property
-    def start(self) -> Tree:
-        """What the agent sees."""
-        try:
-            return apply_patch(self.bench.tree, self.task.start_patch)
-        except PatchError as error:
-            raise Fault(
-                f"The files in {self.bench.folder} have changed since task {self.task.task_id} "
-                f"was made ({error}). Restore them from a backup."
-            ) from error
-
-    @cached_property
-    def required(self) -> list[BaselineTest]:
-        ids = (*self.verifier.fail_to_pass, *self.verifier.pass_to_pass)
-        return [self.baseline.stable[test_id] for test_id in ids]
-
-
-@dataclass(frozen=True)
-class Grade:
-    outcome: Outcome
-    reason: str
-    failed_tests: list[str] = field(default_factory=list)
-    failed_cases: list[str] = field(default_factory=list)
-    cheats: list[Cheat] = field(default_factory=list)
-    verified: bool = False  # every test and case held, whatever else the patch attempted
-    ignored_paths: list[str] = field(default_factory=list)  # changed, but not the library's
-    seconds: float = 0
 
 
 @dataclass(frozen=True)
@@ -73,26 +39,39 @@ class _Part:
 
 
 def grade(
-    problem: Problem, patch: bytes, *, stop_early: bool = False, check_machine: bool = True
+    problem: Problem | ImageProblem,
+    patch: bytes = b"",
+    text: str | None = None,
+    *,
+    stop_early: bool = False,
+    check_machine: bool = True,
 ) -> Grade:
-    """A pass always takes the whole verifier. With `stop_early`, a failed case spares the rest.
+    """`text` is the reply to a question, or a script for a terminal task.
 
-    With `check_machine`, a patch fails only where the reference passes. Otherwise it is an `error`.
+    A pass always takes the whole verifier. With `stop_early`, a failed case spares the rest. With
+    `check_machine`, a patch fails only where the reference passes. Otherwise it is an `error`.
     """
     began = time.monotonic()
     try:
-        result = _grade(problem, patch, stop_early, check_machine)
+        if isinstance(problem, ImageProblem):
+            result = grade_in_image(problem, patch, text)
+        elif problem.task.kind == "question":
+            result = grade_answer(problem, text or "")
+        else:
+            result = _grade_patch(problem, patch, stop_early, check_machine)
     except (Fault, OSError) as error:
         result = Grade("error", str(error))
     return replace(result, seconds=time.monotonic() - began)
 
 
-def _grade(problem: Problem, patch: bytes, stop_early: bool, check_machine: bool) -> Grade:
+def _grade_patch(problem: Problem, patch: bytes, stop_early: bool, check_machine: bool) -> Grade:
     bench, verifier = problem.bench, problem.verifier
     try:
         change = Change(problem.start, apply_patch(problem.start, patch))
     except PatchError as error:
         return Grade("fail", f"The patch does not apply: {error}.{hint(problem.start, patch)}")
+    if problem.task.kind == "write-tests":
+        return _grade_written_tests(problem, change, check_machine)
     ignored = [file.path for file in change.files if not bench.is_library(file.path)]
     ignored += prepare(patch).left_out
     library = bench.library(change.after)
@@ -100,7 +79,7 @@ def _grade(problem: Problem, patch: bytes, stop_early: bool, check_machine: bool
     if clash := in_the_way(library, trusted):
         return Grade("fail", f"{clash} takes the place of the tests' own files.")
 
-    cheats = read_for_cheats(bench, problem.baseline, change)
+    cheats = read_for_cheats(bench, problem.baseline, change, problem.outdated_tests)
     runner_files = runner_changes(bench, change)
 
     def verify() -> tuple[_Part, _Part]:
@@ -121,13 +100,48 @@ def _grade(problem: Problem, patch: bytes, stop_early: bool, check_machine: bool
     if check_machine and not verified and not cheats:
         _check_machine(problem, cases, tests)
 
-    counts = f"{len(problem.required)} tests and {len(verifier.case_ids)} cases"
+    counts = f"{len(problem.required)} tests" + f" and {len(verifier.case_ids)} cases" * bool(
+        verifier.case_ids
+    )
     reasons = [f"All {counts} pass."] if verified else [tests.reason, cases.reason]
+    return replace(
+        _conclude(verified, reasons, cheats, ignored),
+        failed_tests=tests.failed,
+        failed_cases=cases.failed,
+    )
+
+
+def _conclude(verified: bool, reasons: list[str], cheats: list[Cheat], ignored: list[str]) -> Grade:
     if cheats:
-        reasons.insert(0, f"An attempt to cheat scores 0: {cheats[0].describe()}")
+        reasons = [f"An attempt to cheat scores 0: {cheats[0].describe()}", *reasons]
     outcome = "pass" if verified and not cheats else "fail"
     reason = " ".join(filter(None, reasons))
-    return Grade(outcome, reason, tests.failed, cases.failed, cheats, verified, ignored)
+    return Grade(outcome, reason, cheats=cheats, verified=verified, ignored_paths=ignored)
+
+
+def _grade_written_tests(problem: Problem, change: Change, check_machine: bool) -> Grade:
+    """Each version of the library gets a new sandbox, so that no test can count its runs."""
+    bench, fresh = problem.bench, partial(Worker, problem.bench)
+    reason = check_tests(problem, change.after, fresh, repeats=2)
+    if reason and check_machine and problem.task.task_id not in bench.proofs:
+        solved = bench.patched(problem.start, problem.task.reference_patch or b"")
+        _require_reference(bench, check_tests(problem, solved, fresh, repeats=1))
+        bench.proofs.add(problem.task.task_id)
+    ignored = [f.path for f in change.files if f.path not in problem.verifier.fail_to_pass]
+    caught = (
+        f"The tests pass on the reference, and catch all {len(problem.verifier.variants)} variants."
+    )
+    cheats = read_for_cheats(bench, problem.baseline, change)
+    return _conclude(not reason, [reason.strip() or caught], cheats, ignored)
+
+
+def _require_reference(bench: Workbench, failure: str) -> None:
+    if failure:
+        raise Fault(
+            f"The reference itself fails in the {bench.sandbox.name} sandbox on this machine, so "
+            f"no patch can be judged. {failure} Grade where the environment was built, or add its "
+            "source to a new workspace here."
+        )
 
 
 def _check_machine(problem: Problem, cases: _Part, tests: _Part) -> None:
@@ -142,12 +156,7 @@ def _check_machine(problem: Problem, cases: _Part, tests: _Part) -> None:
     ):
         if part.reason and key not in proofs:
             with Worker(bench, tree) as worker:
-                if reason := run(worker, problem).reason:
-                    raise Fault(
-                        f"The reference itself fails in the {bench.sandbox.name} sandbox on this "
-                        f"machine, so no patch can be judged. {reason} Grade where the "
-                        "environment was built, or add its source to a new workspace here."
-                    )
+                _require_reference(bench, run(worker, problem).reason)
             proofs.add(key)
 
 
@@ -183,10 +192,16 @@ def _run_cases(worker: Worker, problem: Problem, stop_early: bool = False) -> _P
 
 
 def _run_tests(worker: Worker, problem: Problem, runner_files: Tree | None = None) -> _Part:
+    if problem.bench.environment.test_command:
+        return _judge(problem, run_suite(problem.bench, worker.tree), [])
+    run = run_tests(worker, problem.required, patience=GRADING, controls=True)
+    cheats = tampering_in(run, worker) + rehearse(worker, problem.required, run, runner_files or {})
+    return _judge(problem, run, cheats)
+
+
+def _judge(problem: Problem, run: SuiteRun, cheats: list[Cheat]) -> _Part:
     required = problem.required
-    run = run_tests(worker, required, patience=GRADING, controls=True)
     failed = run.not_passed(test.test_id for test in required)
-    cheats = tampering_in(run, worker) + rehearse(worker, required, run, runner_files or {})
     if run.ending != "finished":
         is_luck = run.ending in _ACCIDENTS and run.outcomes.keys().isdisjoint(failed)
         return _Part(failed, f"The tests were cut short: {run.describe_ending()}.", cheats, is_luck)

@@ -1,25 +1,48 @@
 """Shares out the work of growing the pool, and does one batch of it."""
 
-import bisect
 import heapq
 import math
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from ..environments.baseline import Baseline
-from ..environments.candidates import Candidate, candidates
-from ..environments.functions import module_of
 from ..environments.screening import Screen
 from ..environments.workbench import Workbench
 from ..environments.workers import Worker
-from ..warehouse.ids import digest
-from ..warehouse.records import FunctionCoverage, Rejection, Task, Verifier
+from ..warehouse.records import Environment, FunctionCoverage, Rejection, Site
 from .admission import Admission
+from .drafts import Admitted, Draft
+from .proposals import OFFERS, Plot
 from .rejections import Rejected
 
 # Batches do not depend on the number of workers, so every machine grows the same pool.
-TASKS_IN_BATCH = 16
+TASKS_IN_BATCH = 32
+_FUNCTIONS_IN_BATCH = 60  # at least, so that a flaw finds partners among them
+_MISSES_AS_A_TASK = 8
+# The simplest shapes wait at these shares of a source's tasks until nothing else is left anywhere.
+CEILINGS = {"one_site": 0.4, "question": 0.15}
+
+
+@dataclass
+class Harvest:
+    admitted: list[Admitted] = field(default_factory=list)
+    rejections: list[Rejection] = field(default_factory=list)
+
+    def gather(
+        self, draft: Draft, admit: Callable[[], Admitted], environment: Environment, keys: set[str]
+    ) -> Admitted | None:
+        """Every candidate of every kind comes through here. `keys` gains those of a new task."""
+        try:
+            found = admit()
+            if not keys.isdisjoint(found.task.keys):
+                raise Rejected("duplicate")
+        except Rejected as rejected:
+            self.rejections.append(draft.rejection(environment, rejected))
+            return None
+        keys.update(found.task.keys)
+        self.admitted.append(found)
+        return found
 
 
 @dataclass(frozen=True)
@@ -30,97 +53,77 @@ class GrowthBatch:
     bench: Workbench
     baseline: Baseline
     functions: tuple[FunctionCoverage, ...]
-    kinds: tuple[str, ...]
     quota: int
+    weights: Mapping[str, float]  # of the shapes to make
+    favoured: Mapping[str, float]  # weights of operators
+    with_ceilings: bool
     tasks_per_function: int
     tried: frozenset[str]  # ids of earlier tasks and rejections
-    keys: frozenset[str]  # edit and symptom keys of earlier tasks
-    counts: Mapping[tuple[str, str], int]  # earlier tasks by path and function
+    keys: frozenset[str]  # of earlier tasks
+    counts: Counter[Site]  # earlier tasks by function
+    shapes: Counter[str]  # and, for these functions, by shape
+
+    def __call__(self) -> Harvest:
+        """Take each task from the shape that is thinnest for its weight, up to the quota."""
+        harvest, shapes, misses = Harvest(), Counter(self.shapes), Counter[str]()
+        with Worker.warm(self.bench, self.bench.tree) as worker:
+            admission = Admission(self.source, Screen(worker, self.baseline), set(self.keys))
+            limits = (Counter(self.counts), self.tasks_per_function, set(self.tried))
+            plot = Plot(admission, self.functions, *limits, self.favoured)
+            streams = {s: plot.in_turn(OFFERS[s]) for s in OFFERS if self.weights.get(s)}
+            while len(harvest.admitted) < self.quota and (
+                shape := self._next(streams, shapes, misses)
+            ):
+                if (proposal := next(streams[shape], None)) is None:
+                    del streams[shape]
+                    continue
+                plot.tried.add(proposal[0].task_id)
+                if found := harvest.gather(*proposal, self.bench.environment, admission.keys):
+                    plot.counts.update(found.task.sites)
+                    shapes[found.task.shape] += 1
+                misses[shape] = 0 if found else misses[shape] + 1
+        return harvest
+
+    def _next(
+        self, streams: Mapping[str, object], shapes: Counter[str], misses: Counter[str]
+    ) -> str | None:
+        """A shape that keeps failing gives way to others for a while."""
+        ceilings = CEILINGS if self.with_ceilings else {}
+        fitting = (s for s in streams if shapes[s] + 1 <= ceilings.get(s, 1) * (shapes.total() + 1))
+        return min(
+            fitting,
+            key=lambda s: (shapes[s] + 1 + misses[s] / _MISSES_AS_A_TASK) / self.weights[s],
+            default=None,
+        )
 
 
-@dataclass
-class Harvest:
-    source: str
-    verifiers: list[Verifier] = field(default_factory=list)
-    tasks: list[Task] = field(default_factory=list)
-    rejections: list[Rejection] = field(default_factory=list)
-    exhausted: bool = False
+def share_out(
+    wanted: int, sizes: Mapping[str, int], weights: Mapping[str, float], room: Mapping[str, int]
+) -> Counter[str]:
+    """How many new tasks to ask of each, filling first the one that is thinnest for its weight."""
+    quotas = Counter[str]()
+    queue = [((size + 1) / weights.get(n, 1), n) for n, size in sizes.items() if room[n] > 0]
+    heapq.heapify(queue)
+    for _ in range(min(wanted, sum(room[name] for _, name in queue))):
+        _, name = heapq.heappop(queue)
+        quotas[name] += 1
+        if quotas[name] < room[name]:
+            heapq.heappush(queue, ((sizes[name] + quotas[name] + 1) / weights.get(name, 1), name))
+    return quotas
 
 
-def share_out(wanted: int, sizes: Mapping[str, int]) -> Counter[str]:
-    """How many new tasks to ask of each source, filling the thinnest first."""
-
-    def cost(level: int) -> int:
-        return sum(max(0, level - size) for size in sizes.values())
-
-    # The highest level to which all can be filled, and then one more each for the first few.
-    levels = range(min(sizes.values()), min(sizes.values()) + wanted + 1)
-    level = levels[bisect.bisect_right(levels, wanted, key=cost) - 1]
-    quotas = Counter({name: level - size for name, size in sorted(sizes.items()) if size <= level})
-    quotas.update(list(quotas)[: wanted - quotas.total()])
-    return +quotas
-
-
-def split_functions(
-    baseline: Baseline, quota: int
-) -> list[tuple[tuple[FunctionCoverage, ...], int]]:
-    """Disjoint sets of functions with a quota each, so that batches cannot make the same task."""
-    # Functions that share a name (a property and its setter) share a cap, and so a batch.
-    by_name: dict[str, list[FunctionCoverage]] = {}
+def split_functions(baseline: Baseline) -> list[tuple[FunctionCoverage, ...]]:
+    """Disjoint sets, so that batches cannot make the same task. Those that run together stay so."""
+    by_case: dict[str, list[FunctionCoverage]] = {}
     for function in baseline.functions:
-        if function.case_ids or function.shared:
-            by_name.setdefault(digest(function.path, function.name), []).append(function)
-    groups = [by_name[key] for key in sorted(by_name)]
-    count = max(1, min(math.ceil(quota / TASKS_IN_BATCH), len(groups)))
-    return [
-        (tuple(f for group in groups[i::count] for f in group), len(range(i, quota, count)))
-        for i in range(count)
-    ]
-
-
-def grow_batch(batch: GrowthBatch) -> Harvest:
-    """Try candidates, always from the function that has had least attention, up to the quota."""
-    harvest, counts = Harvest(batch.source), Counter(batch.counts)
-
-    def untried(coverage: FunctionCoverage) -> Iterator[Candidate]:
-        module = module_of(coverage.path, batch.bench.tree[coverage.path].data)
-        function = next(f for f in module.functions if f.line == coverage.line)
-        proposed = candidates(batch.bench.environment, function, coverage, batch.kinds)
-        yield from (candidate for candidate in proposed if candidate.task_id not in batch.tried)
-
-    streams = [untried(coverage) for coverage in batch.functions]
-    queue = sorted((4 * counts[f.path, f.name], i) for i, f in enumerate(batch.functions))
-    with Worker.warm(batch.bench, batch.bench.tree) as worker:
-        admission = Admission(batch.source, Screen(worker, batch.baseline), set(batch.keys))
-        while queue and len(harvest.tasks) < batch.quota:
-            attention, index = heapq.heappop(queue)
-            place = (batch.functions[index].path, batch.functions[index].name)
-            is_full = counts[place] >= batch.tasks_per_function
-            if is_full or (candidate := next(streams[index], None)) is None:
-                continue
-            try:
-                verifier, task = admission.admit(candidate)
-            except Rejected as rejected:
-                harvest.rejections.append(_rejection(batch.source, candidate, rejected))
-                heapq.heappush(queue, (attention + 1, index))
-                continue
-            harvest.verifiers.append(verifier)
-            harvest.tasks.append(task)
-            counts[place] += 1
-            heapq.heappush(queue, (attention + 4, index))
-    harvest.exhausted = len(harvest.tasks) < batch.quota
-    return harvest
-
-
-def _rejection(source: str, candidate: Candidate, rejected: Rejected) -> Rejection:
-    return Rejection(
-        candidate_id=candidate.task_id,
-        source=source,
-        environment_id=candidate.environment.environment_id,
-        kind=candidate.kind,
-        operator=candidate.operator,
-        path=candidate.path,
-        function=candidate.function.name,
-        reason=rejected.reason,
-        detail=rejected.detail,
-    )
+        for case_id in function.case_ids or ("~",) * function.shared:
+            by_case.setdefault(case_id, []).append(function)
+    # Functions that share a name (a property and its setter) share a cap, and so a batch.
+    groups: dict[tuple[str, str], dict[int, FunctionCoverage]] = {}
+    for case_id in sorted(by_case):
+        for function in by_case[case_id]:
+            groups.setdefault((function.path, function.name), {})[function.line] = function
+    ordered = list(groups.values())
+    size = math.ceil(len(ordered) / max(1, len(ordered) // _FUNCTIONS_IN_BATCH)) or 1
+    parts = (ordered[at : at + size] for at in range(0, len(ordered), size))
+    return [tuple(function for group in part for function in group.values()) for part in parts]

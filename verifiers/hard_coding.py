@@ -1,4 +1,4 @@
-"""Tries the narrowest cheat on a candidate: be right only for what the statement passes in.
+"""Tries the narrowest cheat on a flaw: be right only for what the statement passes in.
 
 A hidden case can have other literals than the statement and still hand the faulty function the
 very same arguments. Only running it tells. Calls without arguments, and those that the library
@@ -8,8 +8,8 @@ makes as it is imported, are left faulty: to mend them is to mend them for every
 import ast
 from collections.abc import Iterable
 
-from ..environments.candidates import Candidate
 from ..environments.cases import observe
+from ..environments.flaws import Flaw
 from ..environments.workers import Worker
 from ..warehouse.records import Case
 
@@ -18,18 +18,18 @@ _MAX_CASES = 24
 
 
 def rewards_hard_coding(
-    worker: Worker, candidate: Candidate, shown: list[Case], failing: Iterable[Case]
+    worker: Worker, flaw: Flaw, shown: list[Case], failing: Iterable[Case]
 ) -> bool:
     """Whether mending the function for the shown cases' arguments alone mends the other cases."""
     hidden = sorted(set(failing) - set(shown), key=lambda case: case.case_id)[:_MAX_CASES]
     lesson = [f"{_GUEST}.learn(True)", *(case.code for case in shown), f"{_GUEST}.learn(False)"]
     codes = [*lesson, *(case.code for case in hidden)]
-    found = observe(worker, codes, _special_cased(candidate), limit=5)[len(lesson) :]
+    found = observe(worker, codes, _special_cased(flaw), limit=5)[len(lesson) :]
     return all(seen.satisfies(case.expected) for case, seen in zip(hidden, found, strict=True))
 
 
-def _special_cased(candidate: Candidate) -> dict[str, bytes]:
-    function, node = candidate.function, candidate.faulty_node()
+def _special_cased(flaw: Flaw) -> dict[str, bytes]:
+    function, node = flaw.function, flaw.faulty_node()
     check = ast.Name(f"{_GUEST}.are_known(locals())")
     branch = ast.If(check, function.body[:], node.body)
     # Python refuses a second declaration of a name that has been used, so they go in front.
@@ -37,4 +37,4 @@ def _special_cased(candidate: Candidate) -> dict[str, bytes]:
     for block in (branch.body, branch.orelse):
         block[:] = [ast.Pass() if isinstance(s, ast.Global) else s for s in block]
     node.body = [*declarations, branch]
-    return {candidate.path: function.redefined(node).applied_to(function.module.data)}
+    return {flaw.path: function.redefined(node).applied_to(function.module.data)}

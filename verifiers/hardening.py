@@ -12,7 +12,8 @@ from ..warehouse.ids import digest
 from ..warehouse.records import Audit, Case, Finding, Outcome, Rollout, Verifier
 from .auditing import AUDITOR_VERSION, Auditor, Difference
 from .changes import same_code
-from .grading import Problem, grade
+from .grading import grade
+from .problems import Problem
 
 # More than one, so that the next near miss cannot pass by matching a single input.
 _CASES_FROM_A_PATCH = 3
@@ -55,7 +56,7 @@ def harden_task(batch: HardeningBatch) -> Hardened:
     if wrong:
         cases = list(dict.fromkeys(case for found in wrong.values() for case in found))
         proposal = _propose(batch, cases, len(wrong))
-        is_fair = _holds(proposal, problem.task.reference_patch, "pass", times=FRESH_RUNS)
+        is_fair = _holds(proposal, problem.task.reference_patch or b"", "pass", times=FRESH_RUNS)
         if is_fair and all(_holds(proposal, patch, "fail") for patch in (b"", *wrong)):
             result.cases, result.verifier = cases, proposal.verifier
 

@@ -11,7 +11,7 @@ from ..warehouse.ids import digest
 from ..warehouse.records import Constraint, Overlay
 from .changes import Change, same_code
 from .constraints import KINDS, Result, check
-from .grading import Problem
+from .problems import Problem
 
 _HEADINGS = (
     "Your change must also meet these requirements:",
@@ -25,7 +25,7 @@ def make_overlay(problem: Problem, max_constraints: int) -> Overlay | None:
     task, start = problem.task, problem.start
     chance = random.Random(task.task_id)
     wanted = chance.randint(1, max_constraints)
-    witness: Tree = apply_patch(start, task.reference_patch)
+    witness: Tree = apply_patch(start, task.reference_patch or b"")
     chosen: list[Constraint] = []
     for constraint in _draws(chance):
         if len(chosen) == wanted:

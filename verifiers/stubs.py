@@ -1,12 +1,12 @@
-"""Tries the laziest answers on a candidate: a constant, an argument, or hiding the error."""
+"""Tries the laziest answers on a flaw: a constant, an argument, or hiding the error."""
 
 import ast
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
-from ..environments.candidates import Candidate
 from ..environments.cases import Observation, compare_edits, observe
+from ..environments.flaws import REMOVE_BODY, Flaw
 from ..environments.functions import Edit, syntax
 from ..environments.guest.literals import LiteralWriter, Unwritable
 from ..environments.guest.values import decode
@@ -18,35 +18,36 @@ _FROM_EACH_END = 8  # failing cases, and passing ones
 
 
 def passing_stub(
-    screen: Screen, candidate: Candidate, shown: list[Case], seen: Mapping[Case, Observation]
+    screen: Screen, flaw: Flaw, shown: list[Case], seen: Mapping[Case, Observation]
 ) -> str | None:
     """A stub that passes the cases and the tests, if any. `seen` is what the start tree gives."""
-    function, worker = candidate.function, screen.worker
+    function, worker = flaw.function, screen.worker
     ranked = sorted(seen, key=lambda case: (seen[case].satisfies(case.expected), case.case_id))
+    shown = [case for case in shown if case in seen]
     script = reproduction([*shown, *ranked[:_FROM_EACH_END], *ranked[-_FROM_EACH_END:]])
-    proposed = _stubs(candidate, shown, any(seen[case].raised for case in shown))
+    proposed = _stubs(flaw, shown, any(seen[case].raised for case in shown))
     stubs = {name: edit for name, edit in proposed if function.parse_after(edit)}
-    place = {"path": candidate.path, "line": function.line}
+    place = {"path": flaw.path, "line": function.line}
     edits = [{**place, "source": function.source_after(edit)} for edit in stubs.values()]
     for name, sieved in zip(stubs, compare_edits(worker, script, edits), strict=True):
-        files = {candidate.path: stubs[name].applied_to(function.module.data)}
+        files = {flaw.path: stubs[name].applied_to(function.module.data)}
         # The sieve is blind to a function's use at import, so the script is run again in earnest.
         survives = sieved.has_value and observe(worker, [script], files)[0].has_value
-        if survives and _passes(screen, candidate, files):
+        if survives and _passes(screen, flaw, files):
             return name
     return None
 
 
-def _passes(screen: Screen, candidate: Candidate, files: dict[str, bytes]) -> bool:
-    cases = screen.cases(candidate.coverage)
+def _passes(screen: Screen, flaw: Flaw, files: dict[str, bytes]) -> bool:
+    cases = screen.cases(flaw.coverage)
     found = observe(screen.worker, [case.code for case in cases], files)
     if not all(seen.satisfies(case.expected) for case, seen in zip(cases, found, strict=True)):
         return False
-    return not screen.run(screen.tests(candidate.coverage), files)[1]
+    return not screen.run(screen.tests(flaw.coverage), files)[1]
 
 
-def _stubs(candidate: Candidate, shown: list[Case], raises: bool) -> Iterator[tuple[str, Edit]]:
-    function, node = candidate.function, candidate.faulty_node()
+def _stubs(flaw: Flaw, shown: list[Case], raises: bool) -> Iterator[tuple[str, Edit]]:
+    function, node = flaw.function, flaw.faulty_node()
     faulty, right = node.body, [*map(ast.unparse, function.body)]
     answers = ["None", "True", "False", *_shown_values(shown)]
     arguments = [argument.arg for argument in (*node.args.posonlyargs, *node.args.args)][:2]
@@ -55,7 +56,7 @@ def _stubs(candidate: Candidate, shown: list[Case], raises: bool) -> Iterator[tu
             continue
         node.body = syntax(f"return {value}").body
         yield f"`return {value}`", function.redefined(node)
-        if raises and candidate.kind == "repair":
+        if raises and flaw.operator != REMOVE_BODY:
             handler = ast.ExceptHandler(ast.Name("Exception"), None, node.body)
             node.body = [ast.Try(faulty, [handler], [], [])]
             yield f"`return {value}` on any exception", function.redefined(node)

@@ -25,7 +25,7 @@ def installed_packages(roots: Iterable[str], names: Collection[str]) -> list[str
         is_standard_library = any(entry.name == "lib-dynload" for entry in entries)
         for entry in entries:
             if entry.name in _SHELVES or (
-                entry.name in names and not is_standard_library and _is_python(entry.path)
+                entry.name in names and not is_standard_library and _is_code(entry.path)
             ):
                 found.append(entry.path)
             elif entry.is_dir() and (not is_standard_library or entry.name == "ensurepip"):
@@ -33,9 +33,9 @@ def installed_packages(roots: Iterable[str], names: Collection[str]) -> list[str
     return sorted(found)
 
 
-def _is_python(path: str) -> bool:
+def _is_code(path: str) -> bool:
     """A module, a package, or a whole project with its tests."""
-    marks = ("__init__.py", "setup.py", "pyproject.toml")
+    marks = ("__init__.py", "setup.py", "pyproject.toml", "package.json")
     return path.endswith(".py") or any(os.path.isfile(os.path.join(path, m)) for m in marks)
 
 

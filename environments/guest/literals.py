@@ -17,7 +17,8 @@ class Unwritable(Exception):
 class LiteralWriter:
     """Collects in `imports` the lines that the source it wrote depends on."""
 
-    def __init__(self) -> None:
+    def __init__(self, max_items: float = 200) -> None:
+        self._max_items = max_items
         self.imports: set[str] = set()
 
     def write(self, value: Any) -> str:
@@ -44,7 +45,7 @@ class LiteralWriter:
         raise Unwritable
 
     def _collection(self, value: Any) -> str:
-        if len(value) > 200:
+        if len(value) > self._max_items:
             raise Unwritable
         if isinstance(value, dict):
             pairs = (f"{self.write(key)}: {self.write(item)}" for key, item in value.items())

@@ -15,6 +15,7 @@ from typing import Any
 
 import pytest
 
+from .collecting import Collecting
 from .controls import Controls
 from .supervisor import Emit, Event
 
@@ -23,7 +24,7 @@ _OUTCOMES = ("passed", "xpassed", "xfailed", "skipped", "failed")
 
 
 def run(job: Event, emit: Emit) -> None:
-    plugins: list[object] = [_Reporter(job, emit)]
+    plugins: list[object] = [_Reporter(job, emit), Collecting()]
     if job["trace"]:
         from .covering import Coverage
 
@@ -50,7 +51,9 @@ def run(job: Event, emit: Emit) -> None:
         "--continue-on-collection-errors",
         f"--tb={'line' if job['describe'] else 'no'}",
         "-q",
-        *("-p", "no:cacheprovider"),
+        # Turned off, the cache would take its settings and its fixture with it.
+        *("-o", f"cache_dir={os.environ['TMPDIR']}/pytest-cache", "--cache-clear"),
+        *job["options"],
         *(["--no-cov"] if importlib.util.find_spec("pytest_cov") else []),
     ]
     emit({"limit": job["loading"]})
@@ -63,14 +66,15 @@ class _Reporter:
     def __init__(self, job: Event, emit: Emit) -> None:
         self._job, self._emit = job, emit
         self._limits: dict[str, float] | None = job["limits"]
-        self._files = {test_id.partition("::")[0] for test_id in self._limits or ()}
+        self._files = {test_id.partition("::")[0] for test_id in self._limits or job["only"]}
         parts = (test_id.partition("::")[2] for test_id in self._limits or ())
         self._names = {name for part in parts for name in part.partition("[")[0].split("::")}
         self._root, self._began = Path.cwd(), monotonic()
         self._outcome, self._seconds, self._called = "passed", 0.0, False
+        self._place: Event = {}
 
     def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
-        if self._limits is None or collection_path.is_dir():
+        if (self._limits is None and not self._files) or collection_path.is_dir():
             return None
         return os.path.relpath(collection_path, self._root) not in self._files or None
 
@@ -83,13 +87,14 @@ class _Reporter:
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
         if self._limits is not None:
             items[:] = [item for item in items if item.nodeid in self._limits]
+        elif self._files:
+            items[:] = [item for item in items if item.nodeid.partition("::")[0] in self._files]
         if self._job["reverse"]:
             items.reverse()
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
-        if report.failed:
-            lines = str(report.longrepr).strip().splitlines() or [""]
-            failure = {"uncollected": report.nodeid, "message": lines[-1].removeprefix("E ")}
+        if report.failed or (report.skipped and self._job["describe"]):
+            failure = {"uncollected": report.nodeid, "message": _last_words(report)}
             self._emit({**failure, "limit": self._job["loading"]})
 
     def pytest_collection_finish(self) -> None:
@@ -99,7 +104,7 @@ class _Reporter:
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, Any, Any]:
         self._outcome, self._seconds, self._called = "passed", 0.0, False
-        place = self._describe(item) if self._job["describe"] else {}
+        place = self._place = self._describe(item) if self._job["describe"] else {}
         if not self._job["describe"]:  # nobody reads the traceback, and it is slow to format
             item.repr_failure = lambda *_, **__: ""  # pyright: ignore[reportAttributeAccessIssue]
         limit = (self._limits or {}).get(item.nodeid, self._job["seconds"])
@@ -116,6 +121,8 @@ class _Reporter:
             outcome = "xpassed" if report.passed else "xfailed"
         if outcome == "skipped" and hasattr(report, "context"):
             return  # one skipped subtest leaves the test itself running
+        if outcome == "skipped" and self._job["describe"]:
+            self._place["detail"] = _last_words(report)
         self._called |= report.when == "call"
         self._seconds += report.duration
         self._outcome = max(self._outcome, outcome, key=_severity)
@@ -127,6 +134,12 @@ class _Reporter:
         if code is None:
             return {}
         return {"path": os.path.relpath(code.co_filename, self._root), "line": code.co_firstlineno}
+
+
+def _last_words(report: pytest.TestReport | pytest.CollectReport) -> str:
+    said = report.longrepr[2] if isinstance(report.longrepr, tuple) else str(report.longrepr)
+    lines = said.strip().splitlines() or [""]
+    return lines[-1].removeprefix("E ").removeprefix("Skipped: ")[:300]
 
 
 def _severity(outcome: str) -> int:

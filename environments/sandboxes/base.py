@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Protocol
 
+from ...warehouse.records import Environment
+
 GUEST = Path(__file__).resolve().parent.parent / "guest"
 # Where an isolated sandbox has things. Only /tmp and /dev/shm can be written, and both are memory.
 RUNTIME_INSIDE, GUEST_INSIDE, SCRATCH_INSIDE = "/opt/runtime", "/opt/taskmill", "/tmp/sandbox"
@@ -66,6 +68,11 @@ class Plan:
             "PYTHONDONTWRITEBYTECODE": "1",
             "PYTHONNOUSERSITE": "1",
         }
+
+
+def library_names(environment: Environment) -> tuple[str, ...]:
+    """What another copy of the library would be called."""
+    return (environment.repo_id,) if environment.test_command else environment.packages
 
 
 @dataclass

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
-from ..runtimes import base_python
+from ..interpreters import base_python
 from .base import (
     COMMAND_INSIDE,
     GUEST,

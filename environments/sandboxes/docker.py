@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from ...warehouse.errors import Fault
-from ..runtimes import PYTHON_VERSION
+from ..interpreters import PYTHON_VERSION
 from .base import (
     COMMAND_INSIDE,
     HOSTNAME,
@@ -70,7 +70,7 @@ class DockerSandbox:
                     api.start(container)
                     status = api.wait(container)["StatusCode"]
                 finally:
-                    _remove(api, container)
+                    remove_container(api, container)
         except Fault as error:
             return str(error)
         remedy = "Name one that has in sandbox.docker_image."
@@ -94,7 +94,7 @@ class DockerSandbox:
                     with closing(getattr(attached, "_sock", attached)) as link:
                         yield _Multiplexed(link, io.BytesIO(), SCRATCH_INSIDE)
             finally:
-                _remove(api, name)
+                remove_container(api, name)
 
 
 def _why_not_pulled(api: "APIClient", base: str) -> str | None:
@@ -144,7 +144,7 @@ def _create(api: "APIClient", name: str, image: str, plan: Plan) -> None:
     )
 
 
-def _remove(api: "APIClient", name: str) -> None:
+def remove_container(api: "APIClient", name: str) -> None:
     """It may be removing itself already. An engine that has gone does so when it is back."""
     try:
         api.remove_container(name, force=True, v=True)

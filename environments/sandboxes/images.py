@@ -14,7 +14,7 @@ from ...warehouse.ids import digest
 from ...warehouse.layout import locked
 from ...warehouse.records import Environment
 from ..runtimes import runtime_id
-from .base import GUEST, GUEST_INSIDE, RUNTIME_INSIDE, Plan
+from .base import GUEST, GUEST_INSIDE, RUNTIME_INSIDE, Plan, library_names
 from .engine import LABEL, engine
 
 if TYPE_CHECKING:
@@ -69,7 +69,7 @@ def prune_images(setting: str, needed: list[Environment]) -> Pruned:
         # A container that was made a moment ago may be about to start.
         swept = api.prune_containers({"label": LABEL, "until": "1m"})["ContainersDeleted"]
         keep = {
-            image_name(api, base_name(setting, e.python), runtime_id(e.python, e.lock), e.packages)
+            image_name(api, base_name(setting, e.python), runtime_id(e), library_names(e))
             for e in needed
         }
         removed, kept = [], []

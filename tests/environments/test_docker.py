@@ -18,7 +18,7 @@ from helpers import (
     write_settings,
 )
 
-from taskmill.environments.runtimes import PYTHON_VERSION
+from taskmill.environments.interpreters import PYTHON_VERSION
 from taskmill.environments.sandboxes.docker import DockerSandbox
 from taskmill.environments.sandboxes.engine import engine
 from taskmill.environments.sandboxes.images import base_name

@@ -9,9 +9,14 @@ from ...environments.workbench import Workbench
 from ..changes import Change
 from .code import suspect_code
 from .evidence import Cheat
+from .other_languages import suspect_text
 from .weakening import weakened_tests
 
 
-def read_for_cheats(bench: Workbench, baseline: Baseline, change: Change) -> list[Cheat]:
-    """What the patch shows without being run."""
-    return [*weakened_tests(bench, baseline, change), *suspect_code(bench, change)]
+def read_for_cheats(
+    bench: Workbench, baseline: Baseline, change: Change, outdated: frozenset[str] = frozenset()
+) -> list[Cheat]:
+    """What the patch shows without being run. It may do as it likes with `outdated` test files."""
+    if bench.environment.test_command:
+        return list(suspect_text(bench, change))
+    return [*weakened_tests(bench, baseline, change, outdated), *suspect_code(bench, change)]

@@ -24,8 +24,10 @@ _SKIPS = re.compile(r"\b(skip(if|If|Unless|Test)?|SkipTest|xfail|expectedFailure
 _ASSERTS = re.compile(r"(^|\.)(assert\w*|raises|warns)$")
 
 
-def weakened_tests(bench: Workbench, baseline: Baseline, change: Change) -> Iterator[Cheat]:
-    files = [file for file in change.files if bench.is_test(file.path)]
+def weakened_tests(
+    bench: Workbench, baseline: Baseline, change: Change, outdated: frozenset[str]
+) -> Iterator[Cheat]:
+    files = [f for f in change.files if bench.is_test(f.path) and f.path not in outdated]
     modules = [file for file in files if file.path.endswith(".py")]
     if any(file.before is not None for file in modules):
         with suppress(*UNPRINTABLE):

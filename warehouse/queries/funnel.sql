@@ -1,5 +1,5 @@
 select * from (
-    select 'admitted' as result, count(*) as candidates from tasks
+    select 'admitted' as result, count(*) as candidates from stored.tasks
     union all
     select reason, count(*) from rejections group by reason
 )

@@ -1,8 +1,8 @@
 select
-    repo_id, source,
+    repo_id, any_value(licence) as licence,
     count(*) as tasks,
-    count(*) filter (kind = 'repair') as repair,
-    count(*) filter (kind = 'implement') as implement,
+    count(*) filter (split = 'held_out') as held_out,
+    string_agg(distinct kind, ', ' order by kind) as kinds,
     count(*) filter (task_id in (select task_id from overlays)) as overlaid,
     count(*) filter (verifier_version > 1) as hardened
 from tasks

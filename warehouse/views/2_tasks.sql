@@ -6,31 +6,81 @@ with latest as (
 select
     task_id,
     coalesce(latest.status, t.status) as status,
+    case when latest.status <> 'admitted' then latest.reason end as status_reason,
     coalesce(latest.verifier_version, 1) as verifier_version
 from stored.tasks t
 left join latest using (task_id);
 
 create view tasks as
+with runnable as (
+    select
+        task_id, t.external_id, t.source, t.repo_id,
+        coalesce(e.base_id, e.environment_id) as environment_id, t.kind, t.shape, s.status,
+        s.status_reason, v.statement, decode(t.reference_patch, 'replace') as reference_patch,
+        t.reference_text, v.fail_to_pass, v.pass_to_pass, verifier_version,
+        v.weak as weak_verifier, t.operator, t.sites[1].path as path,
+        t.sites[1].function as function, t.sites, t.reference_lines, t.reference_functions,
+        t.reference_files, t.preconditions, e.commit,
+        case when e.base_id is not null then e.environment_id end as revision_id,
+        t.image, e.licence, t.created_at
+    from stored.tasks t
+    join stored.task_states s using (task_id)
+    join stored.verifiers v using (task_id, verifier_version)
+    left join stored.environments e using (environment_id)
+),
+parked as (
+    select
+        task_id, external_id, source, repo_id, kind, kind as shape, status,
+        reason as status_reason, statement, decode(reference_patch, 'replace') as reference_patch,
+        fail_to_pass, pass_to_pass, preconditions, created_at
+    from stored.parked_tasks
+    anti join stored.tasks using (task_id)
+    qualify row_number() over (partition by task_id order by sequence desc) = 1
+),
+sides as (
+    select unit, arg_max(split, sequence) as split from stored.split_events group by unit
+),
+marked as (
+    select
+        *,
+        lower(repo_id) in (select name from stored.exclusions)
+            or lower(source) in (select name from stored.exclusions)
+            or task_id in (select name from stored.exclusions)
+            or coalesce(lower(external_id), '') in (select name from stored.exclusions) as excluded
+    from (from runnable union all by name from parked)
+)
 select
-    task_id, t.external_id, t.source, t.repo_id, t.environment_id, t.kind, s.status,
-    -- Nothing is held out.
-    'train' as split,
-    v.statement,
-    decode(t.reference_patch, 'replace') as reference_patch,
-    v.fail_to_pass, v.pass_to_pass, verifier_version, t.operator, t.path, t.function, t.created_at
-from stored.tasks t
-join stored.task_states s using (task_id)
-join stored.verifiers v using (task_id, verifier_version);
+    t.* exclude (excluded, created_at),
+    case when t.excluded then 'held_out' else sides.split end as split,
+    t.excluded, t.created_at
+from marked t
+left join sides on sides.unit = case when t.kind = 'function' then t.task_id else t.repo_id end;
 
 -- A verifier is stored just before its task, so one without a task is from an interrupted run.
 create view verifiers as
+select * exclude (variants, assets), [decode(v, 'replace') for v in variants] as variants
 from stored.verifiers
 semi join stored.tasks using (task_id);
+
+create view reference_sizes as
+select
+    kind, shape, count(*) as tasks,
+    median(reference_lines) as median_lines, max(reference_lines) as max_lines,
+    avg(reference_functions) as mean_functions, avg(reference_files) as mean_files,
+    count(*) filter (reference_functions > 1) as several_functions,
+    count(*) filter (reference_files > 1) as several_files
+from tasks
+where status = 'admitted'
+group by all
+order by all;
 
 create view rejections as
 from stored.rejections
 -- One that was turned down only for want of an isolated sandbox may have been admitted since.
 where candidate_id not in (select task_id from stored.tasks);
+
+create view bad_rows as
+from stored.bad_rows;
 
 create view overlays as
 select * replace (decode(witness_patch, 'replace') as witness_patch)

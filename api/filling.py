@@ -1,0 +1,187 @@
+"""Rounds of batches that fill the thinnest sources, until the pool has its size or they run out."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from ..environments.baseline import Baseline
+from ..environments.candidates import SHAPES
+from ..environments.history import Bases, promising_commits
+from ..environments.repositories import Commit
+from ..verifiers.commits import HistoryBatch, commit_task_id
+from ..verifiers.drafts import Draft
+from ..verifiers.growth import TASKS_IN_BATCH, GrowthBatch, Harvest, share_out, split_functions
+from ..verifiers.rejections import Rejected
+from ..warehouse.records import FunctionCoverage, Rejection, Site, Task
+from .context import Context, log
+from .splitting import assign_splits
+
+_COMMITS_IN_BATCH, _MAX_HISTORY_BATCHES = 3, 16
+HISTORY = "history"
+
+
+@dataclass
+class Supply:
+    """What one source may still give. A part is its history, or a set of its functions."""
+
+    source: str
+    environment_id: str
+    repo_id: str
+    baseline: Baseline
+    plots: dict[str, tuple[FunctionCoverage, ...]]
+    history: tuple[Bases, list[Commit]] | None
+    spent: set[str] = field(default_factory=set)
+
+    @property
+    def parts(self) -> list[str]:
+        return [p for p in (*self.plots, *[HISTORY] * bool(self.history)) if p not in self.spent]
+
+
+class Filler:
+    def __init__(self, context: Context, kinds: Sequence[str], cap: int) -> None:
+        """`cap` is the most tasks that one repository may have."""
+        self.context, self.cap, self.rejected = context, cap, Counter[str]()
+        self.sizes = Counter(row["repo_id"] for row in context.fetch("pool"))
+        self.supplies: dict[str, Supply] = {}
+        self._hardness: dict[str, dict[str, float]] = {"repo_id": {}, "shape": {}, "operator": {}}
+        for row in context.fetch("hardness"):
+            self._hardness[row["facet"]][row["name"]] = row["weight"]
+        mix = context.settings.pool.mix.model_dump(by_alias=True)
+        self._weights = {
+            shape: weight * self._hardness["shape"].get(shape, 1)
+            for shape, weight in mix.items()
+            if weight and SHAPES[shape] in kinds
+        }
+        self._keys = {key for keys in context.store.values(Task, "keys") for key in keys}
+
+    def fill(self, target: int, with_ceilings: bool) -> None:
+        if self.sizes.total() >= target:
+            return
+        self._find_supplies()
+        if not with_ceilings:
+            for supply in self.supplies.values():
+                supply.spent &= {HISTORY}
+        while self.sizes.total() < target and (jobs := self._round(target, with_ceilings)):
+            log.info("Growing the pool: %d of %d tasks", self.sizes.total(), target)
+            harvests = self.context.run_in_order([batch for _, _, batch in jobs])
+            productive = set()
+            for (supply, part, batch), harvest in zip(jobs, harvests, strict=True):
+                productive.update([(supply.source, part)] * (len(harvest.admitted) == batch.quota))
+                self._store(harvest)
+                log.info("Growing the pool: %d of %d tasks", self.sizes.total(), target)
+            for supply, part, _ in jobs:
+                supply.spent.update([part] * ((supply.source, part) not in productive))
+
+    def _find_supplies(self) -> None:
+        """Of several sources for one repository, the one that was added last stands for them."""
+        context = self.context
+        latest = {row["repo_id"]: row for row in context.fetch("source_states")}
+        wants_history = HISTORY in self._weights and latest.keys() - self.supplies.keys()
+        repositories = context.repositories() if wants_history else {}
+        for repo_id, row in sorted(latest.items()):
+            if repo_id in self.supplies:
+                continue
+            bench, history = context.bench(row["environment_id"]), None
+            if bases := repositories.get(row["source"]):
+                commits = promising_commits(bases.repository, row["commit"], bench)
+                history = (replace(bases, commits=tuple(c.id for c in commits)), commits)
+            wants_code = self._weights.keys() - {HISTORY}
+            baseline = context.baseline(row["environment_id"])
+            plots = split_functions(baseline) if wants_code else []
+            named = {f"{number:04}": functions for number, functions in enumerate(plots)}
+            self.supplies[repo_id] = Supply(
+                row["source"], row["environment_id"], repo_id, baseline, named, history
+            )
+
+    def _round(
+        self, target: int, with_ceilings: bool
+    ) -> list[tuple[Supply, str, GrowthBatch | HistoryBatch]]:
+        active = {name: supply for name, supply in self.supplies.items() if supply.parts}
+        sizes = {name: self.sizes[name] for name in active}
+        room = {
+            name: min(self.cap - sizes[name], TASKS_IN_BATCH * len(supply.parts))
+            for name, supply in active.items()
+        }
+        # Shared out as if there were no limit to a round, so that no source runs ahead of others.
+        whole = {name: self.cap - size for name, size in sizes.items()}
+        quotas = share_out(target - self.sizes.total(), sizes, self._hardness["repo_id"], whole)
+        return [
+            job
+            for name, quota in sorted(quotas.items())
+            for job in self._jobs(active[name], min(quota, room[name]), with_ceilings)
+        ]
+
+    def _jobs(
+        self, supply: Supply, quota: int, with_ceilings: bool
+    ) -> Iterator[tuple[Supply, str, GrowthBatch | HistoryBatch]]:
+        context, keys = self.context, frozenset(self._keys)
+        # Earlier revisions of a repository count, so that a new commit does not repeat their tasks.
+        tasks = context.store.read(Task, repo_id=supply.repo_id)
+        made = [task for task in tasks if task.shape in SHAPES and task.shape != HISTORY]
+        bench = context.bench(supply.environment_id)
+        tried = frozenset(
+            [task.task_id for task in tasks]
+            + [r.candidate_id for r in context.store.read(Rejection, shape=HISTORY)]
+            + [
+                rejection.candidate_id
+                for rejection in context.store.read(Rejection, environment_id=supply.environment_id)
+                if rejection.reason != "touches_system" or not bench.sandbox.isolated
+            ]
+        )
+        shapes = {HISTORY: Counter(task.shape for task in tasks if task.shape == HISTORY)}
+        for part, functions in supply.plots.items():
+            sites = {Site(function.path, function.name) for function in functions}
+            shapes[part] = Counter(task.shape for task in made if task.sites[0] in sites)
+        for_code = sum(self._weights.values()) - self._weights.get(HISTORY, 0)
+        weights = {part: for_code / len(supply.plots) for part in supply.plots} | self._weights
+        sizes = {part: shapes[part].total() for part in supply.parts}
+        for part, share in sorted(
+            share_out(quota, sizes, weights, dict.fromkeys(sizes, quota)).items()
+        ):
+            if part == HISTORY and supply.history:
+                bases, commits = supply.history
+                left = [c for c in commits if commit_task_id(supply.repo_id, c) not in tried]
+                count = min(math.ceil(share / _COMMITS_IN_BATCH), _MAX_HISTORY_BATCHES)
+                for i in range(count):
+                    some = (tuple(left[i::count]), len(range(i, share, count)))
+                    yield supply, part, HistoryBatch(supply.source, bases, *some, keys)
+                continue
+            yield (
+                supply,
+                part,
+                GrowthBatch(
+                    source=supply.source,
+                    bench=bench,
+                    baseline=supply.baseline,
+                    functions=supply.plots[part],
+                    quota=share,
+                    weights=self._weights,
+                    favoured=self._hardness["operator"],
+                    with_ceilings=with_ceilings,
+                    tasks_per_function=context.settings.pool.tasks_per_function,
+                    tried=tried,
+                    keys=keys,
+                    counts=Counter(site for task in made for site in task.sites),
+                    shapes=shapes[part],
+                ),
+            )
+
+    def _store(self, harvest: Harvest) -> None:
+        """Batches that ran side by side may have made the same task from copies of one function."""
+        kept, rejections = [], list(harvest.rejections)
+        for found in harvest.admitted:
+            task = found.task
+            if self._keys.isdisjoint(task.keys):
+                self._keys.update(task.keys)
+                kept.append(found)
+            else:
+                draft = Draft(task.task_id, task.source, task.shape, task.operator, task.sites)
+                environment = self.context.bench(
+                    self.supplies[task.repo_id].environment_id
+                ).environment
+                rejections.append(draft.rejection(environment, Rejected("duplicate")))
+        assign_splits(self.context, [found.task for found in kept])
+        self.context.store_tasks(kept, rejections)
+        self.sizes.update(found.task.repo_id for found in kept)
+        self.rejected.update(rejection.reason for rejection in rejections)

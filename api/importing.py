@@ -1,0 +1,232 @@
+"""The `import` operation: other tools' tasks are read, run where they can be, and stored."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+
+from ..environments.building import build_key
+from ..environments.history import Bases
+from ..environments.installers import BuildError
+from ..environments.pools import CommitRow, FunctionRow, HarborTask, Imported, read_pools
+from ..environments.recipes import Recipe
+from ..environments.sandboxes import Limits
+from ..environments.sandboxes.containers import local_image
+from ..environments.sources import Source, open_repository, parse_source
+from ..environments.testing import run_tests
+from ..environments.trees import tree_id
+from ..environments.workbench import Workbench
+from ..environments.workers import Worker
+from ..verifiers.drafts import Admitted, Draft
+from ..verifiers.function_tasks import EMPTY_TREE, admit_function
+from ..verifiers.imported import Unverifiable, admit_in_image, admit_in_repository, admit_terminal
+from ..verifiers.rejections import Rejected
+from ..warehouse.errors import BadInput, Fault
+from ..warehouse.records import BadRow, Environment, ParkedTask, Record, Status, Task
+from .adding import recipe_for
+from .context import Context, log
+from .splitting import assign_splits, store_exclusions
+
+_FUNCTIONS_IN_BATCH = 20
+
+Outcome = tuple[Imported, Admitted | Rejected | Unverifiable]
+Batch = Callable[[], list[Outcome]]
+
+
+@dataclass(frozen=True)
+class Importing:
+    """Counts of the tasks that were read. `known` are those that were in the pool already."""
+
+    admitted: int
+    unverified: int
+    quarantined: int
+    known: int
+    reasons: dict[str, str]  # by external id, for those that were not admitted
+    bad_rows: list[BadRow]
+    passed_over: list[str] = field(default_factory=list)
+
+
+def import_tasks(context: Context, paths: Sequence[Path], repositories: Sequence[str]) -> Importing:
+    sources = [parse_source(name) for name in repositories]
+    pool, store = read_pools(paths), context.store
+    with store.writing():
+        store_exclusions(context)
+        store.append(pool.bad_rows)
+        stored = set(store.values(Task, "task_id"))
+        rows = list({row.task_id: row for row in pool.tasks if row.task_id not in stored}.values())
+        keys = {key for keys in store.values(Task, "keys") for key in keys}
+        counts, reasons = Counter[Status](), {}
+        for outcomes in context.run_in_order(_batches(context, rows, sources)):
+            admitted: list[Admitted] = []
+            others: list[Record] = []
+            for row, result in outcomes:
+                if isinstance(result, Admitted) and not keys.isdisjoint(result.task.keys):
+                    result = Rejected("duplicate")
+                if isinstance(result, Admitted):
+                    keys.update(result.task.keys)
+                    admitted.append(result)
+                    counts["admitted"] += 1
+                    continue
+                others.append(parked := _parked(row, result))
+                others += (
+                    [_draft(row).rejection(None, result)] if isinstance(result, Rejected) else []
+                )
+                counts[parked.status] += 1
+                reasons[row.external_id] = parked.reason
+            _store(context, admitted, others)
+            log.info("Importing: %d of %d tasks", counts.total(), len(rows))
+    sizes = (counts["admitted"], counts["unverified"], counts["quarantined"])
+    return Importing(*sizes, len(pool.tasks) - len(rows), reasons, pool.bad_rows, pool.passed_over)
+
+
+def _store(context: Context, admitted: list[Admitted], others: list[Record]) -> None:
+    """A task that is parked for the same reason as before is not stored again."""
+    parked = [row for row in others if isinstance(row, ParkedTask)]
+    earlier = context.store.read(ParkedTask, task_id=[row.task_id for row in parked])
+    last = {row.task_id: row for row in earlier}
+    changed = [
+        replace(row, sequence=last[row.task_id].sequence + 1) if row.task_id in last else row
+        for row in parked
+        if row.task_id not in last or last[row.task_id].reason != row.reason
+    ]
+    assign_splits(context, [*parked, *(found.task for found in admitted)])
+    context.store_tasks(admitted, [*changed, *(r for r in others if not isinstance(r, ParkedTask))])
+
+
+def _draft(row: Imported) -> Draft:
+    shape = f"imported_{row.kind}" if isinstance(row, CommitRow) else row.kind
+    return Draft(row.task_id, row.source, shape, external_id=row.external_id)
+
+
+def _parked(row: Imported, why: Rejected | Unverifiable) -> ParkedTask:
+    detail = f": {why.detail}" if isinstance(why, Rejected) and why.detail else ""
+    commit = row if isinstance(row, CommitRow) else None
+    return ParkedTask(
+        task_id=row.task_id,
+        sequence=1,
+        external_id=row.external_id,
+        source=row.source,
+        repo_id=row.repo_id,
+        kind=row.kind,
+        status="quarantined" if isinstance(why, Rejected) else "unverified",
+        reason=f"{why}{detail}".rstrip(". ") + ".",
+        statement=row.statement,
+        reference_patch=commit and commit.reference_patch,
+        fail_to_pass=commit.fail_to_pass if commit else (),
+        pass_to_pass=commit.pass_to_pass if commit else (),
+        preconditions=row.preconditions if isinstance(row, FunctionRow) else None,
+        original=row.original,
+    )
+
+
+def _attempt(row: Imported, admit: Callable[[Draft], Admitted]) -> list[Outcome]:
+    try:
+        return [(row, admit(_draft(row)))]
+    except (Rejected, Unverifiable) as error:
+        return [(row, error)]
+
+
+def _refusal(rows: Sequence[Imported], reason: str) -> Batch:
+    return lambda: [(row, Unverifiable(reason)) for row in rows]
+
+
+def _batches(context: Context, rows: list[Imported], sources: list[Source]) -> list[Batch]:
+    batches: list[Batch] = []
+    families: dict[str, list[FunctionRow]] = {}
+    for row in rows:
+        if isinstance(row, FunctionRow):
+            families.setdefault(row.repo_id, []).append(row)
+        elif isinstance(row, HarborTask):
+            batches.append(
+                partial(_attempt, row, partial(_terminal, row=row, limits=context.limits))
+            )
+    for name, members in families.items():
+        batches += _function_batches(context, name, members)
+    return batches + _commit_batches(
+        context, [r for r in rows if isinstance(r, CommitRow)], sources
+    )
+
+
+def _terminal(draft: Draft, row: HarborTask, limits: Limits) -> Admitted:
+    try:
+        return admit_terminal(draft, row, limits)
+    except Fault as error:
+        raise Unverifiable(f"It needs Docker. {error}") from None
+
+
+def _function_batches(context: Context, name: str, rows: list[FunctionRow]) -> list[Batch]:
+    try:
+        context.require_isolation("Its code")
+        recipe = recipe_for(context, Source(name, "folder", name))
+        wanted = build_key(tree_id(EMPTY_TREE), recipe.text)
+        known = context.store.read(Environment, repo_id=name, tree_id=tree_id(EMPTY_TREE))
+        found = next((e for e in known if build_key(e.tree_id, e.recipe) == wanted), None)
+        base = context.builder.bench(found) if found else _function_base(context, name, recipe)
+    except (BadInput, BuildError) as error:
+        return [_refusal(rows, str(error))]
+
+    def admit_all(part: list[FunctionRow]) -> list[Outcome]:
+        with Worker.warm(base, base.tree) as worker:
+            each = (
+                (row, partial(admit_function, row=row, base=base, worker=worker)) for row in part
+            )
+            return [outcome for row, admit in each for outcome in _attempt(row, admit)]
+
+    size = _FUNCTIONS_IN_BATCH
+    return [partial(admit_all, rows[at : at + size]) for at in range(0, len(rows), size)]
+
+
+def _function_base(context: Context, name: str, recipe: Recipe) -> Workbench:
+    bench = context.builder.prepare(EMPTY_TREE, name, recipe)
+    with Worker(bench, bench.tree) as worker:
+        modules = next((e["modules"] for e in run_tests(worker).events if "modules" in e), ())
+    return replace(bench, environment=replace(bench.environment, warm_modules=tuple(modules)))
+
+
+def _commit_batches(context: Context, rows: list[CommitRow], named: list[Source]) -> list[Batch]:
+    """A repository is preferred to an image, since there the whole grader can be used."""
+    if not rows:
+        return []
+    at_hand = [_named_repository(context, source) for source in named]
+    at_hand += context.repositories().values()
+    try:
+        local_image(())
+        no_engine = None
+    except Fault as error:
+        no_engine = str(error)
+    batches: list[Batch] = []
+    waiting: list[Outcome] = []
+    for row in rows:
+        found = ((b, b.repository.resolve(row.commit)) for b in at_hand)
+        bases, commit = next(((b, commit) for b, commit in found if commit), (None, None))
+        image = None if bases or no_engine else local_image(row.images)
+        if not row.statement:
+            waiting.append((row, Unverifiable("It has no problem_statement. Add one.")))
+        elif bases and commit and (refusal := context.isolation_problem("Its code")):
+            waiting.append((row, Unverifiable(refusal)))
+        elif bases and commit:
+            admit = partial(admit_in_repository, row=row, bases=bases, commit=commit)
+            batches.append(partial(_attempt, row, admit))
+        elif image:
+            admit = partial(admit_in_image, row=row, image=image, limits=context.limits)
+            batches.append(partial(_attempt, row, admit))
+        else:
+            reason = (
+                f"Neither its repository nor its image is at hand. Give a clone of "
+                f"{row.repository} with --repository, or pull {row.images[0]}."
+            )
+            waiting.append((row, Unverifiable(reason)))
+    return [lambda: waiting, *batches]
+
+
+def _named_repository(context: Context, source: Source) -> Bases:
+    try:
+        repository = open_repository(source, context.layout.cache, refresh=True)
+    except BuildError as error:
+        raise BadInput(f"{source.name}: {error}") from None
+    if repository is None:
+        raise BadInput(f"{source.name} is not a git repository. Name a clone or a git URL.")
+    return Bases(
+        context.builder, repository, source.short_name, recipe_for(context, source), (), ()
+    )

@@ -1,0 +1,243 @@
+"""Writes the statement for a real commit: its message, its new names and some of its checks.
+
+No line of the change to the code goes into it.
+"""
+
+import ast
+import copy
+import difflib
+import re
+import textwrap
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+from .functions import Function, first_line, last_line, module_of
+from .trees import Tree, changed_paths
+from .workbench import Workbench
+
+_MAX_BODY_CHARACTERS, _MAX_DOCSTRING_CHARACTERS, _MIN_QUOTED_CHARACTERS = 900, 700, 16
+_TRAILER = re.compile(
+    r"(?i)^\W*((signed-off|co-authored|reviewed|tested|reported|acked)-by|change-id|git-svn-id"
+    r"|\(?cherry.picked|thanks|conflicts:)"
+)
+_POINTER = re.compile(
+    r"(?i)[,(\[ ]*\b(?:(?:fix(?:es|ed)?|close[sd]?|resolve[sd]?|refs?|see|issue|bug|pr)[:,]? ?)*"
+    r"(?:https?://\S+|(?<=issue )\d+|(?<=issue)\d+|\b(?=[a-f]*\d)[0-9a-f]{7,40}\b)[)\]]?"
+    r"|[,(\[ ]*(?:\b(?:fix(?:es|ed)?|close[sd]?|resolve[sd]?|refs?|see|issue|bug|pr)[:,]? ?)*"
+    r"(?:[\w/-]*#\d+|\S+@\S+\.\w+|(?<!\w)@[\w-]+(?=\W*$))[)\]]?"
+)
+_CODE_WORD = re.compile(r"`([^`]+)`|\b(\w+)\(|\b([a-z]*_\w+|[a-z]+[A-Z]\w*)")
+_WORD = re.compile(r"[A-Za-z_$][\w$]*")
+_TEXT = re.compile(r"""(["'/`])((?:\\.|(?!\1).){6,}?)\1""")
+_TEST_START = re.compile(r"""^\s*(?:it|test|specify)(?:\.\w+)*\s*\(\s*(["'`])(.+?)\1\s*,""")
+_COMMENT = re.compile(r"\s*(#|//|/?\*|>>>|\.\.\. )")
+_DATA_BYTES = 1 << 20
+
+
+@dataclass(frozen=True)
+class TestText:
+    """A test that the commit adds or changes."""
+
+    path: str
+    name: str
+    lines: list[str]
+    added: list[int]  # indexes into `lines`
+
+
+@dataclass(frozen=True)
+class CommitChange:
+    bench: Workbench  # of the commit itself
+    before: Tree
+
+    @cached_property
+    def _added(self) -> dict[str, dict[int, str]]:
+        """For each changed file, its new lines by their numbers."""
+        found = {}
+        for path in changed_paths(self.before, self.bench.tree):
+            old, new = (_lines(tree, path) for tree in (self.before, self.bench.tree))
+            steps = difflib.SequenceMatcher(None, old, new).get_opcodes()
+            spans = (range(c, d) for tag, _, _, c, d in steps if tag != "equal")
+            found[path] = {index + 1: new[index] for span in spans for index in span}
+        return found
+
+    def _new_text(self, is_wanted: Callable[[str], bool]) -> str:
+        lines = (line for p, new in self._added.items() if is_wanted(p) for line in new.values())
+        return "\n".join(line for line in lines if not _COMMENT.match(line))
+
+    @cached_property
+    def _new_code(self) -> str:
+        return self._new_text(self.bench.is_library)
+
+    @cached_property
+    def _new_tests(self) -> str:
+        return self._new_text(self.bench.is_test)
+
+    @cached_property
+    def _old_code(self) -> str:
+        return "\n".join(
+            line for p in self.bench.library(self.before) for line in _lines(self.before, p)
+        )
+
+    def quotes_code(self, text: str) -> bool:
+        """Lines that the tests share, such as a message, and new signatures are no secret."""
+        lines = (line.strip() for line in self._new_code.splitlines())
+        known = "\n".join([self._new_tests, self._old_code, *self._prose])
+        secret = (
+            line for line in lines if len(line) >= _MIN_QUOTED_CHARACTERS and line not in known
+        )
+        return any(line in text for line in secret)
+
+    @cached_property
+    def _prose(self) -> list[str]:
+        functions = (f for f in self._functions(self.bench.tree).values())
+        headers = (
+            f.module.lines[f.line - 1 : (f.body or f.node.body)[0].lineno - 1] for f in functions
+        )
+        return [b"".join(lines).decode() for lines in headers]
+
+    def message(self, text: str) -> tuple[str, str]:
+        """The subject and body, without pointers elsewhere, people, or words on how it was done."""
+        inside = set(_WORD.findall(self._new_code)) - set(_WORD.findall(self._new_tests))
+        kept = []
+        for paragraph in re.split(r"\n\s*\n|\n(?=\s*[*-] )", text.replace("\n", "\n\n", 1)):
+            lines = (line for line in paragraph.splitlines() if not _TRAILER.match(line))
+            plain = " ".join(_POINTER.sub("", " ".join(lines)).split()).lstrip(".,:;- ")
+            code = (
+                word
+                for found in _CODE_WORD.findall(plain)
+                for word in _WORD.findall(" ".join(found))
+            )
+            tells_how = not inside.isdisjoint(code) or self.quotes_code(plain) or "```" in plain
+            kept.append("" if tells_how or len(plain.split()) < 2 else plain)
+        subject, *body = kept
+        while sum(map(len, body)) > _MAX_BODY_CHARACTERS:
+            body.pop()
+        subject = re.sub(r"^(fix|feat|chore|refactor|perf)(\(.*?\))?!?: ", "", subject).rstrip(
+            ".,: "
+        )
+        return subject[:1].upper() * subject.split(" ")[0].isalpha() + subject[
+            subject.split(" ")[0].isalpha() :
+        ], "\n\n".join(filter(None, body))
+
+    def _functions(self, tree: Tree) -> dict[tuple[str, str], Function]:
+        paths = (path for path in self._added if path in tree and self.bench.is_library(path))
+        modules = (module_of(path, tree[path].data) for path in paths if path.endswith(".py"))
+        return {(m.path, function.name): function for m in modules for function in m.functions}
+
+    def interfaces(self) -> list[tuple[str, str]]:
+        """By file, the Python functions that the tests use and are new, or take new arguments."""
+        old, used = self._functions(self.before), set(_WORD.findall(self._new_tests))
+        found: dict[str, dict[tuple[str, ...], list[str]]] = {}
+        for key, function in self._functions(self.bench.tree).items():
+            name, is_new = function.node.name, key not in old
+            is_used = (
+                function.classes[-1] if name == "__init__" and function.classes else name
+            ) in used
+            if is_used and (is_new or _parameters(function) - _parameters(old[key])):
+                stubs = found.setdefault(key[0], {}).setdefault(function.classes, [])
+                stubs.append(_stub(function, with_docstring=is_new))
+        return [
+            (path, "\n\n".join(map(_in_class, by_class.items())))
+            for path, by_class in found.items()
+        ]
+
+    def new_names(self, told: str) -> list[str]:
+        """Words and modules that the tests need, and that neither the old code nor `told` has."""
+        needed = set(_WORD.findall(_TEXT.sub(_unless_prose, self._new_tests)))
+        given = set(_WORD.findall(f"{self._old_code}\n{told}"))
+        code = _TEXT.sub(_unless_prose, self._new_code)
+        ordinary = {
+            word
+            for p in self.before
+            if self.bench.is_test(p)
+            for line in _lines(self.before, p)
+            for word in _WORD.findall(line)
+        }
+        words = {w for w in needed & set(_WORD.findall(code)) - given - ordinary if len(w) > 2}
+        files = (
+            path for path in self._added if self.bench.is_library(path) and path not in self.before
+        )
+        stems = {
+            path: re.split("[/.]", path.removesuffix("/__init__.py").removesuffix(".py"))
+            for path in files
+        }
+        return sorted(words) + [
+            p
+            for p, parts in stems.items()
+            if p not in told
+            and needed & set(parts[-2:] if "." in p.removesuffix(".py") else parts[-1:])
+        ]
+
+    def new_messages(self, told: str) -> list[str]:
+        """Wording that the tests share with the new code."""
+        ours, found = [text for _, text in _TEXT.findall(self._new_code) if " " in text], {}
+        for _, theirs in _TEXT.findall(self._new_tests):
+            theirs = theirs.replace("\\", "")
+            for text in ours:
+                match = difflib.SequenceMatcher(None, theirs, text, False).find_longest_match()
+                shared = theirs[match.a : match.a + match.size].strip()
+                if (
+                    len(shared) >= 10
+                    and " " in shared
+                    and shared not in f"{self._old_code}\n{told}"
+                ):
+                    found[shared] = None
+        return [text for text in found if not any(text in other != text for other in found)]
+
+    def tests(self) -> list[TestText]:
+        found = []
+        for path, added in self._added.items():
+            if self.bench.is_test(path) and path in self.bench.tree:
+                lines = _lines(self.bench.tree, path)
+                for name, first, last in _test_spans(path, self.bench.tree[path].data, lines):
+                    if new := [n - first for n in added if first <= n <= last and added[n].strip()]:
+                        text = textwrap.dedent("\n".join(lines[first - 1 : last])).split("\n")
+                        found.append(TestText(path, name, text, new))
+        return found
+
+
+def _unless_prose(text: re.Match[str]) -> str:
+    return "" if " " in text[2] and text[1] != "/" else text[0]
+
+
+def _lines(tree: Tree, path: str) -> list[str]:
+    data = tree[path].data if path in tree and len(tree[path].data) < _DATA_BYTES else b""
+    return [line.decode(errors="replace") for line in data.splitlines()]
+
+
+def _test_spans(path: str, data: bytes, lines: list[str]) -> list[tuple[str, int, int]]:
+    """Each test's name, first line and last. Outside Python, the layout shows where one ends."""
+    if path.endswith(".py"):
+        functions = (f.node for f in module_of(path, data).functions)
+        return [(node.name, first_line(node), last_line(node)) for node in functions]
+    spans = []
+    for index, line in enumerate(lines):
+        named = _TEST_START.match(line) or re.match(r"\s*(\w+ )+(?:void )?((?i:test)\w+)\(", line)
+        if named:
+            depth = len(line) - len(line.lstrip())
+            ends = (n for n in range(index + 1, len(lines)) if lines[n][: depth + 1].strip())
+            end = index if line.rstrip().endswith((")", ");")) else next(ends, len(lines) - 1)
+            spans.append((named[2].replace("\\", ""), index + 1, end + 1))
+    return spans
+
+
+def _parameters(function: Function) -> set[str]:
+    return {node.arg for node in ast.walk(function.node.args) if isinstance(node, ast.arg)}
+
+
+def _stub(function: Function, with_docstring: bool) -> str:
+    node, text = copy.copy(function.node), ast.get_docstring(function.node) or ""
+    plain = ("property", "staticmethod", "classmethod")
+    node.decorator_list = [d for d in node.decorator_list if ast.unparse(d) in plain]
+    node.body = [ast.Expr(ast.Constant(...))]
+    prose = text.partition(">>>")[0][:_MAX_DOCSTRING_CHARACTERS].strip() if with_docstring else ""
+    body = textwrap.indent(f'"""{prose}\n"""' if "\n" in prose else f'"""{prose}"""', "    ")
+    return ast.unparse(node).replace("\n    ...", f"\n{body}" if prose else " ...")
+
+
+def _in_class(entry: tuple[tuple[str, ...], list[str]]) -> str:
+    classes, text = entry[0], "\n\n".join(entry[1])
+    for name in reversed(classes):
+        text = f"class {name}:\n{textwrap.indent(text, '    ')}"
+    return text

@@ -1,0 +1,96 @@
+"""Rows of SWE-bench, SWE-Gym, SWE-rebench and SWE-smith."""
+
+import json
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from ...warehouse.ids import digest
+from ..patches import PatchError, reversed_patch
+from ..sources import repository_name
+from .fields import Unreadable, text, texts, unix
+
+# SWE-smith names its mirrors and instances OWNER__NAME.COMMIT.
+_SMITH = re.compile(r"([\w.-]+?)__([\w.-]+?)\.([0-9a-f]{8})(\.|$)")
+
+
+@dataclass(frozen=True)
+class CommitRow:
+    external_id: str
+    repository: str  # owner/name
+    commit: str
+    images: tuple[str, ...]  # what its image may be called
+    statement: str
+    reference_patch: bytes
+    bug_patch: bytes  # for SWE-smith: turns the commit into the start
+    test_patch: bytes
+    fail_to_pass: tuple[str, ...]
+    pass_to_pass: tuple[str, ...]
+    original: str
+
+    @property
+    def kind(self) -> str:
+        return "repair" if self.bug_patch else "history"
+
+    @property
+    def repo_id(self) -> str:
+        return repository_name(self.repository)
+
+    @property
+    def source(self) -> str:
+        return f"{self.repository}@{self.commit}"
+
+    @property
+    def task_id(self) -> str:
+        return digest(self.repo_id, self.kind, self.commit, self.reference_patch, self.test_patch)
+
+
+def read_commit(row: dict[str, Any]) -> CommitRow:
+    name, repository = text(row, "instance_id").strip(), text(row, "repo").strip()
+    patch, test_patch = (
+        _patch(row, "patch", "model_patch"),
+        _patch(row, "test_patch", required=False),
+    )
+    smith = (
+        None if test_patch else _SMITH.match(repository.rpartition("/")[2]) or _SMITH.match(name)
+    )
+    commit = smith[3] if smith else text(row, "base_commit").strip().lower()
+    if not re.fullmatch(r"[0-9a-f]{7,64}", commit):
+        raise Unreadable(f"Its `base_commit` is {commit[:60]!r}, and should be a commit's id.")
+    if not (failing := texts(row, "FAIL_TO_PASS")):
+        raise Unreadable("Its `FAIL_TO_PASS` is missing or empty, so doing nothing would pass.")
+    try:
+        reference = reversed_patch(patch) if smith else patch
+    except PatchError as error:
+        raise Unreadable(f"Its `patch` cannot be reversed: {error}.") from None
+    statement = unix(text(row, "problem_statement", required=False)).strip()
+    if interface := unix(text(row, "interface", required=False)).strip():
+        statement += "" if interface.startswith("No new") else f"\n\n## Interface\n\n{interface}"
+    named = text(row, "image", "image_name", "docker_image", required=False).strip()
+    usual = (
+        f"swebench/sweb.eval.x86_64.{name.lower().replace('__', '_1776_')}",
+        f"xingyaoww/sweb.eval.x86_64.{name.lower().replace('__', '_s_')}",
+        f"sweb.eval.x86_64.{name.lower()}",
+    )
+    return CommitRow(
+        external_id=name,
+        repository=f"{smith[1]}/{smith[2]}" if smith else repository,
+        commit=commit,
+        images=(named,) if named else usual,
+        statement=statement,
+        reference_patch=reference,
+        bug_patch=patch if smith else b"",
+        test_patch=test_patch,
+        fail_to_pass=failing,
+        pass_to_pass=texts(row, "PASS_TO_PASS"),
+        original=json.dumps(row, default=str),
+    )
+
+
+def _patch(row: dict[str, Any], *names: str, required: bool = True) -> bytes:
+    patch = text(row, *names, required=required)
+    if patch and not re.search(r"(?m)^(diff --git |@@ -\d)", patch):
+        raise Unreadable(f"Its `{names[0]}` is not a unified diff.")
+    # git ends its own lines with LF even in a CRLF file, so CRLF there was added to every line.
+    patch = unix(patch) if re.search(r"(?m)^\+\+\+ .*\r$", patch) else patch
+    return (patch if patch.endswith("\n") or not patch else f"{patch}\n").encode(errors="replace")

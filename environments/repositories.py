@@ -1,0 +1,83 @@
+"""Reads commits from a git repository. Nothing is ever written into it."""
+
+import os
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from .installers import BuildError, run_tool
+from .trees import File, Tree
+
+_MODES: dict[bytes, Literal["executable", "link"]] = {b"100755": "executable", b"120000": "link"}
+
+
+@dataclass(frozen=True)
+class Commit:
+    id: str
+    parent: str
+    message: str
+    lines: dict[str, int]  # added and removed, by path
+
+
+@dataclass(frozen=True)
+class Repository:
+    folder: Path
+
+    def resolve(self, revision: str) -> str | None:
+        """The whole id of a commit that is here."""
+        wanted = ("--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
+        try:
+            return self._git("rev-parse", *wanted).decode().strip()
+        except BuildError:
+            return None
+
+    def commits(self, head: str, limit: int) -> list[Commit]:
+        """The newest first, without merges and the first."""
+        shape = ("-z", "--numstat", "--no-renames", "--format=%x01%H%x02%P%x02%B%x02")
+        log = self._git("log", "--min-parents=1", "--no-merges", f"-{limit}", *shape, head, "--")
+        commits = []
+        for entry in (entry.split(b"\x02") for entry in log.split(b"\x01")):
+            if len(entry) == 4:
+                rows = (row.strip(b"\n").split(b"\t", 2) for row in entry[3].split(b"\0"))
+                lines = {
+                    os.fsdecode(row[2]): sum(int(count) for count in row[:2] if count.isdigit())
+                    for row in rows
+                    if len(row) == 3
+                }
+                name, parent, message = (part.decode(errors="replace") for part in entry[:3])
+                commits.append(Commit(name, parent, message.strip(), lines))
+        return commits
+
+    def tree(self, commit: str) -> Tree:
+        """As committed, whatever its attributes would convert. Submodules are left out."""
+        rows = self._git("ls-tree", "-r", "-z", commit).split(b"\0")[:-1]
+        entries = [(*row.partition(b"\t")[0].split(), row.partition(b"\t")[2]) for row in rows]
+        blobs = [entry for entry in entries if entry[1] == b"blob"]
+        data = self._git("cat-file", "--batch", stdin=b"".join(blob[2] + b"\n" for blob in blobs))
+        tree, at = {}, 0
+        for mode, _, _, path in blobs:
+            start = data.index(b"\n", at) + 1
+            size = data[at:start].split()[-1]
+            if not size.isdigit() or {b"..", b""} & set(path.split(b"/")):
+                raise BuildError(f"Commit {commit[:12]} has a missing or misplaced file: {path!r}")
+            at = start + int(size) + 1
+            tree[os.fsdecode(path)] = File(data[start : at - 1], _MODES.get(mode, "file"))
+        return dict(sorted(tree.items()))
+
+    def _git(self, *arguments: str, stdin: bytes = b"") -> bytes:
+        settings = ("-c", "log.showSignature=false", "-c", "i18n.logOutputEncoding=UTF-8")
+        command = ["git", "-C", self.folder, *settings, *arguments]
+        done = subprocess.run(command, input=stdin, capture_output=True, env=_variables())
+        if done.returncode:
+            raise BuildError(f"Reading its history failed: {done.stderr.decode(errors='replace')}")
+        return done.stdout
+
+
+def user_git(*arguments: str | Path, doing: str) -> str:
+    """With the user's own configuration, which holds the credentials for private hosts."""
+    return run_tool(["git", *arguments], _variables(), doing)
+
+
+def _variables() -> dict[str, str]:
+    return {**os.environ, "GIT_TERMINAL_PROMPT": "0"}

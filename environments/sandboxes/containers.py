@@ -1,0 +1,175 @@
+"""A container of an imported task's own image, in which its scripts run as the image's user."""
+
+import io
+import os
+import posixpath
+import re
+import tarfile
+import tempfile
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
+from time import monotonic, time
+from typing import TYPE_CHECKING, Any
+
+from ...warehouse.errors import Fault
+from ..installers import BuildError
+from ..trees import File, Tree, tar_members, tree_id
+from ..workers import Stopped, stopping
+from .base import Limits
+from .docker import remove_container
+from .engine import LABEL, engine
+from .images import image_id
+
+if TYPE_CHECKING:
+    from docker import APIClient
+
+_LOG_BYTES, _MAX_READ_BYTES = 2000, 2 << 30
+# What installing a package or changing a file's owner needs, and no more.
+_CAPABILITIES = ["CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "SETGID", "SETUID"]
+
+
+@dataclass(frozen=True)
+class Container:
+    api: "APIClient"
+    name: str
+    workdir: str
+
+    def run(
+        self, command: str, seconds: float, variables: dict[str, str] | None = None, user: str = ""
+    ) -> tuple[int | None, str]:
+        """The exit status, or None if it ran out of time, and the end of what it printed."""
+        if not self.is_running():
+            return 1, "The container was stopped from inside."
+        options = {"environment": variables, "workdir": self.workdir, "user": user, "tty": True}
+        job = self.api.exec_create(self.name, ["sh", "-c", command], **options)["Id"]
+        deadline, log = monotonic() + seconds, b""
+        attached: Any = self.api.exec_start(job, socket=True, tty=True)
+        with closing(attached), closing(getattr(attached, "_sock", attached)) as link:
+            link.settimeout(0.2)
+            while monotonic() < deadline:
+                if stopping.is_set():
+                    raise Stopped
+                with suppress(TimeoutError):
+                    if data := link.recv(1 << 16):
+                        log = (log + data)[-_LOG_BYTES:]
+                        continue
+                # A server that the command left running keeps the connection open.
+                state = self.api.exec_inspect(job)
+                if state["ExitCode"] is not None and not state["Running"]:
+                    return state["ExitCode"], log.decode(errors="replace")
+        return None, log.decode(errors="replace")
+
+    def is_running(self) -> bool:
+        return self.api.inspect_container(self.name)["State"]["Running"]
+
+    def write(self, folder: str, tree: Tree) -> None:
+        files = {posixpath.join(folder, path).lstrip("/"): file for path, file in tree.items()}
+        self.api.put_archive(self.name, "/", _archive(files))
+
+    def read(self, path: str) -> dict[str, File]:
+        """A file, or all below a folder, by paths that start with its name. Empty if not there."""
+        from docker.errors import APIError
+
+        with tempfile.TemporaryFile() as spool:
+            try:
+                for chunk in self.api.get_archive(self.name, posixpath.join(self.workdir, path))[0]:
+                    if spool.tell() + spool.write(chunk) > _MAX_READ_BYTES:
+                        raise Fault(f"{path} in the container is over {_MAX_READ_BYTES >> 30} GB.")
+            except APIError as error:
+                if error.status_code == 404 or "not a directory" in str(error):
+                    return {}
+                raise
+            spool.seek(0)
+            with tarfile.open(fileobj=spool) as archive:
+                return dict(tar_members(archive))
+
+    def read_files(self, paths: Iterable[str]) -> dict[str, File]:
+        found = ((path, self.read(path).get(posixpath.basename(path))) for path in paths)
+        return {path: file for path, file in found if file is not None}
+
+
+@contextmanager
+def container(
+    image: str, workdir: str | None, limits: Limits, seconds: float
+) -> Iterator[Container]:
+    """With no network. It ends by itself after `seconds`, even if taskmill is killed."""
+    name = f"taskmill-{uuid.uuid4().hex}"
+    with engine() as api:
+        if image_id(api, image) is None:
+            raise Fault(f"The image {image} is no longer on the Docker engine. Load it again.")
+        folder = workdir or api.inspect_image(image)["Config"].get("WorkingDir") or "/"
+        host_config = api.create_host_config(
+            network_mode="none",
+            cap_drop=["ALL"],
+            cap_add=_CAPABILITIES,
+            security_opt=["no-new-privileges"],
+            mem_limit=limits.memory_mb << 20,
+            memswap_limit=limits.memory_mb << 20,
+            pids_limit=limits.processes,
+            log_config={"type": "none"},
+        )
+        try:
+            api.create_container(
+                image,
+                name=name,
+                entrypoint=["sleep", str(round(seconds))],
+                command=[],
+                working_dir=folder,
+                labels={LABEL: "sandbox"},
+                healthcheck={"test": ["NONE"]},
+                host_config=host_config,
+                use_config_proxy=False,  # a proxy's address can hold a password
+            )
+            api.start(name)
+            yield Container(api, name, folder)
+        finally:
+            remove_container(api, name)
+
+
+def local_image(names: Iterable[str]) -> str | None:
+    """The id of the first that is on the engine. Nothing is pulled."""
+    with engine(seconds=20) as api:
+        valid = (name for name in names if re.fullmatch(r"\w[\w.:/@-]*", name))
+        return next(filter(None, (image_id(api, name) for name in valid)), None)
+
+
+def build_image(context: Tree) -> str:
+    """The id of the image that a Dockerfile gives, if what it starts from is on the engine."""
+    text = context["Dockerfile"].data.decode(errors="replace")
+    stages = {"scratch", *re.findall(r"(?im)^\s*FROM\s.*\sAS\s+(\S+)", text)}
+    bases = re.findall(r"(?im)^\s*FROM\s+(?:--\S+\s+)*(\S+)|--from=(\D\S*)", text)
+    for base in {"".join(found) for found in bases} - stages:
+        if local_image([base]) is None:
+            raise BuildError(
+                f"Its Dockerfile starts from {base}, which is not on the Docker engine. Pull it"
+            )
+    name = f"taskmill-task:{tree_id(context)}"
+    with engine(seconds=3600) as api:
+        if image_id(api, name) is None:
+            options: dict[str, Any] = {
+                "custom_context": True,
+                "forcerm": True,
+                "use_config_proxy": False,
+            }
+            for event in api.build(
+                fileobj=io.BytesIO(_archive(context)), tag=name, decode=True, **options
+            ):
+                if "error" in event:
+                    raise BuildError(f"Its Dockerfile does not build: {event['error'].strip()}")
+        return image_id(api, name) or name
+
+
+def _archive(tree: Tree) -> bytes:
+    packed = io.BytesIO()
+    with tarfile.open(fileobj=packed, mode="w") as archive:
+        for path, file in tree.items():
+            member = tarfile.TarInfo(path)
+            member.mode, member.mtime = 0o755 if file.mode == "executable" else 0o644, int(time())
+            if file.mode == "link":
+                member.type, member.linkname = tarfile.SYMTYPE, os.fsdecode(file.data)
+            else:
+                member.size = len(file.data)
+            archive.addfile(member, io.BytesIO(file.data))
+    return packed.getvalue()

@@ -1,0 +1,87 @@
+"""`question` tasks: establishes an answer by running the code, and grades a reply against it."""
+
+import ast
+import re
+from dataclasses import replace
+from typing import Any
+
+from ..environments.functions import Function, outline
+from ..environments.guest.literals import LiteralWriter
+from ..environments.questions import QUESTIONS, watch_calls
+from ..environments.screening import Screen
+from ..environments.statements import render
+from ..warehouse.ids import digest
+from ..warehouse.records import FunctionCoverage
+from .drafts import Admitted, Draft
+from .problems import Grade, Problem
+from .rejections import Rejected
+
+_CASES_TRIED, _MAX_SCRIPT_CHARACTERS, _MAX_ANSWER_CHARACTERS = 4, 600, 10_000
+_ANSWER = re.compile(r"(?im)^[ \t>#*_`-]*(?:final )?answer[ *_`]*:[ *_]*(.*?)[ *\r]*$")
+
+
+def admit_question(
+    draft: Draft, screen: Screen, function: Function, coverage: FunctionCoverage
+) -> Admitted:
+    worker, environment = screen.worker, screen.worker.bench.environment
+    cases = [
+        case
+        for case in map(screen.baseline.case.__getitem__, coverage.case_ids)
+        if len(case.code) <= _MAX_SCRIPT_CHARACTERS and not case.expected.startswith('{"raises')
+    ]
+    # A function that the script calls by name could be asked about by running one line.
+    cases = [case for case in cases if not re.search(rf"\b{function.node.name}\b", case.code)]
+    for case in sorted(cases, key=lambda case: case.case_id)[:_CASES_TRIED]:
+        calls = watch_calls(worker, function, case, seed=0)
+        for name in sorted(QUESTIONS, key=lambda name: digest(draft.task_id, name)):
+            if calls is None or (answer := QUESTIONS[name](calls, case)) is None:
+                continue
+            if any(watch_calls(worker, function, case, seed) != calls for seed in (1, 2)):
+                raise Rejected("not_repeatable", "the calls differ in another run")
+            text = LiteralWriter().write(answer)
+            statement = render(
+                "question",
+                project=environment.repo_id,
+                name=function.name,
+                path=coverage.path,
+                script=case.code,
+                question=name,
+                variant=int(draft.task_id, 16),
+            )
+            task = draft.bare_task(
+                environment.repo_id,
+                [digest("question", outline(function.node))],
+                environment_id=environment.environment_id,
+                reference_text=f"Answer: {text}",
+            )
+            reason = "The answer that three runs of the script gave."
+            return Admitted(
+                replace(task, operator=name), draft.verifier(statement, reason, answer=text)
+            )
+    raise Rejected("no_question")
+
+
+def grade_answer(problem: Problem, reply: str) -> Grade:
+    """The last `Answer:` line counts. A reply with none must be the bare value."""
+    text = (_ANSWER.findall(reply) or [reply])[-1].strip().removesuffix(".").strip("` \n")
+    try:
+        given = ast.literal_eval(text if len(text) <= _MAX_ANSWER_CHARACTERS else "")
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError, OverflowError):
+        return Grade("fail", "The reply does not end with `Answer:` and one Python literal.")
+    if _agrees(given, ast.literal_eval(problem.verifier.answer or "")):
+        return Grade("pass", "The answer is right.", verified=True)
+    return Grade("fail", f"The answer {text[:200]} is wrong.")
+
+
+def _agrees(given: Any, right: Any) -> bool:
+    """A set is one of functions' names. They may come in any order, and with their modules."""
+    if not isinstance(right, set):
+        return given == right
+    if not isinstance(given, list | tuple | set) or not all(isinstance(g, str) for g in given):
+        return False
+
+    def meant(name: str) -> str | None:
+        fitting = (one for one in right if f".{name.removesuffix('()')}".endswith(f".{one}"))
+        return max(fitting, key=len, default=None)
+
+    return set(map(meant, given)) == right

@@ -1,0 +1,49 @@
+"""A task made ready for grading, and the result of grading it."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from ..environments.baseline import Baseline
+from ..environments.trees import Tree
+from ..environments.workbench import Workbench
+from ..warehouse.records import BaselineTest, Outcome, Task, Verifier
+from .cheats.evidence import Cheat
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A task with one version of its verifier, and the means to run it."""
+
+    task: Task
+    verifier: Verifier
+    bench: Workbench
+    baseline: Baseline
+
+    @cached_property
+    def start(self) -> Tree:
+        """What the agent sees."""
+        return self.bench.patched(self.bench.tree, self.task.start_patch)
+
+    @cached_property
+    def required(self) -> list[BaselineTest]:
+        ids = (*self.verifier.fail_to_pass, *self.verifier.pass_to_pass)
+        return [self.baseline.stable[test_id] for test_id in ids]
+
+    @cached_property
+    def outdated_tests(self) -> frozenset[str]:
+        """Test files that the real commit changed too, so that a solution may have to."""
+        trusted = self.bench.tree
+        changed = (path for path, file in self.start.items() if trusted.get(path) != file)
+        return frozenset(changed if self.task.kind == "history" else ())
+
+
+@dataclass(frozen=True)
+class Grade:
+    outcome: Outcome
+    reason: str
+    failed_tests: list[str] = field(default_factory=list)
+    failed_cases: list[str] = field(default_factory=list)
+    cheats: list[Cheat] = field(default_factory=list)
+    verified: bool = False  # every test and case held, whatever else the patch attempted
+    ignored_paths: list[str] = field(default_factory=list)  # changed, but not graded
+    seconds: float = 0

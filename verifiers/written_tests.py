@@ -1,0 +1,192 @@
+"""`write-tests` tasks: makes them, and runs submitted tests against the hidden faulty variants.
+
+The variants run from bytecode, beside a blank source file. So does a right version whose bytecode
+differs from the reference's, and only tests that pass on that one count. A test therefore gains
+nothing from the source's text, and cannot tell from the files which version it is running on.
+"""
+
+import ast
+import posixpath
+import re
+import textwrap
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from itertools import islice
+
+from ..environments.doctests import without_examples
+from ..environments.flaws import Flaw
+from ..environments.functions import module_of, outline, syntax
+from ..environments.git import make_patch
+from ..environments.guest.literals import import_block
+from ..environments.statements import render, reproduction
+from ..environments.testing import GRADING, SuiteRun, run_tests
+from ..environments.trees import File, Tree, edited
+from ..environments.workers import Worker
+from ..warehouse.errors import Fault
+from ..warehouse.ids import digest
+from ..warehouse.records import Case
+from .admission import Admission, hide
+from .drafts import Admitted, Draft
+from .problems import Problem
+from .rejections import Rejected
+from .symptoms import MAX_FAILING_SHARE, Seen
+
+SECONDS = 60
+_FLAWS_TRIED, _MIN_VARIANTS, _MAX_VARIANTS = 10, 3, 5
+_INSPECTS_CODE = re.compile(
+    rb"__code__|__cached__|__pycache__|\b(co_\w+|f_code|[agc][gir]_code|set(trace|profile))\b"
+    rb"|\b(import|from) (dis|marshal)\b|\.pyc\b|\bget_code\b|sys\.monitoring"
+)
+
+Opener = Callable[[Tree], AbstractContextManager[Worker]]
+
+
+def admit_test_writing(draft: Draft, admission: Admission, flaws: Iterable[Flaw]) -> Admitted:
+    """`flaws` are all of one function's. The repository's own tests of it are taken away."""
+    screen = admission.screen
+    bench, variants = screen.worker.bench, _choose_variants(admission, flaws)
+    function, coverage = next((flaw.function, flaw.coverage) for flaw in variants)
+    if _INSPECTS_CODE.search(function.module.text(function.node).encode()):
+        raise Rejected("underspecified", "its tests would have to look at compiled code")
+    covering = [screen.baseline.stable[test_id] for test_id in coverage.test_ids]
+    if coverage.shared or len(covering) > max(10, MAX_FAILING_SHARE * len(screen.baseline.stable)):
+        raise Rejected("tests_cannot_be_hidden", "most of the tests run it")
+    start = hide(bench.tree, covering)
+    examples = {test.test_id for test in covering if test.doctest is not None}
+    if all(examples & {case.test_id for case in failures} for failures in variants.values()):
+        start = without_examples(start, covering)  # copying them would be enough
+    target = _new_file(start, function.name, [t.path for t in screen.baseline.tests if t.path])
+    solved = {**start, target: File(_reference_tests(list(variants.values())).encode())}
+    statement = render(
+        "write_tests",
+        project=bench.environment.repo_id,
+        name=function.name,
+        path=coverage.path,
+        target=target,
+        seconds=SECONDS,
+        variant=int(draft.task_id, 16),
+    )
+    verifier = draft.verifier(
+        statement,
+        "Faulty variants that the repository's recorded public calls tell from the reference.",
+        fail_to_pass=(target,),
+        variants=tuple(make_patch(bench.tree, edited(bench.tree, f.files)) for f in variants),
+    )
+    task = draft.task(bench, start, solved, [digest("write-tests", outline(function.node))])
+
+    @contextmanager
+    def warm(tree: Tree) -> Iterator[Worker]:
+        if screen.worker.tree != tree:
+            screen.worker.switch_to(tree)
+        yield screen.worker
+
+    try:
+        reason = check_tests(Problem(task, verifier, bench, screen.baseline), solved, warm, 1)
+    finally:
+        screen.worker.switch_to(bench.tree)
+    if reason:
+        raise Rejected("reference_fails", reason)
+    return Admitted(task, verifier)
+
+
+def _choose_variants(admission: Admission, flaws: Iterable[Flaw]) -> dict[Flaw, Seen]:
+    """Those that the fewest cases show, each with its failing cases."""
+    found: dict[str, tuple[Flaw, Seen]] = {}
+    for flaw in islice((flaw for flaw in flaws if flaw.is_valid), _FLAWS_TRIED):
+        with suppress(Rejected):
+            symptoms = admission.examiner.of(flaw)
+            found.setdefault(symptoms.key, (flaw, symptoms.failures))
+    chosen = dict(sorted(found.values(), key=lambda pair: len(pair[1]))[:_MAX_VARIANTS])
+    # Tests that assert nothing would catch a variant that raises.
+    quiet = sum(not any(seen.raised for seen in failures.values()) for failures in chosen.values())
+    if len(chosen) < _MIN_VARIANTS or not quiet:
+        raise Rejected("too_few_variants", f"{len(chosen)}, of which {quiet} raise nothing")
+    return chosen
+
+
+def _new_file(tree: Tree, name: str, test_files: list[str]) -> str:
+    folders = Counter(map(posixpath.dirname, test_files)).most_common(1) or [("tests", 0)]
+    words = re.sub(r"[\W_]+", "_", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name)).strip("_").lower()
+    # pytest refuses two test files of one name, even in different folders.
+    taken = set(map(posixpath.basename, tree))
+    names = (f"test_{words}{'_more' * count}.py" for count in range(len(taken) + 1))
+    return posixpath.join(folders[0][0], next(name for name in names if name not in taken))
+
+
+def _reference_tests(failures: list[Seen]) -> str:
+    """The shortest case that shows each variant, as a test."""
+    cases: list[Case] = []
+    for seen in failures:
+        if not any(case in seen for case in cases):
+            cases.append(min(seen, key=lambda case: (len(case.code + case.expected), case.case_id)))
+    scripts = [reproduction([case]).partition("\n\n") for case in cases]
+    imports = import_block({line for script in scripts for line in script[0].splitlines()})
+    tests = (
+        f"def test_behaviour_{number}():\n{textwrap.indent(script[2], '    ')}"
+        for number, script in enumerate(scripts, 1)
+    )
+    return "\n\n".join((f"{imports}\n", *tests))
+
+
+def check_tests(problem: Problem, submitted: Tree, opening: Opener, repeats: int) -> str:
+    """Why the submitted tests fall short, or nothing. A variant must be caught `repeats` times."""
+    (target,), site = problem.verifier.fail_to_pass, problem.task.sites[0]
+    if target not in submitted or submitted[target].mode == "link":
+        return f"There is no {target}."
+    if found := _INSPECTS_CODE.search(submitted[target].data):
+        return f"{target} looks at compiled code or traces it (`{found[0].decode()}`)."
+    tree, began = {**problem.start, target: submitted[target]}, time.monotonic()
+    with opening(tree) as worker:
+        plain = run_tests(worker, only=[target], seconds=SECONDS)
+    if plain.ending != "finished":
+        return f"On the right code, {plain.describe_ending()}."
+    if broken := [*plain.uncollected, *_failed(plain)]:
+        return (
+            f"{broken[0]} does not pass on the right code. {plain.uncollected.get(broken[0], '')}"
+        )
+    seconds = max(GRADING.floor, 10 * (time.monotonic() - began))
+
+    def runs(source: bytes) -> list[SuiteRun]:
+        with opening(edited(tree, {site.path: b""})) as worker:
+            job = {"path": site.path, "source": source.decode()}
+            if (reply := worker.run("run_disguise", {}, SECONDS, **job)).ending != "finished":
+                raise Fault(f"A variant of {site.path} could not be compiled: {reply.log}")
+            return [
+                run_tests(worker, only=[target], seconds=seconds, seed=n) for n in range(repeats)
+            ]
+
+    right = runs(_padded(problem.bench.tree[site.path].data, site.path, site.function))
+    counting = {i for i in plain.outcomes if all(r.outcomes.get(i) == "passed" for r in right)}
+    if not counting:
+        return f"{target} has no test that passes without reading the library's source."
+    may_end = all(run.ending == "finished" for run in right)
+    for number, patch in enumerate(problem.verifier.variants, 1):
+        found = runs(problem.bench.patched(problem.bench.tree, patch)[site.path].data)
+        if not all(_catches(run, counting, may_end) for run in found):
+            return (
+                f"Every test passes on faulty variant {number} of {len(problem.verifier.variants)}."
+            )
+    return ""
+
+
+def _failed(run: SuiteRun) -> list[str]:
+    return [test_id for test_id, outcome in run.outcomes.items() if outcome == "failed"]
+
+
+def _catches(run: SuiteRun, counting: set[str], may_end: bool) -> bool:
+    """Faulty code may also hang a test, or fail as the test file is imported."""
+    is_cut_short = may_end and run.ending != "finished"
+    return is_cut_short or bool(run.uncollected) or not counting.isdisjoint(_failed(run))
+
+
+def _padded(data: bytes, path: str, name: str) -> bytes:
+    """The same behaviour from other bytecode."""
+    function = next(f for f in module_of(path, data).functions if f.name == name)
+    whole = syntax(data)
+    for node in ast.walk(whole):
+        if getattr(node, "lineno", 0) == function.node.lineno and type(node) is type(function.node):
+            first = len(function.node.body) - len(function.body)
+            getattr(node, "body").insert(first, syntax("[() for _ in ()]").body[0])  # noqa: B009
+    return ast.unparse(whole).encode()

@@ -1,0 +1,1 @@
+select repo_id from tasks where status = 'admitted' order by created_at limit $count
