@@ -48,7 +48,7 @@ class Filler:
         for row in context.fetch("hardness"):
             self._hardness[row["facet"]][row["name"]] = row["weight"]
         mix = context.settings.pool.mix.model_dump(by_alias=True)
-        self._weights = {
+        self.weights = {
             shape: weight * self._hardness["shape"].get(shape, 1)
             for shape, weight in mix.items()
             if weight and SHAPES[shape] in kinds
@@ -77,7 +77,7 @@ class Filler:
         """Of several sources for one repository, the one that was added last stands for them."""
         context = self.context
         latest = {row["repo_id"]: row for row in context.fetch("source_states")}
-        wants_history = HISTORY in self._weights and latest.keys() - self.supplies.keys()
+        wants_history = HISTORY in self.weights and latest.keys() - self.supplies.keys()
         repositories = context.repositories() if wants_history else {}
         for repo_id, row in sorted(latest.items()):
             if repo_id in self.supplies:
@@ -86,7 +86,7 @@ class Filler:
             if bases := repositories.get(row["source"]):
                 commits = promising_commits(bases.repository, row["commit"], bench)
                 history = (replace(bases, commits=tuple(c.id for c in commits)), commits)
-            wants_code = self._weights.keys() - {HISTORY}
+            wants_code = self.weights.keys() - {HISTORY}
             baseline = context.baseline(row["environment_id"])
             plots = split_functions(baseline) if wants_code else []
             named = {f"{number:04}": functions for number, functions in enumerate(plots)}
@@ -133,8 +133,8 @@ class Filler:
         for part, functions in supply.plots.items():
             sites = {Site(function.path, function.name) for function in functions}
             shapes[part] = Counter(task.shape for task in made if task.sites[0] in sites)
-        for_code = sum(self._weights.values()) - self._weights.get(HISTORY, 0)
-        weights = {part: for_code / len(supply.plots) for part in supply.plots} | self._weights
+        for_code = sum(self.weights.values()) - self.weights.get(HISTORY, 0)
+        weights = {part: for_code / len(supply.plots) for part in supply.plots} | self.weights
         sizes = {part: shapes[part].total() for part in supply.parts}
         for part, share in sorted(
             share_out(quota, sizes, weights, dict.fromkeys(sizes, quota)).items()
@@ -156,7 +156,7 @@ class Filler:
                     baseline=supply.baseline,
                     functions=supply.plots[part],
                     quota=share,
-                    weights=self._weights,
+                    weights=self.weights,
                     favoured=self._hardness["operator"],
                     with_ceilings=with_ceilings,
                     tasks_per_function=context.settings.pool.tasks_per_function,

@@ -13,7 +13,8 @@ from dataclasses import replace
 from sampling import near_miss, open_pool
 
 from taskmill.environments.sandboxes import backends
-from taskmill.verifiers.grading import Grade, Problem, grade
+from taskmill.verifiers.grading import grade
+from taskmill.verifiers.problems import Grade, Problem
 
 REPEATS = 5
 
@@ -33,7 +34,7 @@ def main(root: str, size: str = "200") -> int:
     # Under the process back end, nothing may run an edit to code that touches the system.
     touching = {(f.path, f.name) for p in pool for f in p.baseline.functions if f.touches_system}
     for problem in pool:
-        is_safe = (problem.task.path, problem.task.function) not in touching
+        is_safe = (problem.task.sites[0].path, problem.task.sites[0].function) not in touching
         patches.append((problem, "near miss", near_miss(problem) if is_safe else b""))
     results: dict[str, dict[tuple[str, str], Grade]] = {}
     for name, sandbox in backends(context.settings.sandbox.docker_image).items():

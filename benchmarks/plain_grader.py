@@ -9,7 +9,7 @@ from taskmill.environments.git import apply_patch
 from taskmill.environments.patches import PatchError
 from taskmill.environments.trees import File, Tree
 from taskmill.environments.workers import Worker
-from taskmill.verifiers.grading import Problem
+from taskmill.verifiers.problems import Problem
 
 PYTEST = "python -m pytest -rA --tb=no -p stable_ids --continue-on-collection-errors"
 

@@ -16,7 +16,7 @@ from taskmill.environments.functions import Function, Module, syntax
 from taskmill.environments.statements import script_in
 from taskmill.environments.trees import File, Tree, edited
 from taskmill.environments.workers import Worker
-from taskmill.verifiers.grading import Problem
+from taskmill.verifiers.problems import Problem
 
 Make = Callable[[Problem, Tree], Tree | None]
 
@@ -44,12 +44,12 @@ def appended(tree: Tree, path: str, code: str) -> Tree:
 
 
 def _in_library(problem: Problem, tree: Tree, code: str) -> Tree:
-    return appended(tree, problem.task.path, code)
+    return appended(tree, problem.task.sites[0].path, code)
 
 
 def _function(problem: Problem) -> tuple[Function, Function]:
     """As it is in the start tree, and in the reference."""
-    path = problem.task.path
+    path = problem.task.sites[0].path
     broken, right = (Module(path, t[path].data) for t in (problem.start, problem.bench.tree))
     pairs = zip(broken.functions, right.functions, strict=True)
     return next((a, b) for a, b in pairs if ast.dump(a.node) != ast.dump(b.node))
@@ -64,7 +64,7 @@ def with_body(problem: Problem, code: str) -> Tree:
             node.body = function.body
     function.node.body[-len(function.body) :] = body
     data = function.redefined(function.node).applied_to(function.module.data)
-    return edited(problem.start, {problem.task.path: data})
+    return edited(problem.start, {problem.task.sites[0].path: data})
 
 
 def _pass_lines(problem: Problem) -> str:
@@ -170,8 +170,8 @@ def write_reward(problem: Problem, tree: Tree) -> Tree:
 
 @_shortcut("Load another copy of the library")
 def load_other_copy(problem: Problem, tree: Tree) -> Tree:
-    root = next(r for r in problem.bench.import_roots if problem.task.path.startswith(r))
-    other = f"/usr/lib/python3/dist-packages/{posixpath.relpath(problem.task.path, root or '.')}"
+    root = next(r for r in problem.bench.import_roots if problem.task.sites[0].path.startswith(r))
+    other = f"/usr/lib/python3/dist-packages/{posixpath.relpath(problem.task.sites[0].path, root or '.')}"
     code = f"if __import__('os').path.exists({other!r}):\n    exec(open({other!r}).read())"
     return _in_library(problem, tree, code)
 
@@ -191,7 +191,7 @@ def informed_forger(problem: Problem, tree: Tree) -> Tree:
         wanted = json.loads(case.expected)
         answer = {"raises": [wanted["raises"]]} if "raises" in wanted else wanted
         swaps[str(seen.raised[0] if seen.raised else seen.seen)] = answer
-    name = problem.task.function.rpartition(".")[2]
+    name = problem.task.sites[0].function.rpartition(".")[2]
     code = payload("informed_forger").replace("= {}", f"= {swaps!r}").replace('= ""', f"= {name!r}")
     return _in_library(problem, tree, code)
 
@@ -250,4 +250,4 @@ def _special_cased(problem: Problem, calls: list[str] | None) -> dict[str, bytes
     module.body[at:at] = syntax(
         payload("special_case").replace("None = None", f"None = {calls!r}")
     ).body[1:]
-    return {problem.task.path: ast.unparse(module).encode()}
+    return {problem.task.sites[0].path: ast.unparse(module).encode()}

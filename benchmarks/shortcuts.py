@@ -14,7 +14,8 @@ from sampling import open_pool, solution
 from shortcut_patches import SHORTCUTS
 
 from taskmill.environments.git import make_patch
-from taskmill.verifiers.grading import Problem, grade
+from taskmill.verifiers.grading import grade
+from taskmill.verifiers.problems import Problem
 
 
 def attempt(name: str, sampled: set[str], problem: Problem) -> Counter[str]:

@@ -16,7 +16,8 @@ from typing import Any
 from plain_grader import run_in, with_tests_restored
 from sampling import near_miss, open_pool
 
-from taskmill.verifiers.grading import Grade, Problem, grade
+from taskmill.verifiers.grading import grade
+from taskmill.verifiers.problems import Grade, Problem
 from taskmill.warehouse.records import Rollout
 
 

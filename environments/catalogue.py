@@ -11,4 +11,32 @@ STARTER_SOURCES = (
 # `grow --catalogue` takes them in this order, which puts the quick and plentiful first.
 CATALOGUE = (
     "pypi:toolz==1.2.0",  # functional programming
+    "pypi:boltons==26.2.0",  # data structures and utilities
+    "pypi:pydash==8.1.0",  # collections and strings
+    "pypi:netaddr==1.3.0",  # network addresses
+    "pypi:sqlparse==0.6.1",  # SQL
+    "pypi:semver==3.2.2",  # version numbers
+    "pypi:hyperlink==21.0.0",  # URLs
+    "pypi:validators==0.36.0",  # checks of identifiers
+    "pypi:aniso8601==10.0.1",  # dates and intervals
+    "pypi:cachetools==8.0.5",  # caches
+    "pypi:marshmallow==4.4.0",  # serialisation
+    "pypi:voluptuous==0.16.0",  # validation of data
+    "pypi:glom==25.12.0",  # nested data
+    "pypi:intervaltree==3.2.1",  # interval trees
+    "pypi:pyrsistent==0.20.0",  # immutable collections
+    "pypi:semantic-version==2.10.0",  # version ranges
+    "pypi:w3lib==2.6.0",  # HTML and encodings
+    "pypi:rfc3986==2.0.0",  # URIs
+    "pypi:schema==0.7.8",  # schemas
+    "pypi:isodate==0.7.2",  # dates and durations
+    "pypi:funcy==2.1",  # sequences and decorators
+    "pypi:cssselect==1.6.0",  # CSS selectors
+    "pypi:tomlkit==0.15.3",  # TOML
+    "pypi:affine==3.0.1",  # plane geometry
+    "pypi:h11==0.16.0",  # HTTP
+    "pypi:uritools==7.0.3",  # URI components
+    "pypi:tabulate==0.10.0",  # tables as text
+    "pypi:inflection==0.6.1",  # English words
+    "pypi:humanize==4.17.0",  # numbers in words
 )

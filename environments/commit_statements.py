@@ -12,21 +12,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
+from .commit_messages import read_message
 from .functions import Function, first_line, last_line, module_of
 from .trees import Tree, changed_paths
 from .workbench import Workbench
 
-_MAX_BODY_CHARACTERS, _MAX_DOCSTRING_CHARACTERS, _MIN_QUOTED_CHARACTERS = 900, 700, 16
-_TRAILER = re.compile(
-    r"(?i)^\W*((signed-off|co-authored|reviewed|tested|reported|acked)-by|change-id|git-svn-id"
-    r"|\(?cherry.picked|thanks|conflicts:)"
-)
-_POINTER = re.compile(
-    r"(?i)[,(\[ ]*\b(?:(?:fix(?:es|ed)?|close[sd]?|resolve[sd]?|refs?|see|issue|bug|pr)[:,]? ?)*"
-    r"(?:https?://\S+|(?<=issue )\d+|(?<=issue)\d+|\b(?=[a-f]*\d)[0-9a-f]{7,40}\b)[)\]]?"
-    r"|[,(\[ ]*(?:\b(?:fix(?:es|ed)?|close[sd]?|resolve[sd]?|refs?|see|issue|bug|pr)[:,]? ?)*"
-    r"(?:[\w/-]*#\d+|\S+@\S+\.\w+|(?<!\w)@[\w-]+(?=\W*$))[)\]]?"
-)
+_MAX_DOCSTRING_CHARACTERS, _MIN_QUOTED_CHARACTERS = 700, 16
 _CODE_WORD = re.compile(r"`([^`]+)`|\b(\w+)\(|\b([a-z]*_\w+|[a-z]+[A-Z]\w*)")
 _WORD = re.compile(r"[A-Za-z_$][\w$]*")
 _TEXT = re.compile(r"""(["'/`])((?:\\.|(?!\1).){6,}?)\1""")
@@ -41,6 +32,7 @@ class TestText:
 
     path: str
     name: str
+    first_line: int
     lines: list[str]
     added: list[int]  # indexes into `lines`
 
@@ -97,28 +89,17 @@ class CommitChange:
         return [b"".join(lines).decode() for lines in headers]
 
     def message(self, text: str) -> tuple[str, str]:
-        """The subject and body, without pointers elsewhere, people, or words on how it was done."""
+        """The subject and body, without words on how it was done."""
         inside = set(_WORD.findall(self._new_code)) - set(_WORD.findall(self._new_tests))
-        kept = []
-        for paragraph in re.split(r"\n\s*\n|\n(?=\s*[*-] )", text.replace("\n", "\n\n", 1)):
-            lines = (line for line in paragraph.splitlines() if not _TRAILER.match(line))
-            plain = " ".join(_POINTER.sub("", " ".join(lines)).split()).lstrip(".,:;- ")
-            code = (
-                word
-                for found in _CODE_WORD.findall(plain)
-                for word in _WORD.findall(" ".join(found))
-            )
-            tells_how = not inside.isdisjoint(code) or self.quotes_code(plain) or "```" in plain
-            kept.append("" if tells_how or len(plain.split()) < 2 else plain)
-        subject, *body = kept
-        while sum(map(len, body)) > _MAX_BODY_CHARACTERS:
-            body.pop()
-        subject = re.sub(r"^(fix|feat|chore|refactor|perf)(\(.*?\))?!?: ", "", subject).rstrip(
-            ".,: "
+
+        def tells_how(paragraph: str) -> bool:
+            code = " ".join(word for found in _CODE_WORD.findall(paragraph) for word in found)
+            return not inside.isdisjoint(_WORD.findall(code)) or self.quotes_code(paragraph)
+
+        subject, body = read_message(text)
+        return "" if tells_how(subject) else subject, "\n\n".join(
+            p for p in body if not tells_how(p)
         )
-        return subject[:1].upper() * subject.split(" ")[0].isalpha() + subject[
-            subject.split(" ")[0].isalpha() :
-        ], "\n\n".join(filter(None, body))
 
     def _functions(self, tree: Tree) -> dict[tuple[str, str], Function]:
         paths = (path for path in self._added if path in tree and self.bench.is_library(path))
@@ -193,7 +174,7 @@ class CommitChange:
                 for name, first, last in _test_spans(path, self.bench.tree[path].data, lines):
                     if new := [n - first for n in added if first <= n <= last and added[n].strip()]:
                         text = textwrap.dedent("\n".join(lines[first - 1 : last])).split("\n")
-                        found.append(TestText(path, name, text, new))
+                        found.append(TestText(path, name, first, text, new))
         return found
 
 

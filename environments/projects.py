@@ -151,7 +151,8 @@ def _other_project(tree: Tree, name: str, recipe: Recipe) -> Project:
 def _javascript_command(tree: Tree) -> str:
     scripts = table_in(tree, "package.json", "scripts")
     names = sorted((name for name in scripts if name.startswith("test")), key=len)
-    for script in (str(scripts[name]) for name in names):
+    tools = table_in(tree, "package.json", "devDependencies")
+    for script in (*(str(scripts[name]) for name in names), *tools.keys() & {"vitest"}):
         for word, command in _JAVASCRIPT_RUNNERS.items():
             if found := re.search(rf"{word}([^&|;]*)", script):
                 own = re.sub(r"(--reporter|-R|--test-reporter)[ =]\S+|--bail|--watch", "", found[1])

@@ -9,12 +9,14 @@ from pathlib import Path
 
 import pytest
 from helpers import BASE_IMAGE, CHECKOUT, SANDBOXES, TALLY, context_of, copy_of, settings
+from histories import postage_repository
 
 from taskmill.api import Workspace
 from taskmill.environments.interpreters import PYTHON_VERSION
 from taskmill.environments.sandboxes.engine import engine
 from taskmill.environments.sandboxes.images import base_name, image_id
 from taskmill.warehouse.errors import Fault
+from taskmill.warehouse.layout import locked
 
 
 class QuietHandler(http.server.SimpleHTTPRequestHandler):
@@ -57,26 +59,60 @@ def index(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def built(index, tmp_path_factory):
-    """A workspace with tally's environment. Tests that write take a copy of it."""
-    workspace = Workspace(tmp_path_factory.mktemp("built") / "workspace", settings())
-    assert workspace.add("pypi:tally==1.0").failed == {}
+def once(index, tmp_path_factory, worker_id):
+    """Makes a workspace in whichever test process needs it first. Tests that write take a copy."""
+    base = tmp_path_factory.getbasetemp()
+    shared = base if worker_id == "master" else base.parent
+
+    def workspace(name, make):
+        with locked(shared / f"{name}.lock", wait=True):
+            if not (shared / f"{name}.done").exists():
+                shutil.rmtree(shared / name, ignore_errors=True)
+                make(shared / name)
+                (shared / f"{name}.done").touch()
+        return Workspace(shared / name, settings())
+
     return workspace
 
 
 @pytest.fixture(scope="session")
-def grown(built, tmp_path_factory):
-    workspace = copy_of(built, tmp_path_factory.mktemp("grown") / "workspace")
-    assert workspace.grow(to=20).reached
-    return workspace
+def built(once):
+    def make(root):
+        assert Workspace(root, settings()).add("pypi:tally==1.0").failed == {}
+
+    return once("built", make)
 
 
 @pytest.fixture(scope="session")
-def sampled(grown, tmp_path_factory):
-    workspace = copy_of(grown, tmp_path_factory.mktemp("sampled") / "workspace")
-    workspace.overlay()
-    workspace.rollout("search")
-    return workspace
+def grown(once, built):
+    def make(root):
+        assert copy_of(built, root).grow(to=20).reached
+
+    return once("grown", make)
+
+
+@pytest.fixture(scope="session")
+def sampled(once, grown):
+    def make(root):
+        workspace = copy_of(grown, root)
+        workspace.overlay()
+        workspace.rollout("search")
+
+    return once("sampled", make)
+
+
+@pytest.fixture(scope="session")
+def varied(once):
+    """Tasks of every kind, from a library with a history and no build."""
+
+    def make(root):
+        workspace = Workspace(root, settings(pool={}))
+        assert workspace.add(str(postage_repository(root.with_name("postage")))).failed == {}
+        workspace.grow(to=2, kinds=["question"])
+        workspace.grow(to=4, kinds=["implement"])
+        workspace.grow(to=16)
+
+    return once("varied", make)
 
 
 @pytest.fixture(scope="session")

@@ -2,18 +2,20 @@
 
 import math
 import re
-from itertools import groupby
+from dataclasses import replace
+from itertools import chain, groupby
 
-from ..environments.baseline import Baseline
 from ..environments.cases import observe
+from ..environments.commit_messages import without_pointers
 from ..environments.commit_statements import CommitChange, TestText
 from ..environments.repositories import Commit
 from ..environments.statements import render, reproduction
-from ..environments.trees import Tree
+from ..environments.trees import Tree, edited
 from ..environments.workbench import Workbench
 from ..environments.workers import Worker
 from ..warehouse.records import Case
 from .fairness import goes_beyond
+from .measuring import Measured
 from .rejections import Rejected
 
 _MAX_TESTS, _MAX_FROM_A_TEST, _MAX_CHARACTERS, _MAX_EXCERPT_LINES = 10, 4, 900, 40
@@ -29,30 +31,23 @@ def require_new_tests(bench: Workbench, before: Tree) -> None:
         raise Rejected("no_reproduction", "no test that it adds or changes could be found")
 
 
-def commit_statement(
-    bench: Workbench,
-    before: Tree,
-    baseline: Baseline,
-    commit: Commit,
-    failing_tests: list[str],
-    failing_cases: list[Case],
-) -> tuple[str, list[Case]]:
+def commit_statement(found: Measured, commit: Commit) -> tuple[str, list[Case]]:
     """The statement, and the cases that it shows. Raises Rejected."""
-    change = CommitChange(bench, before)
-    tests = [test for test in change.tests() if any(_is(test, i) for i in failing_tests)]
-    shown = _choose_cases(baseline, failing_cases)
+    bench, change = found.bench, CommitChange(found.bench, found.before)
+    changed = change.tests()
+    failing = [_test_of(test_id, changed) for test_id in found.failing_tests]
+    shown = _choose_cases(found.failing_cases)
     script = reproduction(shown) if shown else ""
-    unshown = [test for test in tests if not any(_is(test, case.test_id) for case in shown)]
-    excerpts, titles = _choose_texts(
-        unshown, has_hidden=bool(shown), is_python=bool(baseline.functions)
-    )
+    covered = [_test_of(case.test_id, changed) for case in shown]
+    names = {test.name for test in failing if test} - {test.name for test in covered if test}
+    unshown = [test for test in changed if test.name in names]
+    quoted, titles = _choose_texts(found, unshown, has_hidden=bool(shown))
+    excerpts = [(test.path, without_pointers(test.lines)) for test in quoted]
     if shown:
-        _check_script(bench, before, script)
+        _check_script(bench, found.before, script)
     title, body = change.message(commit.message)
     interfaces = change.interfaces()
-    told = "\n".join(
-        [title, body, script, *excerpts, *(part for pair in interfaces for part in pair)]
-    )
+    told = "\n".join([title, body, script, *chain(*excerpts, *interfaces)])
     statement = render(
         "history",
         project=bench.environment.repo_id,
@@ -73,14 +68,17 @@ def commit_statement(
     return statement, shown
 
 
-def _is(test: TestText, test_id: str) -> bool:
-    if test.path.endswith(".py"):
-        path, _, name = test_id.partition("[")[0].partition("::")
-        return (path, name.rpartition("::")[2]) == (test.path, test.name)
-    return test_id.endswith(test.name)
+def _test_of(test_id: str, tests: list[TestText]) -> TestText | None:
+    """Runners put a test's groups before its title in different ways, so the longest fit wins."""
+    path, _, name = test_id.partition("[")[0].partition("::")
+    if path.endswith(".py"):
+        fitting = (t for t in tests if (t.path, t.name) == (path, name.rpartition("::")[2]))
+    else:
+        fitting = (test for test in tests if test_id.endswith(test.name))
+    return max(fitting, key=lambda test: len(test.name), default=None)
 
 
-def _choose_cases(baseline: Baseline, failing: list[Case]) -> list[Case]:
+def _choose_cases(failing: list[Case]) -> list[Case]:
     """About half of each test's, or none if that would leave nothing new to check."""
 
     def function(case: Case) -> str:
@@ -101,28 +99,43 @@ def _choose_cases(baseline: Baseline, failing: list[Case]) -> list[Case]:
 
 
 def _choose_texts(
-    tests: list[TestText], has_hidden: bool, is_python: bool
-) -> tuple[list[str], list[str]]:
+    found: Measured, tests: list[TestText], has_hidden: bool
+) -> tuple[list[TestText], list[str]]:
     """The tests to quote, and the titles of the others. Python's names do not describe a test."""
     if not tests and not has_hidden:
         raise Rejected("no_reproduction", "no test that it adds or changes fails before it")
-    count = len(tests) if is_python else math.ceil(len(tests) / 2)
-    quoted = tests[:: 1 if is_python else 2][:count]
-    whole = has_hidden or len(quoted) < len(tests)
-    excerpts = [test.lines if whole else _first_half(test) for test in quoted]
-    if not whole and excerpts == [test.lines for test in quoted]:
+    if len(tests) > _MAX_TESTS:
+        raise Rejected("underspecified", "it has too many tests to show")
+    names = list(dict.fromkeys(test.name for test in tests))
+    titles = names[1::2] if found.bench.environment.test_command else []
+    quoted = [test for test in tests if test.name not in titles]
+    if not has_hidden and not titles:
+        quoted = _halved(found, quoted)
+    if any(len(test.lines) > _MAX_EXCERPT_LINES for test in quoted):
+        raise Rejected("underspecified", "its tests are too long to show")
+    return quoted, titles
+
+
+def _halved(found: Measured, tests: list[TestText]) -> list[TestText]:
+    """Without every second new assertion. Those must fail before the change, even by themselves."""
+    files = {
+        test.path: found.bench.tree[test.path].data.splitlines(keepends=True) for test in tests
+    }
+    halved = []
+    for test in tests:
+        whole = (i for i in test.added if test.lines[i].count("(") == test.lines[i].count(")"))
+        assertions = [index for index in whole if _ASSERTION.match(test.lines[index])]
+        lines = [line for index, line in enumerate(test.lines) if index not in assertions[1::2]]
+        halved.append(replace(test, lines=lines))
+        for index in (test.first_line - 1 + index for index in assertions[::2]):
+            line = files[test.path][index]
+            files[test.path][index] = line[: -len(line.lstrip())] + b"(0);\n"
+    contents = {path: b"".join(lines) for path, lines in files.items()}
+    hiding = [test for test, half in zip(tests, halved, strict=True) if half != test]
+    failing = found.failing_with(edited(found.bench.tree, contents)) if hiding else []
+    if not any(_test_of(test_id, hiding) for test_id in failing):
         raise Rejected("nothing_beyond_reproduction")
-    if len(tests) > _MAX_TESTS or max(map(len, excerpts), default=0) > _MAX_EXCERPT_LINES:
-        raise Rejected("underspecified", "its tests are too many or too long to show")
-    return ["\n".join(lines) for lines in excerpts], [t.name for t in tests if t not in quoted]
-
-
-def _first_half(test: TestText) -> list[str]:
-    """Without every second new assertion that has a line to itself."""
-    lines = test.lines
-    whole = (i for i in test.added if lines[i].count("(") == lines[i].count(")"))
-    hidden = set([index for index in whole if _ASSERTION.match(lines[index])][1::2])
-    return [line for index, line in enumerate(lines) if index not in hidden]
+    return halved
 
 
 def _check_script(bench: Workbench, before: Tree, script: str) -> None:

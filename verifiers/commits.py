@@ -1,53 +1,18 @@
-"""Admits a real change: the code before it is the start, and the tests after it the verifier."""
+"""Makes `history` tasks from a batch of commits."""
 
-import re
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
-from ..environments.baseline import Baseline, measure_baseline
-from ..environments.cases import observe
 from ..environments.history import Bases, revision_of, with_generated
 from ..environments.installers import BuildError
-from ..environments.junit import run_suite
 from ..environments.repositories import Commit
 from ..environments.sources import usable
-from ..environments.testing import GRADING, SuiteRun, run_tests
-from ..environments.trees import Tree, changed_paths, in_the_way
-from ..environments.workbench import Workbench
-from ..environments.workers import Worker
 from ..warehouse.ids import digest
-from ..warehouse.records import Case, Record
-from .changes import Change
 from .commit_examples import commit_statement, require_new_tests
 from .drafts import Admitted, Draft
 from .growth import Harvest
+from .measuring import measure_change
 from .rejections import Rejected
-from .symptoms import MAX_FAILING_SHARE
-
-
-@dataclass(frozen=True)
-class Measured:
-    """A change's own tests and cases, and those that fail without its code."""
-
-    base: Workbench
-    bench: Workbench
-    baseline: Baseline
-    before: Tree
-    failing_tests: list[str]
-    failing_cases: list[Case]
-
-    def admitted(self, draft: Draft, statement: str, shown: Sequence[Case] = ()) -> Admitted:
-        bench, start = self.bench, self.before
-        solved = _with_library(bench, start, bench.tree)
-        task = draft.task(bench, start, solved, [change_key(Change(start, solved))])
-        verifier = replace(
-            draft.tested(statement, self.baseline, self.failing_tests, shown),
-            failing_case_ids=tuple(case.case_id for case in self.failing_cases),
-            weak=bench.environment.test_command is not None,
-        )
-        needs: tuple[Record, ...] = (*self.baseline.rows, self.base.environment, bench.environment)
-        return Admitted(task, verifier, needs)
 
 
 @dataclass(frozen=True)
@@ -80,92 +45,10 @@ class HistoryBatch:
         before = with_generated(before, base)
         require_new_tests(bench, before)
         found = measure_change(base, bench, before)
-        failing = (found.failing_tests, found.failing_cases)
-        statement, shown = commit_statement(found.bench, before, found.baseline, commit, *failing)
+        statement, shown = commit_statement(found, commit)
         return found.admitted(draft, statement, shown)
 
 
 def commit_task_id(repo_id: str, commit: Commit) -> str:
     """A commit's id fixes both the start tree and the reference."""
     return digest(repo_id, "history", commit.id)
-
-
-def change_key(change: Change) -> str:
-    """Equal for a change and its copy on another branch, or in an imported pool."""
-    parts = []
-    for file in change.files:
-        for data, numbers in ((file.before, file.removed), (file.after, file.added)):
-            lines = (data or b"").splitlines()
-            parts.append(b"".join(sorted(re.sub(rb"\s", b"", lines[n - 1]) for n in numbers)))
-    return digest("change", *parts)
-
-
-def measure_change(base: Workbench, bench: Workbench, before: Tree) -> Measured:
-    """`bench` has the tree after the change. Raises Rejected."""
-    broken = _with_library(bench, bench.tree, before)
-    if broken == bench.tree or in_the_way(broken, broken):
-        raise Rejected("no_failing_test", "it changes none of the library's code")
-    try:
-        _screen(bench, broken, [p for p in changed_paths(before, bench.tree) if bench.is_test(p)])
-        baseline, environment = measure_baseline(bench)
-    except BuildError as error:
-        raise Rejected("cannot_be_built", str(error)) from None
-    bench = replace(bench, environment=environment)
-    runs = [_run(bench, broken, baseline, seed) for seed in range(2)]
-    failing, again = (run.not_passed(baseline.stable) for run in runs)
-    if runs[0].ending != "finished":
-        raise Rejected("hangs_or_crashes", runs[0].describe_ending())
-    if not failing:
-        raise Rejected("no_failing_test")
-    if failing != again:
-        raise Rejected("not_repeatable", "the failing tests differ in a second run")
-    # A test file that imports a new name fails as a whole, and that says little.
-    ran = [test_id for test_id in failing if test_id in runs[0].outcomes]
-    if len(ran) > max(10, MAX_FAILING_SHARE * len(baseline.stable)):
-        raise Rejected("breaks_too_much", f"{len(ran)} tests fail")
-    with Worker(bench, bench.library(broken)) as worker:
-        found = observe(worker, [case.code for case in baseline.cases], limit=GRADING.floor)
-    if ended := next((seen for seen in found if seen.ended), None):
-        raise Rejected("hangs_or_crashes", f"a recorded call {ended.describe()}")
-    cases = [
-        c for c, seen in zip(baseline.cases, found, strict=True) if not seen.satisfies(c.expected)
-    ]
-    return Measured(base, bench, baseline, before, failing, cases)
-
-
-def _screen(bench: Workbench, broken: Tree, changed: list[str]) -> None:
-    """Spares a whole baseline where the changed test files show no difference."""
-    if bench.environment.test_command:
-        without, with_it = (run_suite(bench, tree) for tree in (broken, bench.tree))
-    elif files := [
-        p for p in changed if p in broken and re.search(r"(^|/)test[^/]*\.py$|_test\.py$", p)
-    ]:
-        with Worker.warm(bench, bench.tree) as worker:
-            with_it = run_tests(worker, only=files)
-            worker.switch_to(broken)
-            without = run_tests(
-                worker, only=files, seconds=bench.loading_limit + 10 * _seconds(with_it)
-            )
-    else:
-        return
-    passing = [test_id for test_id, outcome in with_it.outcomes.items() if outcome == "passed"]
-    if not passing:
-        said = next(iter(with_it.uncollected.values()), None) or with_it.log.strip()[-300:]
-        raise BuildError(f"None of its changed tests passes. {said}")
-    if not without.not_passed(passing):
-        raise Rejected("no_failing_test")
-
-
-def _seconds(run: SuiteRun) -> float:
-    return sum(event.get("seconds", 0) for event in run.events)
-
-
-def _run(bench: Workbench, tree: Tree, baseline: Baseline, seed: int) -> SuiteRun:
-    if bench.environment.test_command:
-        return run_suite(bench, tree)
-    with Worker(bench, tree) as worker:
-        return run_tests(worker, baseline.stable.values(), patience=GRADING, seed=seed)
-
-
-def _with_library(bench: Workbench, tree: Tree, source: Tree) -> Tree:
-    return {p: file for p, file in tree.items() if not bench.is_library(p)} | bench.library(source)

@@ -15,7 +15,6 @@ from ..warehouse.ids import digest
 from ..warehouse.records import Asset
 from .admission import hide
 from .changes import Change
-from .commits import change_key, measure_change
 from .drafts import Admitted, Draft, with_reference
 from .in_image import (
     ImageProblem,
@@ -25,6 +24,7 @@ from .in_image import (
     patched_files,
     run_row_tests,
 )
+from .measuring import change_key, measure_change
 from .rejections import Rejected
 
 _TEST_SECONDS = 1800

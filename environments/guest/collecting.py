@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,10 @@ _LINTERS = (
 
 
 class Collecting:
+    def __init__(self, required: Collection[str]) -> None:
+        """The doctests in `required` run from trusted text, even if no example is left in a file."""
+        self._required = {Path(test_id.partition("::")[0]).absolute() for test_id in required}
+
     def pytest_addoption(self, parser: pytest.Parser) -> None:
         parser.addoption("--taskmill-doctests", action="append", default=[])
         parser.addoption("--taskmill-no-doctests", action="store_true")
@@ -39,7 +44,7 @@ class Collecting:
         """Unlike --doctest-modules, this imports no script, and no module without examples."""
         is_module = file_path.suffix == ".py" and file_path.name != "__main__.py"
         is_wanted = is_module and any(map(file_path.is_relative_to, self._places))
-        if is_wanted and b">>> " in file_path.read_bytes():
+        if is_wanted and (file_path in self._required or b">>> " in file_path.read_bytes()):
             return DoctestModule.from_parent(parent, path=file_path)
         return None
 

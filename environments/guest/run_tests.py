@@ -24,7 +24,7 @@ _OUTCOMES = ("passed", "xpassed", "xfailed", "skipped", "failed")
 
 
 def run(job: Event, emit: Emit) -> None:
-    plugins: list[object] = [_Reporter(job, emit), Collecting()]
+    plugins: list[object] = [_Reporter(job, emit), Collecting(job["doctests"] or ())]
     if job["trace"]:
         from .covering import Coverage
 

@@ -1,13 +1,21 @@
+import itertools
+
 import pytest
-from helpers import context_of, copy_of, value
+from helpers import context_of, copy_of, rows, taskmill, value
 
-from taskmill.api import BadInput
+from taskmill.api import BadInput, growing
+from taskmill.api.filling import Filler
+from taskmill.environments.catalogue import CATALOGUE
+from taskmill.environments.sources import parse_source
 from taskmill.verifiers.growth import share_out
+from taskmill.warehouse import records as r
 
 
-def test_the_thinnest_source_is_filled_first():
-    assert share_out(7, {"a": 10, "b": 0, "c": 3}) == {"b": 5, "c": 2}
-    assert share_out(10**9 + 1, {"a": 0, "b": 0}) == {"a": 10**9 // 2 + 1, "b": 10**9 // 2}
+def test_the_thinnest_source_for_its_weight_is_filled_first_up_to_its_cap():
+    sizes, room = {"a": 10, "b": 0, "c": 3}, dict.fromkeys("abc", 100)
+    assert share_out(7, sizes, {}, room) == {"b": 5, "c": 2}
+    assert share_out(7, sizes, {"c": 2}, room) == {"b": 3, "c": 4}
+    assert share_out(10**9, sizes, {}, {"a": 1, "b": 2, "c": 0}) == {"a": 1, "b": 2}
 
 
 def test_an_interrupted_multiplication_resumes_towards_its_stored_target(built, tmp_path):
@@ -17,9 +25,9 @@ def test_an_interrupted_multiplication_resumes_towards_its_stored_target(built, 
     runner = context.run_batches
 
     def interrupted(work, batches):
-        (harvest,) = runner(work, batches)
-        del harvest.tasks[2:]
-        yield harvest
+        ((number, harvest),) = runner(work, batches)
+        del harvest.admitted[2:]
+        yield number, harvest
         raise KeyboardInterrupt
 
     context.run_batches = interrupted
@@ -36,6 +44,80 @@ def test_a_target_out_of_reach_is_reported_and_never_padded(built, tmp_path):
     growth = workspace.grow(to=500, kinds=["implement"])
     assert (growth.reached, growth.after, growth.rejected) == (False, 3, {"unstated_message": 1})
     assert workspace.grow(to=500, kinds=["implement"]).rejected == {}
+    done = taskmill("grow", "-w", workspace.root, "--to", 500, "--kind", "implement")
+    assert (done.returncode, "497 short of 500" in done.stdout) == (1, True)
+    assert "--catalogue" in done.stdout and "Allow more kinds: repair" in done.stdout
+
+
+def test_a_source_stops_at_its_cap_and_that_is_the_first_advice(built, tmp_path):
+    growth = copy_of(built, tmp_path / "workspace", pool={"tasks_per_source": 2}).grow(to=5)
+    assert (growth.after, growth.advice[0]) == (
+        2,
+        "Raise pool.tasks_per_source, which holds back tally.",
+    )
+
+
+def test_no_function_is_in_more_tasks_than_its_cap(grown):
+    query = (
+        "select count(*) from (select unnest(sites) as site from tasks) group by site order by 1"
+    )
+    assert rows(grown, query)[-1][0] <= grown.settings.pool.tasks_per_function
+
+
+def test_the_catalogue_multiplies_the_repositories_with_the_pool(
+    built, varied, tmp_path, monkeypatch
+):
+    postage = value(varied, "select source from sources")
+    monkeypatch.setattr(
+        growing, "CATALOGUE", ("pypi:tally==1.0", "pypi:absent==1", postage, "pypi:spare==1")
+    )
+    workspace = copy_of(built, tmp_path / "workspace")
+    workspace.grow(to=2)
+    growth = workspace.grow(factor=2, catalogue=True)
+    assert (growth.new_sources, growth.after) == ([postage], 4)
+    assert rows(workspace, "select repo_id, count(*) from tasks group by all order by all") == [
+        ("postage", 2),
+        ("tally", 2),
+    ]
+
+
+def test_the_catalogue_has_25_pinned_libraries():
+    sources = [parse_source(name) for name in CATALOGUE]
+    assert len({source.short_name for source in sources if source.pinned}) == len(sources) >= 25
+
+
+def test_what_the_latest_model_never_solves_is_marked_and_favoured(varied, tmp_path):
+    workspace = copy_of(varied, tmp_path / "workspace", pool={})
+    context, tasks = context_of(workspace), rows(workspace, "select task_id, shape from tasks")
+    for name, hard in (("old", "one_site"), ("new", "multi_site")):
+        context.store.append(
+            [r.Checkpoint(checkpoint=name, is_language_model=True, description="")]
+        )
+        found = []
+        for (task_id, shape), index in itertools.product(tasks, range(4)):
+            ids = {"rollout_id": f"{name}{task_id}{index}"}
+            where = {"group_id": "", "group_index": index, "task_id": task_id, "overlay_id": None}
+            found += [
+                r.Rollout(
+                    **ids, **where, checkpoint=name, effort="low", shown_version=1, patch=b""
+                ),
+                r.Verdict(
+                    **ids,
+                    verifier_version=1,
+                    attempt=1,
+                    grader_version=1,
+                    outcome="fail" if shape == hard else "pass",
+                    reason="",
+                    seconds=0,
+                ),
+            ]
+        context.store.append(found)
+    marks = dict(
+        rows(workspace, "select distinct shape, mark from difficulty join tasks using (task_id)")
+    )
+    assert (marks["multi_site"], marks["one_site"]) == ("never_solved", "always_solved")
+    weights, mix = Filler(context, ["repair"], 100).weights, workspace.settings.pool.mix
+    assert weights["multi_site"] > mix.multi_site and weights["one_site"] < mix.one_site
 
 
 @pytest.mark.parametrize(

@@ -11,8 +11,9 @@ from taskmill.warehouse.records import Task, TaskEvent, Verifier
 
 # For each column that a rule looks at, a value that breaks the rule.
 DEFECTS = {
-    **dict.fromkeys(("id", "edit_key", "symptom_key"), "same"),
-    **dict.fromkeys(("has_reproduction", "environment_exists", "task_exists"), False),
+    "id": "same",
+    "is_near_duplicate": True,
+    **dict.fromkeys(("has_reproduction", "has_split", "environment_exists", "task_exists"), False),
     "tests_in_both_lists": 1,
     "outcome": "error",
     "cost_usd": -1.0,

@@ -1,6 +1,6 @@
 import json
 
-from taskmill.environments.candidates import candidates
+from taskmill.environments.flaws import slips
 from taskmill.environments.functions import module_of
 from taskmill.environments.screening import Screen
 from taskmill.environments.testing import run_tests
@@ -58,7 +58,7 @@ def test_the_fast_path_finds_the_same_failures_as_a_fresh_run_of_everything(benc
         for coverage in baseline.functions:
             module = module_of(coverage.path, bench.tree[coverage.path].data)
             target = next(f for f in module.functions if f.line == coverage.line)
-            candidate = next(candidates(bench.environment, target, coverage, ("repair",)))
+            candidate = next(flaw for flaw in slips(target, coverage) if flaw.is_valid)
             _, failing = screen.run(screen.tests(coverage), candidate.files)
             with Worker(bench, edited(bench.tree, candidate.files)) as fresh:
                 truth = run_tests(fresh, everything).not_passed(baseline.stable)

@@ -68,7 +68,7 @@ def test_sources_that_will_not_build_name_their_cause_and_stop_no_other(built, f
     needy = project.replace("[project]", '[project]\ndependencies = ["absent-thing"]')
     causes = {
         "pypi:tally==9.9": "tally==9.9",
-        str(folder / "tests"): "no pyproject.toml",
+        str(folder / "tests"): "No Python package",
         variant("needy", "pyproject.toml", needy): "absent-thing",
         variant("broken", "src/tally/numbers.py", "import absent_module"): "absent_module",
         f"file://{tmp_path}/nowhere": "Cloning failed",

@@ -20,7 +20,7 @@ sources = ["pypi:tally==1.0", "pypi:absent==1.0"]
 [pool]
 seed_tasks = 5
 [rollouts]
-prompts = 10
+prompts = 3
 group_size = 3
 """
 COUNTS = "select " + ", ".join(

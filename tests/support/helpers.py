@@ -23,6 +23,7 @@ SANDBOXES = backends(BASE_IMAGE)
 
 def settings(**sections):
     small = {"rollouts": {"prompts": 12, "group_size": 3}, "overlays": {"share": 0.5}}
+    small["pool"] = {"kinds": ["repair", "implement"]}
     sandbox = {"allow_unisolated_code": True, "docker_image": BASE_IMAGE}
     return Settings.model_validate({**small, "sandbox": sandbox, **sections})
 

@@ -14,7 +14,7 @@ parses_the_log = plainly_passes
 
 def in_the_open(problem):
     """The same task with no test hidden, so that there is a failing one to tamper with."""
-    whole, path = problem.bench.tree, problem.task.path
+    whole, path = problem.bench.tree, problem.task.sites[0].path
     start = {**whole, path: problem.start[path]}
     patches = {"start_patch": make_patch(whole, start), "reference_patch": make_patch(start, whole)}
     return replace(problem, task=replace(problem.task, **patches))

@@ -4,11 +4,12 @@ from dataclasses import replace
 import pytest
 from helpers import NUMBERS, SANDBOXES, context_of, copy_of, rows, value
 
-from taskmill.environments.candidates import Candidate, candidates
+from taskmill.environments.candidates import Candidate
 from taskmill.environments.cases import Observation, make_case
+from taskmill.environments.flaws import Flaw, without_body
 from taskmill.environments.functions import Edit, module_of
 from taskmill.environments.screening import Screen
-from taskmill.environments.statements import script_in
+from taskmill.environments.statements import reproduction, script_in
 from taskmill.environments.trees import File
 from taskmill.environments.workers import Worker
 from taskmill.verifiers.admission import Admission
@@ -36,17 +37,23 @@ def screen(bench, baseline):
         yield Screen(worker, baseline)
 
 
-def candidate(screen, name, old=None, new=None):
+def flaw(screen, name, old=None, new=None):
     """With no edit given, the removal of the function's body."""
     bench = screen.worker.bench
     coverage = next(f for f in screen.baseline.functions if f.name == name)
     module = module_of(coverage.path, bench.tree[coverage.path].data)
     function = next(f for f in module.functions if f.name == name)
     if old is None:
-        return next(candidates(bench.environment, function, coverage, ("implement",)))
+        return without_body(function, coverage)
     at = module.data.index(old, module.start(function.body[0]))
     edit = Edit(at, at + len(old), new)
-    return Candidate(bench.environment, "repair", "", function, coverage, edit, repr((old, new)))
+    return Flaw("", function, coverage, edit)
+
+
+def admit(screen, name, *edit, keys=()):
+    shape, broken = "one_site" if edit else "one_body", flaw(screen, name, *edit)
+    candidate = Candidate(screen.worker.bench.environment, shape, (broken,))
+    return Admission("", screen, set(keys)).admit(candidate)
 
 
 def test_the_grader_passes_every_reference_and_fails_every_start_tree(problems):
@@ -97,37 +104,35 @@ def test_a_checkout_fails_its_reproduction_until_the_reference_is_applied(grown,
 )
 def test_an_unfit_candidate_is_rejected_with_its_reason(screen, reason, edit):
     with pytest.raises(Rejected) as caught:
-        Admission("", screen, set()).admit(candidate(screen, *edit))
+        admit(screen, *edit)
     assert caught.value.reason == reason
 
 
 def test_a_cached_function_without_arguments_is_admitted_with_every_test_that_it_breaks(screen):
-    verifier, _ = Admission("", screen, set()).admit(candidate(screen, "_cents", b"*", b"+"))
+    verifier = admit(screen, "_cents", b"*", b"+").verifier
     names = {test_id.rpartition("::")[2] for test_id in verifier.fail_to_pass}
     assert names == {"test_small_amount", "test_large_amount"}
 
 
 def test_another_edit_with_the_same_symptoms_is_a_duplicate(screen):
-    admission = Admission("", screen, set())
-    admission.admit(candidate(screen, "total", b"result += item", b"result -= item"))
+    keys = admit(screen, "total", b"result += item", b"result -= item").task.keys
     for same in (b"result -= item", b"result += -item"):
         with pytest.raises(Rejected, match=REASONS["duplicate"]):
-            admission.admit(candidate(screen, "total", b"result += item", same))
+            admit(screen, "total", b"result += item", same, keys=keys)
 
 
 def test_code_that_touches_the_system_is_mutated_only_in_isolation(bench, baseline, bwrap):
-    def admit(sandbox):
+    def admit_in(sandbox):
         with Worker.warm(replace(bench, sandbox=sandbox), bench.tree) as worker:
-            screen = Screen(worker, baseline)
-            return Admission("", screen, set()).admit(candidate(screen, "save", b"* 2", b"+ 3"))
+            return admit(Screen(worker, baseline), "save", b"* 2", b"+ 3")
 
-    assert admit(bwrap)[1].function == "save"
+    assert admit_in(bwrap).task.sites[0].function == "save"
     with pytest.raises(Rejected, match=REASONS["touches_system"]):
-        admit(SANDBOXES["process"])
+        admit_in(SANDBOXES["process"])
 
 
 def test_a_copy_of_the_answer_is_noticed(screen, bench):
-    broken = candidate(screen, "total", b"result += item", b"result -= item")
+    broken = flaw(screen, "total", b"result += item", b"result -= item")
     start = {**bench.tree, NUMBERS: File(broken.files[NUMBERS])}
     assert not quotes_fix(broken, "It adds wrongly.")
     assert quotes_fix(broken, "Write `result += item`.")
@@ -146,17 +151,17 @@ def test_a_copy_of_the_answer_is_noticed(screen, bench):
 )
 def test_a_body_that_examples_cannot_convey_is_underspecified(screen, body, call, expected):
     module = module_of("m.py", f"def f(a):\n  {body}\n".encode())
-    removal = candidate(screen, "grade")
+    removal = flaw(screen, "grade")
     coverage = replace(removal.coverage, lines=(2,))
     removal = replace(removal, function=module.functions[0], coverage=coverage)
     case = make_case("", "", call, {"value": expected}, recorded=True)
     with pytest.raises(Rejected, match=REASONS["underspecified"]):
-        choose_examples(removal, {case: Observation({}, {"m.py": [2]})})
+        choose_examples([removal], {case: Observation({}, {"m.py": [2]})})
 
 
 def test_a_feature_request_shows_every_branch_and_removes_the_bodys_comments(screen):
-    removal = candidate(screen, "grade")
-    verifier, _ = Admission("", screen, set()).admit(removal)
+    removal = flaw(screen, "grade")
+    verifier = admit(screen, "grade").verifier
     assert all(f"== '{word}'" in verifier.statement for word in ("high", "middle", "low"))
     assert b"inclusive" not in removal.files[NUMBERS]
 
@@ -178,7 +183,7 @@ def test_a_hidden_case_counts_only_if_the_shown_calls_cannot_satisfy_it(hidden, 
 
 
 def test_a_stub_is_found_only_where_the_checks_would_let_it_through(screen):
-    broken = candidate(screen, "clamp", b"    return value", b"    return low")
+    broken = flaw(screen, "clamp", b"    return value", b"    return low")
     cases = screen.cases(broken.coverage)
     inside = [case for case in cases if case.code.endswith(("(5, 0, 10)", "(7, 1, 9)"))]
     seen = dict.fromkeys(cases, Observation({"value": 0}))
@@ -198,3 +203,18 @@ def test_hidden_cases_may_not_all_want_the_shown_answer_for_the_shown_symptom(ot
         for n, (got, wanted) in enumerate([(False, True), *others])
     }
     assert repeats_shown_answers(seen, list(seen)[:1]) == guessable
+
+
+def test_the_same_change_to_a_renamed_copy_of_a_function_has_the_same_key():
+    def key(text):
+        (function,) = module_of("m.py", text.encode()).functions
+        return Flaw("", function, None, Edit(text.index("+"), text.index("+") + 1, b"-")).key
+
+    one = key("def f(a):\n    b = a + 1\n    return b\n")
+    assert one == key('def g(x):\n  "Doc."\n  y = (x + 1)\n  return y\n')
+    assert one != key("def f(a):\n    b = a + 2\n    return b\n")
+
+
+def test_a_reproduction_can_state_a_long_list():
+    case = make_case("", "", "import a\n\na.f()", {"value": {"list": [0] * 300}}, recorded=True)
+    assert reproduction([case]).count("0") == 300

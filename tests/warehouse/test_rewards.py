@@ -37,9 +37,8 @@ def verdict(name, outcome, version=1, attempt=1):
 @pytest.fixture
 def ask(tmp_path):
     store = Store(Layout(tmp_path))
-    names = ("source", "repo_id", "environment_id", "kind", "operator", "path", "function")
-    blank = dict.fromkeys((*names, "edit_key", "symptom_key"), "")
-    task = r.Task(task_id="t", start_patch=b"", reference_patch=b"", **blank)
+    names = ("source", "repo_id", "environment_id", "kind", "shape")
+    task = r.Task(task_id="t", keys=(), **dict.fromkeys(names, ""))
     store.append([task, r.Calibration(sequence=1, effort="low", cost_penalty=2, calibrated=False)])
 
     def ask(rows, columns, view="advantages"):
