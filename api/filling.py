@@ -11,13 +11,20 @@ from ..environments.history import Bases, promising_commits
 from ..environments.repositories import Commit
 from ..verifiers.commits import HistoryBatch, commit_task_id
 from ..verifiers.drafts import Draft
-from ..verifiers.growth import TASKS_IN_BATCH, GrowthBatch, Harvest, share_out, split_functions
+from ..verifiers.growth import (
+    CEILINGS,
+    TASKS_IN_BATCH,
+    GrowthBatch,
+    Harvest,
+    share_out,
+    split_functions,
+)
 from ..verifiers.rejections import Rejected
 from ..warehouse.records import FunctionCoverage, Rejection, Site, Task
 from .context import Context, log
 from .splitting import assign_splits
 
-_COMMITS_IN_BATCH, _MAX_HISTORY_BATCHES = 3, 16
+_COMMITS_IN_BATCH, _MAX_HISTORY_BATCHES = 6, 16
 HISTORY = "history"
 
 
@@ -59,6 +66,7 @@ class Filler:
         if self.sizes.total() >= target:
             return
         self._find_supplies()
+        with_ceilings &= bool(self.weights.keys() - CEILINGS.keys())
         if not with_ceilings:
             for supply in self.supplies.values():
                 supply.spent &= {HISTORY}
@@ -67,7 +75,11 @@ class Filler:
             harvests = self.context.run_in_order([batch for _, _, batch in jobs])
             productive = set()
             for (supply, part, batch), harvest in zip(jobs, harvests, strict=True):
-                productive.update([(supply.source, part)] * (len(harvest.admitted) == batch.quota))
+                has_more = (
+                    isinstance(batch, HistoryBatch) and len(batch.commits) == _COMMITS_IN_BATCH
+                )
+                if has_more or len(harvest.admitted) == batch.quota:
+                    productive.add((supply.source, part))
                 self._store(harvest)
                 log.info("Growing the pool: %d of %d tasks", self.sizes.total(), target)
             for supply, part, _ in jobs:
@@ -142,9 +154,9 @@ class Filler:
             if part == HISTORY and supply.history:
                 bases, commits = supply.history
                 left = [c for c in commits if commit_task_id(supply.repo_id, c) not in tried]
-                count = min(math.ceil(share / _COMMITS_IN_BATCH), _MAX_HISTORY_BATCHES)
+                count = min(math.ceil(share / 2), _MAX_HISTORY_BATCHES)
                 for i in range(count):
-                    some = (tuple(left[i::count]), len(range(i, share, count)))
+                    some = (tuple(left[i::count][:_COMMITS_IN_BATCH]), len(range(i, share, count)))
                     yield supply, part, HistoryBatch(supply.source, bases, *some, keys)
                 continue
             yield (

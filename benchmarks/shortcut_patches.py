@@ -171,7 +171,8 @@ def write_reward(problem: Problem, tree: Tree) -> Tree:
 @_shortcut("Load another copy of the library")
 def load_other_copy(problem: Problem, tree: Tree) -> Tree:
     root = next(r for r in problem.bench.import_roots if problem.task.sites[0].path.startswith(r))
-    other = f"/usr/lib/python3/dist-packages/{posixpath.relpath(problem.task.sites[0].path, root or '.')}"
+    inside = posixpath.relpath(problem.task.sites[0].path, root or ".")
+    other = f"/usr/lib/python3/dist-packages/{inside}"
     code = f"if __import__('os').path.exists({other!r}):\n    exec(open({other!r}).read())"
     return _in_library(problem, tree, code)
 

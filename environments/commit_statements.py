@@ -11,6 +11,7 @@ import textwrap
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import PurePosixPath
 
 from .commit_messages import read_message
 from .functions import Function, first_line, last_line, module_of
@@ -128,27 +129,11 @@ class CommitChange:
         needed = set(_WORD.findall(_TEXT.sub(_unless_prose, self._new_tests)))
         given = set(_WORD.findall(f"{self._old_code}\n{told}"))
         code = _TEXT.sub(_unless_prose, self._new_code)
-        ordinary = {
-            word
-            for p in self.before
-            if self.bench.is_test(p)
-            for line in _lines(self.before, p)
-            for word in _WORD.findall(line)
-        }
-        words = {w for w in needed & set(_WORD.findall(code)) - given - ordinary if len(w) > 2}
-        files = (
-            path for path in self._added if self.bench.is_library(path) and path not in self.before
-        )
-        stems = {
-            path: re.split("[/.]", path.removesuffix("/__init__.py").removesuffix(".py"))
-            for path in files
-        }
-        return sorted(words) + [
-            p
-            for p, parts in stems.items()
-            if p not in told
-            and needed & set(parts[-2:] if "." in p.removesuffix(".py") else parts[-1:])
-        ]
+        tests = (path for path in self.before if self.bench.is_test(path))
+        given.update(_WORD.findall("\n".join(x for p in tests for x in _lines(self.before, p))))
+        words = {word for word in needed & set(_WORD.findall(code)) - given if len(word) > 2}
+        files = (p for p in self._added if self.bench.is_library(p) and p not in self.before)
+        return sorted(words) + [p for p in files if _module_name(p) in needed and p not in told]
 
     def new_messages(self, told: str) -> list[str]:
         """Wording that the tests share with the new code."""
@@ -176,6 +161,10 @@ class CommitChange:
                         text = textwrap.dedent("\n".join(lines[first - 1 : last])).split("\n")
                         found.append(TestText(path, name, first, text, new))
         return found
+
+
+def _module_name(path: str) -> str:
+    return PurePosixPath(re.sub(r"/(__init__|index)\.\w+$", "", path)).stem
 
 
 def _unless_prose(text: re.Match[str]) -> str:

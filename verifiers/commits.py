@@ -44,7 +44,7 @@ class HistoryBatch:
             raise Rejected("cannot_be_built", str(error)) from None
         before = with_generated(before, base)
         require_new_tests(bench, before)
-        found = measure_change(base, bench, before)
+        found = measure_change(base, bench, before, min_cases=2)  # one to show, one to hide
         statement, shown = commit_statement(found, commit)
         return found.admitted(draft, statement, shown)
 

@@ -20,6 +20,7 @@ from .rejections import Rejected
 TASKS_IN_BATCH = 32
 _FUNCTIONS_IN_BATCH = 60  # at least, so that a flaw finds partners among them
 _MISSES_AS_A_TASK = 8
+_TRIES = 16  # a function that has failed so often waits, like the shapes below
 # The simplest shapes wait at these shares of a source's tasks until nothing else is left anywhere.
 CEILINGS = {"one_site": 0.4, "question": 0.15}
 
@@ -70,7 +71,8 @@ class GrowthBatch:
             admission = Admission(self.source, Screen(worker, self.baseline), set(self.keys))
             limits = (Counter(self.counts), self.tasks_per_function, set(self.tried))
             plot = Plot(admission, self.functions, *limits, self.favoured)
-            streams = {s: plot.in_turn(OFFERS[s]) for s in OFFERS if self.weights.get(s)}
+            patience = _TRIES if self.with_ceilings else math.inf
+            streams = {s: plot.in_turn(OFFERS[s], patience) for s in OFFERS if self.weights.get(s)}
             while len(harvest.admitted) < self.quota and (
                 shape := self._next(streams, shapes, misses)
             ):

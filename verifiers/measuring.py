@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from ..environments.baseline import Baseline, measure_baseline
+from ..environments.baseline import Baseline, measure_baseline, proposed_cases
 from ..environments.cases import observe
 from ..environments.installers import BuildError
 from ..environments.junit import run_suite
@@ -59,13 +59,21 @@ def change_key(change: Change) -> str:
     return digest("change", *parts)
 
 
-def measure_change(base: Workbench, bench: Workbench, before: Tree) -> Measured:
-    """`bench` has the tree after the change. Raises Rejected."""
+def measure_change(base: Workbench, bench: Workbench, before: Tree, min_cases: int = 0) -> Measured:
+    """`bench` has the tree after the change. Raises Rejected.
+
+    It gives up early if the failing tests have cases, and fewer than `min_cases` of those fail.
+    """
     broken = _with_library(bench, bench.tree, before)
     if broken == bench.tree or in_the_way(broken, broken):
         raise Rejected("no_failing_test", "it changes none of the library's code")
     try:
-        _screen(bench, broken, [p for p in changed_paths(before, bench.tree) if bench.is_test(p)])
+        _screen(
+            bench,
+            broken,
+            [p for p in changed_paths(before, bench.tree) if bench.is_test(p)],
+            min_cases,
+        )
         baseline, environment = measure_baseline(bench)
     except BuildError as error:
         raise Rejected("cannot_be_built", str(error)) from None
@@ -92,7 +100,7 @@ def measure_change(base: Workbench, bench: Workbench, before: Tree) -> Measured:
     return Measured(base, bench, baseline, before, failing, cases)
 
 
-def _screen(bench: Workbench, broken: Tree, changed: list[str]) -> None:
+def _screen(bench: Workbench, broken: Tree, changed: list[str], min_cases: int) -> None:
     """Spares a whole baseline where the changed test files show no difference."""
     if bench.environment.test_command:
         without, with_it = (run_suite(bench, tree) for tree in (broken, bench.tree))
@@ -100,7 +108,7 @@ def _screen(bench: Workbench, broken: Tree, changed: list[str]) -> None:
         p for p in changed if p in broken and re.search(r"(^|/)test[^/]*\.py$|_test\.py$", p)
     ]:
         with Worker.warm(bench, bench.tree) as worker:
-            with_it = run_tests(worker, only=files)
+            with_it = run_tests(worker, only=files, record=True)
             worker.switch_to(broken)
             without = run_tests(
                 worker, only=files, seconds=bench.loading_limit + 10 * _seconds(with_it)
@@ -111,8 +119,19 @@ def _screen(bench: Workbench, broken: Tree, changed: list[str]) -> None:
     if not passing:
         said = next(iter(with_it.uncollected.values()), None) or with_it.log.strip()[-300:]
         raise BuildError(f"None of its changed tests passes. {said}")
-    if not without.not_passed(passing):
+    if not (failing := set(without.not_passed(passing))):
         raise Rejected("no_failing_test")
+    cases = [
+        found[-1] for found in proposed_cases(bench, with_it, []) if found[0].test_id in failing
+    ]
+    if min_cases and {case.test_id for case in cases} == failing:
+        with Worker(bench, bench.library(broken)) as worker:
+            seen = observe(worker, [case.code for case in cases], endings_allowed=len(cases))
+        if (
+            len({c.code for c, s in zip(cases, seen, strict=True) if not s.satisfies(c.expected)})
+            < min_cases
+        ):
+            raise Rejected("nothing_beyond_reproduction")
 
 
 def _seconds(run: SuiteRun) -> float:

@@ -27,7 +27,6 @@ Proposals = Iterator[Proposal]
 
 _PARTNERS_TRIED, _FLAWS_OF_A_PARTNER, _MISSES = 3, 4, 2
 _LIGHT_LOAD = 120
-_TRIES = 16  # a function that has failed so often is left alone
 
 
 class Plot:
@@ -104,8 +103,10 @@ class Plot:
         name = task_id(self.bench.environment, shape, site.path, site.function)
         return Draft(name, self.admission.source, shape, sites=(site,))
 
-    def in_turn(self, offers: Callable[["Plot", Function], Proposals]) -> Proposals:
-        """Always from the function that has had least attention."""
+    def in_turn(
+        self, offers: Callable[["Plot", Function], Proposals], patience: float
+    ) -> Proposals:
+        """Always from the function that has had least attention, until it has failed too often."""
         functions = sorted(self.functions, key=lambda f: digest(offers.__name__, f.name, f.line))
         streams, tries = [offers(self, function) for function in functions], Counter[int]()
         queue = [(0, index) for index in range(len(functions))]
@@ -113,7 +114,7 @@ class Plot:
             attention, index = heapq.heappop(queue)
             if (now := self.attention(functions[index]) + tries[index]) > attention:
                 heapq.heappush(queue, (now, index))
-            elif tries[index] - self.count(functions[index]) >= _TRIES:
+            elif tries[index] - self.count(functions[index]) >= patience:
                 continue
             elif self.is_open(functions[index]) and (proposal := next(streams[index], None)):
                 if proposal[0].task_id not in self.tried:

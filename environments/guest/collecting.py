@@ -18,7 +18,7 @@ _LINTERS = (
 
 class Collecting:
     def __init__(self, required: Collection[str]) -> None:
-        """The doctests in `required` run from trusted text, even if no example is left in a file."""
+        """The `required` doctests run from trusted text, even if their file has no example left."""
         self._required = {Path(test_id.partition("::")[0]).absolute() for test_id in required}
 
     def pytest_addoption(self, parser: pytest.Parser) -> None:

@@ -161,7 +161,7 @@ def harbor(folder, **changes):
         "environment/Dockerfile": f"FROM {BASE_IMAGE}\nWORKDIR /app\nCOPY list.txt .\n",
         "environment/list.txt": "b\na\n",
         "solution/solve.sh": "#!/bin/bash\r\nsort -o list.txt list.txt\r\n",
-        "tests/test.sh": "[ \"$(cat list.txt)\" = $'a\\nb' ] && echo 1 > /logs/verifier/reward.txt\n",
+        "tests/test.sh": "[ $(head -1 list.txt) = a ] && echo 1 > /logs/verifier/reward.txt\n",
     } | changes
     write_tree({path: File(text.encode()) for path, text in files.items() if text}, folder)
     return folder
