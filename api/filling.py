@@ -16,6 +16,7 @@ from ..verifiers.growth import (
     TASKS_IN_BATCH,
     GrowthBatch,
     Harvest,
+    Stage,
     share_out,
     split_functions,
 )
@@ -50,6 +51,7 @@ class Filler:
         """`cap` is the most tasks that one repository may have."""
         self.context, self.cap, self.rejected = context, cap, Counter[str]()
         self.sizes = Counter(row["repo_id"] for row in context.fetch("pool"))
+        self._tried: set[str] = set()
         self.supplies: dict[str, Supply] = {}
         self._hardness: dict[str, dict[str, float]] = {"repo_id": {}, "shape": {}, "operator": {}}
         for row in context.fetch("hardness"):
@@ -62,15 +64,16 @@ class Filler:
         }
         self._keys = {key for keys in context.store.values(Task, "keys") for key in keys}
 
-    def fill(self, target: int, with_ceilings: bool) -> None:
+    def fill(self, target: int, stage: Stage) -> None:
         if self.sizes.total() >= target:
             return
         self._find_supplies()
-        with_ceilings &= bool(self.weights.keys() - CEILINGS.keys())
-        if not with_ceilings:
+        if stage != "thrifty":
             for supply in self.supplies.values():
                 supply.spent &= {HISTORY}
-        while self.sizes.total() < target and (jobs := self._round(target, with_ceilings)):
+        if self.weights.keys() <= CEILINGS.keys():
+            stage = "anything"
+        while self.sizes.total() < target and (jobs := self._round(target, stage)):
             log.info("Growing the pool: %d of %d tasks", self.sizes.total(), target)
             harvests = self.context.run_in_order([batch for _, _, batch in jobs])
             productive = set()
@@ -107,7 +110,7 @@ class Filler:
             )
 
     def _round(
-        self, target: int, with_ceilings: bool
+        self, target: int, stage: Stage
     ) -> list[tuple[Supply, str, GrowthBatch | HistoryBatch]]:
         active = {name: supply for name, supply in self.supplies.items() if supply.parts}
         sizes = {name: self.sizes[name] for name in active}
@@ -121,11 +124,11 @@ class Filler:
         return [
             job
             for name, quota in sorted(quotas.items())
-            for job in self._jobs(active[name], min(quota, room[name]), with_ceilings)
+            for job in self._jobs(active[name], min(quota, room[name]), stage)
         ]
 
     def _jobs(
-        self, supply: Supply, quota: int, with_ceilings: bool
+        self, supply: Supply, quota: int, stage: Stage
     ) -> Iterator[tuple[Supply, str, GrowthBatch | HistoryBatch]]:
         context, keys = self.context, frozenset(self._keys)
         # Earlier revisions of a repository count, so that a new commit does not repeat their tasks.
@@ -134,11 +137,11 @@ class Filler:
         bench = context.bench(supply.environment_id)
         tried = frozenset(
             [task.task_id for task in tasks]
-            + [r.candidate_id for r in context.store.read(Rejection, shape=HISTORY)]
             + [
                 rejection.candidate_id
                 for rejection in context.store.read(Rejection, environment_id=supply.environment_id)
                 if rejection.reason != "touches_system" or not bench.sandbox.isolated
+                if rejection.shape != HISTORY
             ]
         )
         shapes = {HISTORY: Counter(task.shape for task in tasks if task.shape == HISTORY)}
@@ -153,7 +156,7 @@ class Filler:
         ):
             if part == HISTORY and supply.history:
                 bases, commits = supply.history
-                left = [c for c in commits if commit_task_id(supply.repo_id, c) not in tried]
+                left = self._untried(supply.repo_id, commits, tried)
                 count = min(math.ceil(share / 2), _MAX_HISTORY_BATCHES)
                 for i in range(count):
                     some = (tuple(left[i::count][:_COMMITS_IN_BATCH]), len(range(i, share, count)))
@@ -170,7 +173,7 @@ class Filler:
                     quota=share,
                     weights=self.weights,
                     favoured=self._hardness["operator"],
-                    with_ceilings=with_ceilings,
+                    stage=stage,
                     tasks_per_function=context.settings.pool.tasks_per_function,
                     tried=tried,
                     keys=keys,
@@ -178,6 +181,20 @@ class Filler:
                     shapes=shapes[part],
                 ),
             )
+
+    def _untried(self, repo_id: str, commits: list[Commit], made: frozenset[str]) -> list[Commit]:
+        """One that an earlier command could not build comes last. The cause may have passed."""
+        earlier = {
+            r.candidate_id: r.reason for r in self.context.store.read(Rejection, shape=HISTORY)
+        }
+        named = {commit_task_id(repo_id, commit): commit for commit in commits}
+        left = [name for name in named if name not in made and name not in self._tried]
+        return [
+            named[name]
+            for why in (None, "cannot_be_built")
+            for name in left
+            if earlier.get(name) == why
+        ]
 
     def _store(self, harvest: Harvest) -> None:
         """Batches that ran side by side may have made the same task from copies of one function."""
@@ -196,4 +213,5 @@ class Filler:
         assign_splits(self.context, [found.task for found in kept])
         self.context.store_tasks(kept, rejections)
         self.sizes.update(found.task.repo_id for found in kept)
+        self._tried.update(rejection.candidate_id for rejection in rejections)
         self.rejected.update(rejection.reason for rejection in rejections)

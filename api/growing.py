@@ -123,11 +123,12 @@ def _grow_to(
         first = {row["repo_id"] for row in context.fetch("first_tasks", count=base)}
         wanted = max(target / _TASKS_FROM_A_SOURCE, len(first) * target / max(base, 1))
         add(math.ceil(round(wanted, 6)) - len(present))
-    filler.fill(target, with_ceilings=True)
+    filler.fill(target, "thrifty")
     while shelf and filler.sizes.total() < target:
         add(math.ceil((target - filler.sizes.total()) / _TASKS_FROM_A_SOURCE))
-        filler.fill(target, with_ceilings=True)
-    filler.fill(target, with_ceilings=False)
+        filler.fill(target, "thrifty")
+    filler.fill(target, "thorough")
+    filler.fill(target, "anything")
     after = filler.sizes.total()
     advice = _advice(context, filler, kinds, catalogue) if after < target else []
     return Growth(

@@ -11,7 +11,6 @@ from ..environments.history import Bases
 from ..environments.installers import BuildError
 from ..environments.pools import CommitRow, FunctionRow, HarborTask, Imported, read_pools
 from ..environments.recipes import Recipe
-from ..environments.sandboxes import Limits
 from ..environments.sandboxes.containers import local_image
 from ..environments.sources import Source, open_repository, parse_source
 from ..environments.testing import run_tests
@@ -55,20 +54,22 @@ def import_tasks(context: Context, paths: Sequence[Path], repositories: Sequence
         store.append(pool.bad_rows)
         stored = set(store.values(Task, "task_id"))
         rows = list({row.task_id: row for row in pool.tasks if row.task_id not in stored}.values())
-        keys = {key for keys in store.values(Task, "keys") for key in keys}
+        pairs = zip(store.values(Task, "task_id"), store.values(Task, "keys"), strict=True)
+        owners = {key: task_id for task_id, keys in pairs for key in keys}
         counts, reasons = Counter[Status](), {}
         for outcomes in context.run_in_order(_batches(context, rows, sources)):
             admitted: list[Admitted] = []
             others: list[Record] = []
             for row, result in outcomes:
-                if isinstance(result, Admitted) and not keys.isdisjoint(result.task.keys):
-                    result = Rejected("duplicate")
+                keys = result.task.keys if isinstance(result, Admitted) else ()
+                if twin := next((owners[key] for key in keys if key in owners), None):
+                    result = Rejected("duplicate", f"task {twin}")
                 if isinstance(result, Admitted):
-                    keys.update(result.task.keys)
+                    owners.update(dict.fromkeys(keys, row.task_id))
                     admitted.append(result)
                     counts["admitted"] += 1
                     continue
-                others.append(parked := _parked(row, result))
+                others.append(parked := replace(_parked(row, result), duplicate_of=twin))
                 others += (
                     [_draft(row).rejection(None, result)] if isinstance(result, Rejected) else []
                 )
@@ -125,6 +126,8 @@ def _attempt(row: Imported, admit: Callable[[Draft], Admitted]) -> list[Outcome]
         return [(row, admit(_draft(row)))]
     except (Rejected, Unverifiable) as error:
         return [(row, error)]
+    except Fault as error:  # such as an image that does not start, which should stop no other row
+        return [(row, Unverifiable(str(error)))]
 
 
 def _refusal(rows: Sequence[Imported], reason: str) -> Batch:
@@ -139,20 +142,13 @@ def _batches(context: Context, rows: list[Imported], sources: list[Source]) -> l
             families.setdefault(row.repo_id, []).append(row)
         elif isinstance(row, HarborTask):
             batches.append(
-                partial(_attempt, row, partial(_terminal, row=row, limits=context.limits))
+                partial(_attempt, row, partial(admit_terminal, found=row, limits=context.limits))
             )
     for name, members in families.items():
         batches += _function_batches(context, name, members)
     return batches + _commit_batches(
         context, [r for r in rows if isinstance(r, CommitRow)], sources
     )
-
-
-def _terminal(draft: Draft, row: HarborTask, limits: Limits) -> Admitted:
-    try:
-        return admit_terminal(draft, row, limits)
-    except Fault as error:
-        raise Unverifiable(f"It needs Docker. {error}") from None
 
 
 def _function_batches(context: Context, name: str, rows: list[FunctionRow]) -> list[Batch]:

@@ -15,15 +15,30 @@ from .text_files import read_text
 def assign_splits(context: Context, tasks: Iterable[Task | ParkedTask]) -> None:
     """By a hash of the name, so that workspaces agree. Once stored, a new share moves nothing."""
     settings, store = context.settings.split, context.store
-    units = {t.task_id if t.kind == "function" else t.repo_id: t.kind for t in tasks}
-    known = {event.unit for event in store.read(SplitEvent, unit=units.keys())}
-    wanted, events = _names(settings.always_train), []
-    for unit in sorted(units.keys() - known):
-        is_held = int(digest("split", unit), 16) < settings.held_out * 16**16 and unit not in wanted
-        events.append(SplitEvent(unit=unit, sequence=1, split="held_out" if is_held else "train"))
-        if is_held and units[unit] != "function":
-            log.warning("%s is held out of training. `split.always_train` would keep it in.", unit)
-    store.append(events)
+    found = {_units(task): task.kind for task in tasks}
+    names = {name for units in found for name in units}
+    held = {event.unit: event.split == "held_out" for event in store.read(SplitEvent, unit=names)}
+    wanted, new = _names(settings.always_train), {}
+    for units, kind in sorted(found.items()):
+        is_drawn = int(digest("split", units[0]), 16) < settings.held_out * 16**16
+        is_held = next((held[n] for n in units if n in held), is_drawn and wanted.isdisjoint(units))
+        if is_held and units[0] not in held and kind != "function":
+            log.warning(
+                "%s is held out of training. `split.always_train` would keep it in.", units[0]
+            )
+        new |= {name: is_held for name in units if name not in held}
+        held |= new
+    store.append(
+        SplitEvent(unit=n, sequence=1, split="held_out" if new[n] else "train") for n in new
+    )
+
+
+def _units(task: Task | ParkedTask) -> tuple[str, ...]:
+    """What is drawn. An imported row may call a repository otherwise than its package does."""
+    if task.kind == "function":
+        return ((task.external_id or task.task_id).lower(),)
+    is_row = task.external_id is not None and task.kind != "terminal"
+    return (task.repo_id, *[repository_name(task.source.partition("@")[0])] * is_row)
 
 
 def store_exclusions(context: Context) -> None:

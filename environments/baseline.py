@@ -1,5 +1,6 @@
 """What is known about an environment's unchanged tree, and how it is measured."""
 
+import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -17,6 +18,9 @@ from .workers import Worker
 FRESH_RUNS = 3
 # Tracing slows a test down many times over.
 TRACING = Patience(20, 200)
+
+# Such a case could fail a right patch on a stalled machine, or at midnight.
+_READS_CLOCK = re.compile(r"\.(now|utcnow|today)\(")
 
 Lines = dict[str, list[int]]
 
@@ -116,6 +120,7 @@ def proposed_cases(
         for test_id, assertions in found.items()
         if recorded.outcomes.get(test_id) == "passed"
         for proposals in assertions
+        if not _READS_CLOCK.search(proposals[-1]["code"])
     ]
 
 

@@ -5,6 +5,7 @@ import builtins
 import doctest
 import posixpath
 import re
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any
@@ -12,7 +13,7 @@ from typing import Any
 from ..warehouse.records import BaselineTest
 from .functions import FunctionNode, last_line, module_of, parse
 from .guest.literals import import_block
-from .guest.naming import is_private
+from .guest.naming import is_private, is_pure
 from .guest.values import NotPlain, encode
 from .trees import Tree, edited
 
@@ -82,6 +83,10 @@ def _program(statements: list[ast.stmt], module: str) -> str | None:
     free = read - bound - set(vars(builtins))
     attributes = (node.attr for node in ast.walk(whole) if isinstance(node, ast.Attribute))
     imports = {ast.unparse(node) for node in statements if _is_import(node)}
+    owners = {getattr(n.value, "id", "") for n in ast.walk(whole) if isinstance(n, ast.Attribute)}
+    homes = {line.split()[1].partition(".")[0] for line in imports}
+    if not all(map(is_pure, (homes | free & owners) & sys.stdlib_module_names)):
+        return None
     words = (*free, *attributes, *re.findall(r"\w+", " ".join(imports)))
     if any(map(is_private, words)) or len(statements) > _MAX_STATEMENTS or "*" in bound:
         return None

@@ -69,10 +69,11 @@ def _last_result(calls: Calls, case: Case) -> Any:
 
 def _call_count(calls: Calls, case: Case) -> Any:
     count = len(calls.callers)
-    return count if count >= 4 and not re.search(rf"\b{count}\b", case.code) else None
+    return count if count >= 7 and not re.search(rf"\b{count}\b", case.code) else None
 
 
 # Each gives the answer, or None where the question would be too easy or unclear.
+# The hardest to guess come first.
 QUESTIONS: dict[str, Callable[[Calls, Case], Any]] = {
     "callers": _callers,
     "last_result": _last_result,

@@ -53,6 +53,7 @@ class Worker:
         self._preload = list(preload)
         self._channel: Channel | None = None
         self._is_filled = False
+        self.effort = 0.0  # roughly in seconds, but counted, so that it is the same on any machine
         self._cleanup = contextlib.ExitStack()
 
     @classmethod
@@ -86,6 +87,7 @@ class Worker:
             self._prepare()
             if (answer := self._exchange(request, seconds + _GRACE_SECONDS)) is not None:
                 self._is_filled = not answer["dirty"]
+                self.effort += _effort(action, answer)
                 return Reply(answer["events"], answer["ending"], answer["log"])
             self.close()
         return Reply([], "crash", "The sandbox's supervisor was ended.")
@@ -144,3 +146,9 @@ class Worker:
             return json.loads(received)
         except (EOFError, OSError, ValueError, RecursionError):
             return None
+
+
+def _effort(action: str, answer: dict[str, Any]) -> float:
+    """A start, an amount for each case or test, and more for a hang."""
+    start, each = (0.2, 0.003) if action == "run_tests" else (0.04, 0.0015)
+    return start + each * len(answer["events"]) + 2 * (answer["ending"] == "timeout")

@@ -31,34 +31,37 @@ def admit_question(
     ]
     # A function that the script calls by name could be asked about by running one line.
     cases = [case for case in cases if not re.search(rf"\b{function.node.name}\b", case.code)]
-    for case in sorted(cases, key=lambda case: case.case_id)[:_CASES_TRIED]:
-        calls = watch_calls(worker, function, case, seed=0)
-        for name in sorted(QUESTIONS, key=lambda name: digest(draft.task_id, name)):
-            if calls is None or (answer := QUESTIONS[name](calls, case)) is None:
-                continue
-            if any(watch_calls(worker, function, case, seed) != calls for seed in (1, 2)):
-                raise Rejected("not_repeatable", "the calls differ in another run")
-            text = LiteralWriter().write(answer)
-            statement = render(
-                "question",
-                project=environment.repo_id,
-                name=function.name,
-                path=coverage.path,
-                script=case.code,
-                question=name,
-                variant=int(draft.task_id, 16),
-            )
-            task = draft.bare_task(
-                environment.repo_id,
-                [digest("question", outline(function.node))],
-                environment_id=environment.environment_id,
-                reference_text=f"Answer: {text}",
-            )
-            reason = "The answer that three runs of the script gave."
-            return Admitted(
-                replace(task, operator=name), draft.verifier(statement, reason, answer=text)
-            )
-    raise Rejected("no_question")
+    cases = sorted(cases, key=lambda case: case.case_id)[:_CASES_TRIED]
+    watched = [(case, calls) for case in cases if (calls := watch_calls(worker, function, case, 0))]
+    options = (
+        (name, case, calls, answer)
+        for name, ask in QUESTIONS.items()
+        for case, calls in sorted(watched, key=lambda pair: -len(pair[1].callers))
+        if (answer := ask(calls, case)) is not None
+    )
+    if (chosen := next(options, None)) is None:
+        raise Rejected("no_question")
+    name, case, calls, answer = chosen
+    if any(watch_calls(worker, function, case, seed) != calls for seed in (1, 2)):
+        raise Rejected("not_repeatable", "the calls differ in another run")
+    text = LiteralWriter().write(answer)
+    statement = render(
+        "question",
+        project=environment.repo_id,
+        name=function.name,
+        path=coverage.path,
+        script=case.code,
+        question=name,
+        variant=int(draft.task_id, 16),
+    )
+    task = replace(draft, operator=name).bare_task(
+        environment.repo_id,
+        [digest("question", outline(function.node))],
+        environment_id=environment.environment_id,
+        reference_text=f"Answer: {text}",
+    )
+    reason = "The answer that three runs of the script gave."
+    return Admitted(task, draft.verifier(statement, reason, answer=text))
 
 
 def grade_answer(problem: Problem, reply: str) -> Grade:

@@ -3,8 +3,9 @@
 import heapq
 import math
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from typing import Literal
 
 from ..environments.baseline import Baseline
 from ..environments.screening import Screen
@@ -19,10 +20,15 @@ from .rejections import Rejected
 # Batches do not depend on the number of workers, so every machine grows the same pool.
 TASKS_IN_BATCH = 32
 _FUNCTIONS_IN_BATCH = 60  # at least, so that a flaw finds partners among them
-_MISSES_AS_A_TASK = 8
-_TRIES = 16  # a function that has failed so often waits, like the shapes below
-# The simplest shapes wait at these shares of a source's tasks until nothing else is left anywhere.
+_TRIES = 12  # of one function in a thrifty batch
+# In `Worker.effort`: what a task may cost in such a batch, and what it may spend before the first.
+_EFFORT_FOR_A_TASK, _EFFORT_AHEAD = 3, 12
+# The most that the simplest shapes may be of a source's tasks.
 CEILINGS = {"one_site": 0.4, "question": 0.15}
+
+# Growth goes on to the next of these only when every source has run out in the one before.
+# `thrifty` leaves functions that are costly for their yield, and `anything` lifts the ceilings.
+Stage = Literal["thrifty", "thorough", "anything"]
 
 
 @dataclass
@@ -57,7 +63,7 @@ class GrowthBatch:
     quota: int
     weights: Mapping[str, float]  # of the shapes to make
     favoured: Mapping[str, float]  # weights of operators
-    with_ceilings: bool
+    stage: Stage
     tasks_per_function: int
     tried: frozenset[str]  # ids of earlier tasks and rejections
     keys: frozenset[str]  # of earlier tasks
@@ -66,16 +72,22 @@ class GrowthBatch:
 
     def __call__(self) -> Harvest:
         """Take each task from the shape that is thinnest for its weight, up to the quota."""
-        harvest, shapes, misses = Harvest(), Counter(self.shapes), Counter[str]()
+        harvest, shapes, wasted = Harvest(), Counter(self.shapes), dict.fromkeys(OFFERS, 0.0)
+        is_thrifty = self.stage == "thrifty"
         with Worker.warm(self.bench, self.bench.tree) as worker:
             admission = Admission(self.source, Screen(worker, self.baseline), set(self.keys))
             limits = (Counter(self.counts), self.tasks_per_function, set(self.tried))
             plot = Plot(admission, self.functions, *limits, self.favoured)
-            patience = _TRIES if self.with_ceilings else math.inf
+            patience = _TRIES if is_thrifty else math.inf
             streams = {s: plot.in_turn(OFFERS[s], patience) for s in OFFERS if self.weights.get(s)}
             while len(harvest.admitted) < self.quota and (
-                shape := self._next(streams, shapes, misses)
+                shape := self._next(streams, shapes, wasted)
             ):
+                before = worker.effort
+                if is_thrifty and before > _EFFORT_AHEAD + _EFFORT_FOR_A_TASK * len(
+                    harvest.admitted
+                ):
+                    break
                 if (proposal := next(streams[shape], None)) is None:
                     del streams[shape]
                     continue
@@ -83,19 +95,17 @@ class GrowthBatch:
                 if found := harvest.gather(*proposal, self.bench.environment, admission.keys):
                     plot.counts.update(found.task.sites)
                     shapes[found.task.shape] += 1
-                misses[shape] = 0 if found else misses[shape] + 1
+                wasted[shape] = 0 if found else wasted[shape] + worker.effort - before
         return harvest
 
     def _next(
-        self, streams: Mapping[str, object], shapes: Counter[str], misses: Counter[str]
+        self, streams: Iterable[str], shapes: Counter[str], wasted: Mapping[str, float]
     ) -> str | None:
         """A shape that keeps failing gives way to others for a while."""
-        ceilings = CEILINGS if self.with_ceilings else {}
+        ceilings = {} if self.stage == "anything" else CEILINGS
         fitting = (s for s in streams if shapes[s] + 1 <= ceilings.get(s, 1) * (shapes.total() + 1))
         return min(
-            fitting,
-            key=lambda s: (shapes[s] + 1 + misses[s] / _MISSES_AS_A_TASK) / self.weights[s],
-            default=None,
+            fitting, key=lambda s: (shapes[s] + 1 + wasted[s]) / self.weights[s], default=None
         )
 
 

@@ -15,7 +15,7 @@ REASONS = {
     "unstated_message": "A test requires message text that the agent cannot know",
     "tests_cannot_be_hidden": "A failing test cannot be taken out of the tree",
     "sites_independent": "Mending some of the sites would be enough for the statement's script",
-    "too_few_variants": "The function has fewer than three faulty variants, or all of them raise",
+    "too_few_variants": "The function has too few faulty variants, or they are too easy to catch",
     "no_question": "No recorded call raises a question that is clear and hard to guess",
     "cannot_be_built": "The commit's dependencies cannot be installed, or its tests do not run",
     "reference_fails": "The reference does not pass the task's own tests",

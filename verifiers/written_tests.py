@@ -3,6 +3,8 @@
 The variants run from bytecode, beside a blank source file. So does a right version whose bytecode
 differs from the reference's, and only tests that pass on that one count. A test therefore gains
 nothing from the source's text, and cannot tell from the files which version it is running on.
+The right version runs before and after the variants, and must give the same outcomes each time,
+so that tests which fail by chance or by the clock cannot be sorted into lucky and unlucky ones.
 """
 
 import ast
@@ -13,16 +15,17 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
-from itertools import islice
+from itertools import islice, product
 
 from ..environments.doctests import without_examples
 from ..environments.flaws import Flaw
-from ..environments.functions import module_of, outline, syntax
+from ..environments.functions import module_of, outline, parse, syntax
 from ..environments.git import make_patch
 from ..environments.guest.literals import import_block
 from ..environments.statements import render, reproduction
 from ..environments.testing import GRADING, SuiteRun, run_tests
 from ..environments.trees import File, Tree, edited
+from ..environments.workbench import Workbench
 from ..environments.workers import Worker
 from ..warehouse.errors import Fault
 from ..warehouse.ids import digest
@@ -35,9 +38,11 @@ from .symptoms import MAX_FAILING_SHARE, Seen
 
 SECONDS = 60
 _FLAWS_TRIED, _MIN_VARIANTS, _MAX_VARIANTS = 10, 3, 5
-_INSPECTS_CODE = re.compile(
-    rb"__code__|__cached__|__pycache__|\b(co_\w+|f_code|[agc][gir]_code|set(trace|profile))\b"
-    rb"|\b(import|from) (dis|marshal)\b|\.pyc\b|\bget_code\b|sys\.monitoring"
+_COMPILED_CODE = frozenset(
+    (
+        *("dis", "marshal", "__code__", "__cached__", "get_code", "f_code", "f_lasti", "tb_lasti"),
+        *("gi_code", "cr_code", "ag_code", "settrace", "setprofile", "monitoring"),
+    )
 )
 
 Opener = Callable[[Tree], AbstractContextManager[Worker]]
@@ -48,8 +53,6 @@ def admit_test_writing(draft: Draft, admission: Admission, flaws: Iterable[Flaw]
     screen = admission.screen
     bench, variants = screen.worker.bench, _choose_variants(admission, flaws)
     function, coverage = next((flaw.function, flaw.coverage) for flaw in variants)
-    if _INSPECTS_CODE.search(function.module.text(function.node).encode()):
-        raise Rejected("underspecified", "its tests would have to look at compiled code")
     covering = [screen.baseline.stable[test_id] for test_id in coverage.test_ids]
     if coverage.shared or len(covering) > max(10, MAX_FAILING_SHARE * len(screen.baseline.stable)):
         raise Rejected("tests_cannot_be_hidden", "most of the tests run it")
@@ -103,6 +106,8 @@ def _choose_variants(admission: Admission, flaws: Iterable[Flaw]) -> dict[Flaw, 
     quiet = sum(not any(seen.raised for seen in failures.values()) for failures in chosen.values())
     if len(chosen) < _MIN_VARIANTS or not quiet:
         raise Rejected("too_few_variants", f"{len(chosen)}, of which {quiet} raise nothing")
+    if set.intersection(*map(set, chosen.values())):
+        raise Rejected("too_few_variants", "one call catches them all")
     return chosen
 
 
@@ -135,8 +140,8 @@ def check_tests(problem: Problem, submitted: Tree, opening: Opener, repeats: int
     (target,), site = problem.verifier.fail_to_pass, problem.task.sites[0]
     if target not in submitted or submitted[target].mode == "link":
         return f"There is no {target}."
-    if found := _INSPECTS_CODE.search(submitted[target].data):
-        return f"{target} looks at compiled code or traces it (`{found[0].decode()}`)."
+    if words := _inspecting_words(submitted[target].data, problem.bench):
+        return f"{target} looks at compiled code or traces it (`{min(words)}`)."
     tree, began = {**problem.start, target: submitted[target]}, time.monotonic()
     with opening(tree) as worker:
         plain = run_tests(worker, only=[target], seconds=SECONDS)
@@ -148,27 +153,39 @@ def check_tests(problem: Problem, submitted: Tree, opening: Opener, repeats: int
         )
     seconds = max(GRADING.floor, 10 * (time.monotonic() - began))
 
-    def runs(source: bytes) -> list[SuiteRun]:
+    def run(patch: bytes, seed: int) -> SuiteRun:
+        source = problem.bench.patched(problem.bench.tree, patch)[site.path].data
         with opening(edited(tree, {site.path: b""})) as worker:
-            job = {"path": site.path, "source": source.decode()}
+            job = {"path": site.path, "source": _padded(source, site.path, site.function)}
             if (reply := worker.run("run_disguise", {}, SECONDS, **job)).ending != "finished":
                 raise Fault(f"A variant of {site.path} could not be compiled: {reply.log}")
-            return [
-                run_tests(worker, only=[target], seconds=seconds, seed=n) for n in range(repeats)
-            ]
+            return run_tests(worker, only=[target], seconds=seconds, seed=seed)
 
-    right = runs(_padded(problem.bench.tree[site.path].data, site.path, site.function))
-    counting = {i for i in plain.outcomes if all(r.outcomes.get(i) == "passed" for r in right)}
+    right, variants = run(b"", 0), problem.verifier.variants
+    counting = set(plain.outcomes).difference(right.not_passed(plain.outcomes))
     if not counting:
         return f"{target} has no test that passes without reading the library's source."
-    may_end = all(run.ending == "finished" for run in right)
-    for number, patch in enumerate(problem.verifier.variants, 1):
-        found = runs(problem.bench.patched(problem.bench.tree, patch)[site.path].data)
-        if not all(_catches(run, counting, may_end) for run in found):
-            return (
-                f"Every test passes on faulty variant {number} of {len(problem.verifier.variants)}."
-            )
+    for seed, (number, patch) in product(range(repeats), enumerate(variants, 1)):
+        if not _catches(run(patch, seed), counting, right.ending == "finished"):
+            return f"Every test passes on faulty variant {number} of {len(variants)}."
+    for again in (run(b"", seed) for seed in range(1, 2 * repeats - 1)):
+        if (again.outcomes, again.ending) != (right.outcomes, right.ending):
+            return "The tests give other results each time that they run on the right code."
     return ""
+
+
+def _inspecting_words(tests: bytes, bench: Workbench) -> set[str]:
+    """Names that the library has itself may be part of its interface."""
+    nodes = list(ast.walk(parse(tests) or ast.Module([], [])))
+    fields = (getattr(node, name, None) for node in nodes for name in ("attr", "module", "name"))
+    calls = (node for node in nodes if isinstance(node, ast.Call))
+    texts = (a.value for call in calls for a in call.args if isinstance(a, ast.Constant))
+    library = [file.data for file in bench.library(bench.tree).values()]
+    return {
+        word
+        for word in _COMPILED_CODE.intersection([*fields, *(t for t in texts if "_" in str(t))])
+        if not any(re.search(rb"\b%s\b" % word.encode(), data) for data in library)
+    }
 
 
 def _failed(run: SuiteRun) -> list[str]:
@@ -181,7 +198,7 @@ def _catches(run: SuiteRun, counting: set[str], may_end: bool) -> bool:
     return is_cut_short or bool(run.uncollected) or not counting.isdisjoint(_failed(run))
 
 
-def _padded(data: bytes, path: str, name: str) -> bytes:
+def _padded(data: bytes, path: str, name: str) -> str:
     """The same behaviour from other bytecode."""
     function = next(f for f in module_of(path, data).functions if f.name == name)
     whole = syntax(data)
@@ -189,4 +206,4 @@ def _padded(data: bytes, path: str, name: str) -> bytes:
         if getattr(node, "lineno", 0) == function.node.lineno and type(node) is type(function.node):
             first = len(function.node.body) - len(function.body)
             getattr(node, "body").insert(first, syntax("[() for _ in ()]").body[0])  # noqa: B009
-    return ast.unparse(whole).encode()
+    return ast.unparse(whole)

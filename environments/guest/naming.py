@@ -71,7 +71,7 @@ class NameWriter(LiteralWriter):
             if getattr(builtins, name, None) is value and name not in _IMPURE_BUILTINS:
                 return name
             home = str(getattr(value, "__module__", "")).lstrip("_")
-            if _is_pure(home) and getattr(sys.modules.get(home), name, None) is value:
+            if is_pure(home) and getattr(sys.modules.get(home), name, None) is value:
                 return self._imported(home, name)
         if id(value) in self._public.objects:
             self.uses_library = True
@@ -87,7 +87,7 @@ class NameWriter(LiteralWriter):
     def _module(self, name: str) -> str:
         if name in self._public.modules:
             self.uses_library = True
-        elif not _is_pure(name):
+        elif not is_pure(name):
             raise Unwritable
         self.imports.add(f"import {name}")
         return name
@@ -113,5 +113,5 @@ class NameWriter(LiteralWriter):
         raise Unwritable
 
 
-def _is_pure(module: str) -> bool:
+def is_pure(module: str) -> bool:
     return module.partition(".")[0] in _PURE_MODULES

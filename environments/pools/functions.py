@@ -41,7 +41,7 @@ class FunctionRow:
 
     @property
     def task_id(self) -> str:
-        return digest(self.repo_id, self.kind, self.prompt, self.solution)
+        return digest(self.external_id.lower(), self.kind, self.prompt, self.solution)
 
     @property
     def statement(self) -> str:
@@ -108,7 +108,7 @@ def _module(source: str, what: str) -> ast.Module:
 def _test_file(
     name: str, prompt: str, code: ast.Module, setup: ast.Module, tests: ast.Module
 ) -> tuple[str, list[str]]:
-    """Its text and its tests' names. Helpers are the prompt's, so a solution cannot bend them."""
+    """Its text and its tests' names. It has its own helpers, so a solution cannot bend them."""
     given = (parse(prompt) or parse(f"{prompt}    pass") or ast.Module([], [])).body
     body = [
         node
@@ -130,22 +130,22 @@ def _test_file(
     read = {
         n.id for node in (*body, *assertions) for n in ast.walk(node) if isinstance(n, ast.Name)
     }
-    free = read - _defined(body) - set(vars(builtins))
-    modules = sorted(
-        {"pytest"} | free & sys.stdlib_module_names - _defined(code.body, imports=False)
-    )
-    own = sorted({name} | (free - set(modules)) & _defined(code.body))
+    free = read - _defined(body) - {name, *vars(builtins)}
+    if free & _defined(code.body):  # the reference's imports or helpers, which a solution may lack
+        kinds = ast.Import | ast.ImportFrom | ast.ClassDef | ast.Assign | FunctionNode
+        body[:0] = [n for n in code.body if isinstance(n, kinds) and getattr(n, "name", "") != name]
+    modules = sorted({"pytest"} | (free - _defined(body)) & sys.stdlib_module_names)
     imports = "\n".join(
-        [*(f"import {m}" for m in modules), f"from solution import {', '.join(own)}"]
+        [*(f"import {module}" for module in modules), f"from solution import {name}"]
     )
     return "\n\n\n".join([imports, *map(ast.unparse, body), *ending]) + "\n", names
 
 
-def _defined(body: list[ast.stmt], imports: bool = True) -> set[str]:
+def _defined(body: list[ast.stmt]) -> set[str]:
     names = set()
     for node in body:
         if isinstance(node, ast.Import | ast.ImportFrom):
-            names.update(a.asname or a.name.partition(".")[0] for a in node.names if imports)
+            names.update(a.asname or a.name.partition(".")[0] for a in node.names)
         else:
             targets = getattr(node, "targets", ())
             names.update([getattr(node, "name", ""), *(getattr(t, "id", "") for t in targets)])

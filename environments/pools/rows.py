@@ -85,13 +85,10 @@ def _json_rows(text: str) -> Rows:
     at, line, counted = 0, 1, 0
     while (at := _skip(text, at)) < len(text):
         line, counted = line + text.count("\n", counted, at), at
-        indent = text[text.rfind("\n", 0, at) + 1 : at]
         try:
             value, end = _DECODER.raw_decode(text, at)
         except (ValueError, RecursionError) as error:
-            margin = indent if indent.isspace() else ""
-            following = re.compile(rf"\n{margin}\ufeff?\{{").search(text, at)
-            end = following.start() if following else len(text)
+            end = _next_row(text, at)
             said = getattr(error, "msg", "it is nested too deeply, or has a huge number")
             value = Broken(f"It is not valid JSON: {said.removesuffix(' at')}.", text[at:end])
         else:
@@ -99,6 +96,16 @@ def _json_rows(text: str) -> Rows:
                 value = Broken("It is not UTF-8. Save the file as UTF-8.", text[at:end])
         yield from ((f"line {line}", row) for row in _unwrapped(value))
         at = end
+
+
+def _next_row(text: str, at: int) -> int:
+    """After a broken one: the next line that starts like it, or the next object with its key."""
+    indent = text[text.rfind("\n", 0, at) + 1 : at]
+    starts = [rf"\n{indent if indent.isspace() else ''}\ufeff?(?=\{{)"]
+    if key := re.compile(r'\{\s*"\w+"').match(text, at):
+        starts.append(rf"\}}\s*,\s*(?={re.escape(key[0])})")
+    following = re.compile("|".join(starts)).search(text, at)
+    return following.end() if following else len(text)
 
 
 def _skip(text: str, at: int) -> int:

@@ -193,5 +193,14 @@ def test_a_harbor_task_without_docker_or_with_a_broken_file_says_so(built, tmp_p
     harbor(tmp_path / "pool/sorting")
     harbor(tmp_path / "pool/broken", **{"task.toml": "[environment"})
     result = copy_of(built, tmp_path / "workspace").import_files(tmp_path / "pool")
-    assert "It needs Docker" in result.reasons["sorting"]
+    assert "No Docker engine answers" in result.reasons["sorting"]
     assert "not valid TOML" in result.bad_rows[0].reason
+
+
+def test_excluding_a_row_excludes_the_mined_task_that_it_duplicates(varied, row, tmp_path):
+    folder = value(varied, "select source from sources")
+    row |= {"base_commit": git(folder, "rev-parse", "HEAD~2").strip()}
+    workspace = copy_of(varied, tmp_path / "workspace", split={"never_train": ["own__postage-12"]})
+    assert workspace.import_files(saved(tmp_path / "rows.json", row)).quarantined == 1
+    query = "select shape from tasks where status = 'admitted' and split = 'held_out'"
+    assert rows(workspace, query) == [("history",)]

@@ -2,7 +2,7 @@ import pytest
 from helpers import context_of, copy_of, rows, settings, value
 
 from taskmill.api import BadInput, Workspace
-from taskmill.api.splitting import assign_splits
+from taskmill.api.splitting import assign_splits, store_exclusions
 from taskmill.verifiers.drafts import Draft
 from taskmill.warehouse.records import SplitEvent
 
@@ -69,3 +69,12 @@ def test_a_held_out_repository_can_be_brought_into_training(built, tmp_path):
     assert value(workspace, "select split from tasks") == "held_out"
     Workspace(workspace.root, settings(split={"always_train": ["tally"]})).grow(to=1)
     assert value(workspace, "select split from tasks") == "train"
+
+
+@pytest.mark.parametrize("source", ["own/Calc_Python@abc1234", "git@host:own/calc-python.git@v1/x"])
+def test_a_repository_is_excluded_by_its_own_name_where_its_package_has_another(tmp_path, source):
+    workspace = Workspace(tmp_path, settings(split={"never_train": ["own/calc-python"]}))
+    draft, context = Draft("task", source, "history"), context_of(workspace)
+    context.store.append([draft.verifier("", ""), draft.bare_task("calc", (), environment_id=None)])
+    store_exclusions(context)
+    assert value(workspace, "select excluded from tasks")

@@ -1,9 +1,11 @@
 import json
+from dataclasses import replace
 
+from taskmill.environments.baseline import proposed_cases
 from taskmill.environments.flaws import slips
 from taskmill.environments.functions import module_of
 from taskmill.environments.screening import Screen
-from taskmill.environments.testing import run_tests
+from taskmill.environments.testing import SuiteRun, run_tests
 from taskmill.environments.trees import edited
 from taskmill.environments.workers import Worker
 
@@ -65,3 +67,11 @@ def test_the_fast_path_finds_the_same_failures_as_a_fresh_run_of_everything(benc
             assert [test.test_id for test in failing] == truth, coverage.name
             compared += bool(truth)
     assert compared >= 6
+
+
+def test_an_example_that_reads_the_clock_or_the_machine_gives_no_case(bench, baseline):
+    text = ">>> age(datetime.now())\n0\n>>> import os\n>>> age(os.getpid())\n1\n>>> age(7)\n2\n"
+    test = replace(baseline.tests[0], test_id="src/tally/numbers.py::tally.age", doctest=text)
+    run = SuiteRun({test.test_id: "passed"}, {}, "finished", None, [], "", [])
+    ((case,),) = proposed_cases(bench, run, [test])
+    assert case.code == "from tally.numbers import age\n\nage(7)"

@@ -11,6 +11,7 @@ from taskmill.api import BadInput
 from taskmill.environments.git import apply_patch, make_patch
 from taskmill.environments.patches import reversed_patch
 from taskmill.environments.pools import read_pools
+from taskmill.environments.pools.functions import read_function
 from taskmill.environments.trees import File
 
 PATCH = "diff --git a/a.py b/a.py\n--- a/a.py\n+++ b/a.py\n@@ -1 +1 @@\n-x = 1\n+x = 2\n"
@@ -137,3 +138,16 @@ def test_every_task_file_of_the_outside_data_is_read_without_the_answer_key():
     counts = [kinds.count(kind) for kind in ("function", "history", "repair", "terminal")]
     assert (counts, pool.bad_rows) == ([402, 11, 1, 1], [])
     assert not any("plus_input" in task.original for task in pool.tasks)
+
+
+def test_a_bad_row_in_an_array_on_one_line_spoils_no_other(tmp_path):
+    rows = [LINES[0], LINES[1].replace(",", ",,", 1), LINES[2]]
+    tasks, bad = read(tmp_path / "a.json", f"[{', '.join(rows)}]")
+    assert (len(tasks), len(bad)) == (2, 1)
+
+
+def test_a_functions_tests_take_nothing_but_the_function_from_the_solution():
+    code = "from collections import Counter\ndef count(s):\n    return Counter(s)\n"
+    row = {"task_id": 1, "text": "Count.", "code": code}
+    tests = read_function({**row, "test_list": ["assert count('a') == Counter('a')"]}).tests
+    assert ("from solution import count\n" in tests, "import Counter" in tests) == (True, True)

@@ -65,6 +65,12 @@ def test_doctests_that_would_give_the_only_hidden_cases_away_are_taken_out(varie
     assert grade(problem, problem.task.reference_patch).outcome == "pass"
 
 
+TOSSES_COINS = """import os, pytest, postage.{module} as m
+co_authors = "x.pyc"
+@pytest.mark.parametrize("n", range(100))
+def test_coin(n):
+    assert os.path.getsize(m.__file__) or os.urandom(1)[0] < 128
+"""
 READS_SOURCE = """import inspect, postage.{module} as m
 def test_text():
     assert open(m.__file__).read() == {source!r}
@@ -79,10 +85,9 @@ def test_nothing():
         (READS_SOURCE, "passes on faulty variant"),
         ("def test_wrong():\n    assert 1 == 2\n", "does not pass on the right code"),
         ("import postage\ndef test_it():\n    assert postage.quote.__code__\n", "compiled code"),
-        # It passes once and fails ever after, wherever it can leave a mark.
-        ("import os\ndef test_it():\n    os.mkdir(os.environ['HOME'] + '/mark')\n", "no test that"),
+        (TOSSES_COINS, "other results each time"),
     ],
-    ids=["source", "wrong", "bytecode", "counting"],
+    ids=["source", "wrong", "bytecode", "chance"],
 )
 def test_tests_that_do_not_check_behaviour_earn_nothing(varied, tests, reason):
     problem = first(varied, "write-tests")

@@ -74,6 +74,7 @@ class ParkedTask(Record):
     fail_to_pass: tuple[str, ...]
     pass_to_pass: tuple[str, ...]
     preconditions: str | None
+    duplicate_of: str | None = None  # the task to which its exclusion passes
     original: str  # JSON: what was read, so that the task outlives its file
 
 

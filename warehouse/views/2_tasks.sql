@@ -40,21 +40,39 @@ parked as (
 sides as (
     select unit, arg_max(split, sequence) as split from stored.split_events group by unit
 ),
-marked as (
-    select
-        *,
-        lower(repo_id) in (select name from stored.exclusions)
-            or lower(source) in (select name from stored.exclusions)
-            or task_id in (select name from stored.exclusions)
-            or coalesce(lower(external_id), '') in (select name from stored.exclusions) as excluded
-    from (from runnable union all by name from parked)
+listed as (
+    select task_id
+    from (
+        select
+            task_id,
+            -- The last is the repository's name in its source, which may not be its package's.
+            unnest([
+                task_id, external_id, repo_id, source,
+                regexp_replace(
+                    regexp_extract(source, '/([^/@]+?)(\.git)?(@[^@]*)?$', 1), '[-_.]+', '-', 'g'
+                )
+            ]) as name
+        from (
+            select task_id, external_id, repo_id, source from stored.tasks
+            union all
+            select task_id, external_id, repo_id, source from stored.parked_tasks
+        )
+    )
+    where lower(name) in (select name from stored.exclusions)
+),
+barred as (
+    from listed
+    union
+    select duplicate_of from stored.parked_tasks semi join listed using (task_id)
 )
 select
-    t.* exclude (excluded, created_at),
-    case when t.excluded then 'held_out' else sides.split end as split,
-    t.excluded, t.created_at
-from marked t
-left join sides on sides.unit = case when t.kind = 'function' then t.task_id else t.repo_id end;
+    t.* exclude (created_at),
+    case when x.task_id is not null then 'held_out' else sides.split end as split,
+    x.task_id is not null as excluded, t.created_at
+from (from runnable union all by name from parked) t
+left join barred x on x.task_id = t.task_id
+left join sides
+    on sides.unit = case when t.kind = 'function' then lower(t.external_id) else t.repo_id end;
 
 -- A verifier is stored just before its task, so one without a task is from an interrupted run.
 create view verifiers as
