@@ -8,7 +8,16 @@ import threading
 from pathlib import Path
 
 import pytest
-from helpers import BASE_IMAGE, CHECKOUT, SANDBOXES, TALLY, context_of, copy_of, settings
+from helpers import (
+    BASE_IMAGE,
+    CHECKOUT,
+    SANDBOXES,
+    TALLY,
+    context_of,
+    copy_of,
+    grow_tally,
+    settings,
+)
 from histories import postage_repository
 
 from taskmill.api import Workspace
@@ -85,10 +94,7 @@ def built(once):
 
 @pytest.fixture(scope="session")
 def grown(once, built):
-    def make(root):
-        assert copy_of(built, root).grow(to=20).reached
-
-    return once("grown", make)
+    return once("grown", lambda root: grow_tally(copy_of(built, root)))
 
 
 @pytest.fixture(scope="session")

@@ -31,7 +31,10 @@ def test_guest_code_needs_nothing_but_pytest():
     for path in (CHECKOUT / "environments/guest").glob("*.py"):
         for name in imports(path):
             is_own = name[:3] == ["taskmill", "environments", "guest"]
-            assert is_own or name[0] in {*sys.stdlib_module_names, "pytest"}, (path, name)
+            assert is_own or name[0] in {*sys.stdlib_module_names, "pytest", "_pytest"}, (
+                path,
+                name,
+            )
 
 
 def test_the_checkout_does_not_hide_other_projects_packages():

@@ -18,7 +18,7 @@ def path(tmp_path):
         ("[pool]\nfactr = 3", "pool.factr", "Did you mean 'factor'? Valid values: seed_tasks"),
         ("[overlays]\nshare = 2", "overlays.share", "a number from 0 to 1"),
         ('workers = "2"', "workers", "a whole number, 0 or more"),
-        ('[pool]\nkinds = ["fix"]', "pool.kinds", '"implement", "repair"'),
+        ('[pool]\nkinds = ["fix"]', "pool.kinds", '"repair", "implement"'),
         ("[reward]\nlambda = 1", "reward.lambda", "a table with low, medium, high"),
         ("[reward.lambda]\nlow = -1", "reward.lambda.low", "a number, 0 or more"),
         ('sources = "pypi:a==1"', "sources", "a list of"),

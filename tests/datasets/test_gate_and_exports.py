@@ -64,8 +64,8 @@ def test_a_failed_gate_names_the_rows_and_keeps_the_last_export(workspace):
     good = latest.resolve()
     task = plant_copy(workspace)
     offenders = [sorted(check.offenders) for check in workspace.validate().failures]
-    assert offenders == [sorted((task.task_id, "copy"))] * 2
-    with pytest.raises(Refused, match="same broken code"):
+    assert offenders == [sorted((task.task_id, "copy"))]
+    with pytest.raises(Refused, match="near-duplicates"):
         workspace.export("parquet")
     assert latest.resolve() == good
 
@@ -98,7 +98,7 @@ def test_failed_groups_are_exported_only_on_request(workspace):
     kept = workspace.export("parquet", keep_failed_groups=True).rows["rollouts"]
     failed = value(workspace, "select count(*) from advantages where all_failed")
     assert failed > 0
-    assert (kept, workspace.export("parquet").rows["rollouts"]) == (108, 108 - failed)
+    assert (kept, workspace.export("parquet").rows["rollouts"]) == (90, 90 - failed)
 
 
 def test_a_quarantined_task_reaches_no_export(workspace):
@@ -123,7 +123,7 @@ def test_a_changed_lambda_changes_the_rewards(sampled, tmp_path):
 
 
 def test_the_report_shows_repository_text_as_text(workspace):
-    plant_copy(workspace, source="<script>alert(1)</script>")
+    plant_copy(workspace, repo_id="<script>alert(1)</script>")
     page = workspace.report().read_text()
     assert "&lt;script&gt;" in page
     assert "<script" not in page

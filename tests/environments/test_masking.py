@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from taskmill.environments.building import _vendored_copy
+from taskmill.environments.copies import vendored_copy
 from taskmill.environments.sandboxes import bwrap as bubblewrap
 from taskmill.environments.trees import File, write_tree
 from taskmill.environments.workers import Worker
@@ -42,7 +42,7 @@ def test_a_dependency_that_vendors_the_library_is_found(bench, tmp_path, is_copy
     library = {p.removeprefix("src/"): f for p, f in bench.library(bench.tree).items()}
     files = library if is_copy else {"tally/__init__.py": File(b"only_the_name_is_the_same = 1\n")}
     write_tree(files, tmp_path / "lib/python3/site-packages/tool/_vendor")
-    found = _vendored_copy(tmp_path, bench.environment.packages, bench.tree)
+    found = vendored_copy(tmp_path, bench.environment.packages, bench.tree)
     assert found == ("tool/_vendor/tally" if is_copy else None)
 
 

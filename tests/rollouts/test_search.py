@@ -46,11 +46,11 @@ def test_rollouts_are_graded_and_labelled_as_no_models(sampled):
     query = "select distinct outcome, is_language_model, nominal_cost from graded_rollouts"
     assert sorted(rows(sampled, query)) == [("fail", False, True), ("pass", False, True)]
     by_effort = "select effort, count(*) from rollouts group by all"
-    assert dict(rows(sampled, by_effort)) == {"low": 36, "medium": 36, "high": 36}
+    assert dict(rows(sampled, by_effort)) == {"low": 30, "medium": 30, "high": 30}
 
 
 def test_sampling_again_adds_only_what_is_missing(sampled, tmp_path):
     assert copy_of(sampled, tmp_path / "same").rollout("search") == 0
-    larger = copy_of(sampled, tmp_path / "larger", rollouts={"prompts": 12, "group_size": 4})
-    assert larger.rollout("search") == 36
-    assert value(larger, "select count(distinct group_id) from rollouts") == 36
+    larger = copy_of(sampled, tmp_path / "larger", rollouts={"prompts": 10, "group_size": 4})
+    assert larger.rollout("search") == 30
+    assert value(larger, "select count(distinct group_id) from rollouts") == 30

@@ -22,7 +22,7 @@ SANDBOXES = backends(BASE_IMAGE)
 
 
 def settings(**sections):
-    small = {"rollouts": {"prompts": 12, "group_size": 3}, "overlays": {"share": 0.5}}
+    small = {"rollouts": {"prompts": 10, "group_size": 3}, "overlays": {"share": 0.5}}
     small["pool"] = {"kinds": ["repair", "implement"]}
     sandbox = {"allow_unisolated_code": True, "docker_image": BASE_IMAGE}
     return Settings.model_validate({**small, "sandbox": sandbox, **sections})
@@ -33,6 +33,12 @@ def copy_of(workspace, folder, **sections):
     shutil.copytree(workspace.root, folder, symlinks=True, ignore=shutil.ignore_patterns("cache"))
     (folder / "cache").symlink_to((workspace.root / "cache").resolve())
     return Workspace(folder, settings(**sections))
+
+
+def grow_tally(workspace):
+    """Its three `implement` tasks come first, since tests pick them by name."""
+    assert workspace.grow(to=3, kinds=["implement"]).reached
+    assert workspace.grow(to=20).reached
 
 
 def context_of(workspace):

@@ -2,7 +2,7 @@ import subprocess
 from dataclasses import replace
 
 import pytest
-from helpers import NUMBERS, SANDBOXES, context_of, copy_of, rows, value
+from helpers import NUMBERS, SANDBOXES, context_of, copy_of, grow_tally, rows, value
 
 from taskmill.environments.candidates import Candidate
 from taskmill.environments.cases import Observation, make_case
@@ -168,7 +168,7 @@ def test_a_feature_request_shows_every_branch_and_removes_the_bodys_comments(scr
 
 def test_the_pool_does_not_depend_on_the_number_of_workers_or_the_folder(built, grown, tmp_path):
     other = copy_of(built, tmp_path / "workspace", workers=1)
-    other.grow(to=20)
+    grow_tally(other)
     query = "select task_id, statement, fail_to_pass from tasks order by all"
     assert rows(other, query) == rows(grown, query)
     assert value(other, "select count(*) from rejections") > 0

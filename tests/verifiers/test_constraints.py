@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from helpers import context_of, rows
+from helpers import context_of, copy_of, rows
 
 from taskmill.environments.trees import File
 from taskmill.verifiers.changes import Change
@@ -91,9 +91,11 @@ def test_every_witness_succeeds_and_doing_nothing_does_not(sampled):
     assert sampled.grade(overlay.task_id, b"", **options).success is False
 
 
-def test_a_solution_that_breaks_a_constraint_passes_the_verifier_without_success(sampled):
+def test_a_solution_that_breaks_a_constraint_passes_the_verifier_without_success(grown, tmp_path):
+    workspace = copy_of(grown, tmp_path / "workspace", overlays={"share": 1.0})
+    workspace.overlay()
     query = """select task_id, overlay_id, reference_patch from overlays join tasks using (task_id)
                where 'marker_comment' in [c.kind for c in constraints]"""
-    task_id, overlay_id, reference = rows(sampled, query)[0]
-    result = sampled.grade(task_id, reference, overlay=overlay_id)
+    task_id, overlay_id, reference = rows(workspace, query)[0]
+    result = workspace.grade(task_id, reference, overlay=overlay_id)
     assert (result.grade.outcome, result.success) == ("pass", False)
