@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from functools import partial
 from pathlib import Path
 
@@ -40,6 +41,7 @@ def configured_sources(context: Context) -> list[str]:
 def add_sources(context: Context, names: Sequence[str]) -> Added:
     sources = {source.name: source for source in map(parse_source, names)}
     recipes = {name: recipe_for(context, source) for name, source in sources.items()}
+    _mention_misnamed_tables(context, sources.values())
     store, result = context.store, Added()
     with store.writing():
         current = {row["source"]: row for row in context.fetch("source_states")}
@@ -83,9 +85,25 @@ def build_source(
 
 def recipe_for(context: Context, source: Source) -> Recipe:
     tables = context.settings.source
-    short = (key for key in tables if repository_name(key) == source.short_name and "/" not in key)
-    key = source.name if source.name in tables else next(short, None)
+    key = _table_of(source, tables)
     return Recipe() if key is None else Recipe.parse(tables[key].model_dump_json())
+
+
+def _table_of(source: Source, keys: Collection[str]) -> str | None:
+    short = (key for key in keys if repository_name(key) == source.short_name and "/" not in key)
+    return source.name if source.name in keys else next(short, None)
+
+
+def _mention_misnamed_tables(context: Context, sources: Iterable[Source]) -> None:
+    """A table for no source at hand may be for a later one, so only a near miss is mentioned."""
+    tables = context.settings.source
+    for source in sources:
+        near = get_close_matches(source.short_name, list(tables), 1, 0.8)
+        if near and _table_of(source, tables) is None:
+            log.warning(
+                "[source.%s] does not apply to %s, whose table would be [source.%s].",
+                *(near[0], source.name, source.short_name),
+            )
 
 
 def _mention_gaps(build: Build) -> None:

@@ -21,7 +21,7 @@ from ..verifiers.growth import (
     split_functions,
 )
 from ..verifiers.rejections import Rejected
-from ..warehouse.records import FunctionCoverage, Rejection, Site, Task
+from ..warehouse.records import Exclusion, FunctionCoverage, Rejection, Site, Task
 from .context import Context, log
 from .splitting import assign_splits
 
@@ -38,7 +38,7 @@ class Supply:
     repo_id: str
     baseline: Baseline
     plots: dict[str, tuple[FunctionCoverage, ...]]
-    history: tuple[Bases, list[Commit]] | None
+    history: tuple[str, Bases, list[Commit]] | None  # with the source that has it
     spent: set[str] = field(default_factory=set)
 
     @property
@@ -89,18 +89,22 @@ class Filler:
                 supply.spent.update([part] * ((supply.source, part) not in productive))
 
     def _find_supplies(self) -> None:
-        """Of several sources for one repository, the one that was added last stands for them."""
+        """Of several sources for one repository, the last one added gives code, or commits."""
         context = self.context
-        latest = {row["repo_id"]: row for row in context.fetch("source_states")}
+        barred = set(context.store.values(Exclusion, "name"))
+        rows = [row for row in context.fetch("source_states") if row["repo_id"] not in barred]
+        latest = {row["repo_id"]: row for row in rows}
         wants_history = HISTORY in self.weights and latest.keys() - self.supplies.keys()
         repositories = context.repositories() if wants_history else {}
         for repo_id, row in sorted(latest.items()):
             if repo_id in self.supplies:
                 continue
-            bench, history = context.bench(row["environment_id"]), None
-            if bases := repositories.get(row["source"]):
-                commits = promising_commits(bases.repository, row["commit"], bench)
-                history = (replace(bases, commits=tuple(c.id for c in commits)), commits)
+            history = None
+            if own := [r for r in rows if r["repo_id"] == repo_id and r["source"] in repositories]:
+                source, bench = own[-1]["source"], context.bench(own[-1]["environment_id"])
+                bases = repositories[source]
+                commits = promising_commits(bases.repository, own[-1]["commit"], bench)
+                history = (source, replace(bases, commits=tuple(c.id for c in commits)), commits)
             wants_code = self.weights.keys() - {HISTORY}
             baseline = context.baseline(row["environment_id"])
             plots = split_functions(baseline) if wants_code else []
@@ -155,12 +159,12 @@ class Filler:
             share_out(quota, sizes, weights, dict.fromkeys(sizes, quota)).items()
         ):
             if part == HISTORY and supply.history:
-                bases, commits = supply.history
+                source, bases, commits = supply.history
                 left = self._untried(supply.repo_id, commits, tried)
                 count = min(math.ceil(share / 2), _MAX_HISTORY_BATCHES)
                 for i in range(count):
                     some = (tuple(left[i::count][:_COMMITS_IN_BATCH]), len(range(i, share, count)))
-                    yield supply, part, HistoryBatch(supply.source, bases, *some, keys)
+                    yield supply, part, HistoryBatch(source, bases, *some, keys)
                 continue
             yield (
                 supply,

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ..environments.candidates import KINDS
+from ..environments.candidates import KINDS, SHAPES
 from ..environments.catalogue import CATALOGUE
 from ..environments.sources import parse_source
 from ..warehouse.errors import BadInput, unknown_choice
@@ -25,6 +25,7 @@ class Growth:
     before: int
     after: int
     target: int
+    held_out: int  # of `after`
     rejected: dict[str, int]  # by reason
     new_sources: list[str]  # from the catalogue
     advice: list[str]  # what would help, if the target was not reached
@@ -135,6 +136,7 @@ def _grow_to(
         before,
         after,
         target,
+        sum(row["split"] == "held_out" for row in context.fetch("pool")),
         dict(filler.rejected.most_common()),
         added,
         advice,
@@ -153,6 +155,14 @@ def _advice(context: Context, filler: Filler, kinds: Sequence[str], catalogue: b
     advice, pool = [], context.settings.pool
     if capped := sorted(n for n in filler.supplies if filler.sizes[n] >= pool.tasks_per_source):
         advice.append(f"Raise pool.tasks_per_source, which holds back {', '.join(capped)}.")
+    elif capped := sorted(n for n in filler.supplies if filler.sizes[n] >= filler.cap):
+        advice.append(f"Leave out --catalogue, whose cap holds back {', '.join(capped)}.")
+    allowed = [shape for shape, kind in SHAPES.items() if kind in (kinds or pool.kinds)]
+    if unweighted := [shape for shape in allowed if shape not in filler.weights]:
+        advice.append(f"Give pool.mix a weight above 0 for {', '.join(unweighted)}.")
+    sources = {row["repo_id"] for row in context.fetch("source_states")}
+    if barred := sorted(sources - filler.supplies.keys()):
+        advice.append(f"Grow {', '.join(barred)} in another workspace, without split.never_train.")
     if not catalogue and (unused := _unused_catalogue(context)):
         advice.append(f"Give --catalogue, which has {len(unused)} more libraries.")
     advice.append("Add sources with `taskmill add`.")

@@ -67,7 +67,7 @@ class SplitSettings(Section):
     held_out: Annotated[float, Field(ge=0, le=1)] = 0.1
     """The share of new repositories, and of new `function` tasks, that is kept from training."""
     always_train: list[str] = []
-    """Repositories that are not held out by that draw."""
+    """Repositories that are not held out by that draw. One that already is moves for good."""
     never_train: list[str] = []
     """Repositories and tasks that must never reach training. An entry cannot be taken back."""
     never_train_files: list[str] = []

@@ -37,7 +37,13 @@ def read_settings(path: Path) -> Settings:
     ]
     split = settings.split.model_copy(update={"never_train_files": files})
     sources = [_anchor(source, path) for source in settings.sources]
-    return settings.model_copy(update={"sources": sources, "split": split})
+    tables = {
+        str((path.resolve().parent / Path(key).expanduser()).resolve())
+        if key.startswith((".", "~", "/"))
+        else key: table
+        for key, table in settings.source.items()
+    }
+    return settings.model_copy(update={"sources": sources, "source": tables, "split": split})
 
 
 def _anchor(text: str, path: Path) -> str:

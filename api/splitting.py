@@ -53,6 +53,9 @@ def store_exclusions(context: Context) -> None:
             raise BadInput(f"{path} names nothing. List one repository or task on each line.")
         listed += found
     moved = context.store.read(SplitEvent, unit=_names(settings.always_train), split="held_out")
+    done = {event.unit for event in context.store.read(SplitEvent, sequence=2)}
+    for unit in sorted({event.unit for event in moved} - done):
+        log.warning("%s moves from held-out to training, as `split.always_train` asks.", unit)
     context.store.append(
         [
             *(Exclusion(name=name) for name in sorted(_names(listed))),

@@ -69,7 +69,7 @@ class Workspace:
         """Grow the pool by a factor (the setting, by default) or to a size."""
         return growing.grow(self._context, factor, to, kinds, catalogue)
 
-    def import_files(self, *paths: Place, repositories: Sequence[str] = ()) -> importing.Importing:
+    def import_tasks(self, *paths: Place, repositories: Sequence[str] = ()) -> importing.Importing:
         """Read other tools' tasks, and admit those that can be run here."""
         return importing.import_tasks(self._context, [Path(p) for p in paths], repositories)
 

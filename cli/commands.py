@@ -143,7 +143,7 @@ def grow(
 
 
 @app.command("import")
-def import_files(
+def import_tasks(
     paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Files or folders.")],
     repository: Annotated[
         list[str] | None,
@@ -154,7 +154,7 @@ def import_files(
     as_json: AsJson = False,
 ) -> None:
     """Read other tools' tasks, and admit those that can run here."""
-    result = _open(root, config).import_files(*paths, repositories=repository or ())
+    result = _open(root, config).import_tasks(*paths, repositories=repository or ())
     _finish(result, as_json, summaries.imported, not result.bad_rows)
 
 

@@ -71,7 +71,8 @@ def added(result: Added) -> str:
 
 def growth(result: Growth) -> str:
     lines = [f"Built {name}" for name in result.new_sources]
-    lines.append(f"The pool went from {result.before} to {result.after} tasks.")
+    held_out = f", of which {result.held_out} are held out" * bool(result.held_out)
+    lines.append(f"The pool went from {result.before} to {result.after} tasks{held_out}.")
     lines.append(_labelled("Rejected: ", f"{counts(result.rejected)}."))
     return "\n".join([*lines, *_shapes(result.shapes)]) + _shortfall(result)
 

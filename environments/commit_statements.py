@@ -8,13 +8,14 @@ import copy
 import difflib
 import re
 import textwrap
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import PurePosixPath
 
 from .commit_messages import read_message
-from .functions import Function, first_line, last_line, module_of
+from .functions import Function, module_of
+from .spans import spans_of_tests
 from .trees import Tree, changed_paths
 from .workbench import Workbench
 
@@ -22,7 +23,6 @@ _MAX_DOCSTRING_CHARACTERS, _MIN_QUOTED_CHARACTERS = 700, 16
 _CODE_WORD = re.compile(r"`([^`]+)`|\b(\w+)\(|\b([a-z]*_\w+|[a-z]+[A-Z]\w*)")
 _WORD = re.compile(r"[A-Za-z_$][\w$]*")
 _TEXT = re.compile(r"""(["'/`])((?:\\.|(?!\1).){6,}?)\1""")
-_TEST_START = re.compile(r"""^\s*(?:it|test|specify)(?:\.\w+)*\s*\(\s*(["'`])(.+?)\1\s*,""")
 _COMMENT = re.compile(r"\s*(#|//|/?\*|>>>|\.\.\. )")
 _DATA_BYTES = 1 << 20
 
@@ -151,12 +151,12 @@ class CommitChange:
                     found[shared] = None
         return [text for text in found if not any(text in other != text for other in found)]
 
-    def tests(self) -> list[TestText]:
+    def tests(self, test_ids: Sequence[str] = ()) -> list[TestText]:
         found = []
         for path, added in self._added.items():
             if self.bench.is_test(path) and path in self.bench.tree:
-                lines = _lines(self.bench.tree, path)
-                for name, first, last in _test_spans(path, self.bench.tree[path].data, lines):
+                data, lines = self.bench.tree[path].data, _lines(self.bench.tree, path)
+                for name, first, last in spans_of_tests(path, data, lines, test_ids):
                     if new := [n - first for n in added if first <= n <= last and added[n].strip()]:
                         text = textwrap.dedent("\n".join(lines[first - 1 : last])).split("\n")
                         found.append(TestText(path, name, first, text, new))
@@ -174,22 +174,6 @@ def _unless_prose(text: re.Match[str]) -> str:
 def _lines(tree: Tree, path: str) -> list[str]:
     data = tree[path].data if path in tree and len(tree[path].data) < _DATA_BYTES else b""
     return [line.decode(errors="replace") for line in data.splitlines()]
-
-
-def _test_spans(path: str, data: bytes, lines: list[str]) -> list[tuple[str, int, int]]:
-    """Each test's name, first line and last. Outside Python, the layout shows where one ends."""
-    if path.endswith(".py"):
-        functions = (f.node for f in module_of(path, data).functions)
-        return [(node.name, first_line(node), last_line(node)) for node in functions]
-    spans = []
-    for index, line in enumerate(lines):
-        named = _TEST_START.match(line) or re.match(r"\s*(\w+ )+(?:void )?((?i:test)\w+)\(", line)
-        if named:
-            depth = len(line) - len(line.lstrip())
-            ends = (n for n in range(index + 1, len(lines)) if lines[n][: depth + 1].strip())
-            end = index if line.rstrip().endswith((")", ");")) else next(ends, len(lines) - 1)
-            spans.append((named[2].replace("\\", ""), index + 1, end + 1))
-    return spans
 
 
 def _parameters(function: Function) -> set[str]:

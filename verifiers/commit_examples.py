@@ -22,19 +22,17 @@ _MAX_TESTS, _MAX_FROM_A_TEST, _MAX_CHARACTERS, _MAX_EXCERPT_LINES = 10, 4, 900, 
 _ASSERTION = re.compile(r"\s*(assert|expect\(|self\.assert|t\.\w+\().*[^,({\[\\]$")
 
 
-def require_new_tests(bench: Workbench, before: Tree) -> None:
-    """What can be told before anything is run. Outside Python, examples come only from the text."""
+def require_few_tests(bench: Workbench, before: Tree) -> None:
+    """What can be told before anything is run."""
     tests = CommitChange(bench, before).tests()
     if len(tests) > 2 * _MAX_TESTS:
         raise Rejected("underspecified", f"it changes {len(tests)} tests")
-    if bench.environment.test_command and not tests:
-        raise Rejected("no_reproduction", "no test that it adds or changes could be found")
 
 
 def commit_statement(found: Measured, commit: Commit) -> tuple[str, list[Case]]:
     """The statement, and the cases that it shows. Raises Rejected."""
     bench, change = found.bench, CommitChange(found.bench, found.before)
-    changed = change.tests()
+    changed = change.tests(found.failing_tests)
     failing = [_test_of(test_id, changed) for test_id in found.failing_tests]
     shown = _choose_cases(found.failing_cases)
     script = reproduction(shown) if shown else ""

@@ -8,7 +8,7 @@ from ..environments.installers import BuildError
 from ..environments.repositories import Commit
 from ..environments.sources import usable
 from ..warehouse.ids import digest
-from .commit_examples import commit_statement, require_new_tests
+from .commit_examples import commit_statement, require_few_tests
 from .drafts import Admitted, Draft
 from .growth import Harvest
 from .measuring import measure_change
@@ -43,7 +43,7 @@ class HistoryBatch:
         except BuildError as error:
             raise Rejected("cannot_be_built", str(error)) from None
         before = with_generated(before, base)
-        require_new_tests(bench, before)
+        require_few_tests(bench, before)
         found = measure_change(base, bench, before, min_cases=2)  # one to show, one to hide
         statement, shown = commit_statement(found, commit)
         return found.admitted(draft, statement, shown)

@@ -2,7 +2,7 @@
 
 REASONS = {
     "touches_system": "The function touches files, processes or sockets, and nothing isolates it",
-    "duplicate": "Another task has the same broken code or the same symptoms",
+    "duplicate": "It is a near-duplicate of another task",
     "no_reproduction": "No short recorded public call shows the fault",
     "nothing_beyond_reproduction": "Handling the statement's own inputs could be enough to pass",
     "stub_passes": "A constant answer, or one that hides the error, would pass",

@@ -57,6 +57,37 @@ def test_a_source_stops_at_its_cap_and_that_is_the_first_advice(built, tmp_path)
     )
 
 
+@pytest.mark.parametrize(
+    "sections, advice",
+    [
+        ({"split": {"never_train": ["tally"]}}, "Grow tally in another workspace"),
+        ({"pool": {"mix": {"one_body": 0, "feature": 0}}}, "Give pool.mix a weight above 0 for"),
+    ],
+)
+def test_a_setting_that_stops_all_growth_is_the_first_advice(built, tmp_path, sections, advice):
+    growth = copy_of(built, tmp_path / "workspace", **sections).grow(to=1, kinds=["implement"])
+    assert (growth.after, growth.advice[0].startswith(advice)) == (0, True)
+
+
+def test_single_site_repairs_stay_under_their_ceiling_whatever_their_weight(built, tmp_path):
+    pool = {"kinds": ["repair"], "mix": {"one_site": 1000}}
+    workspace = copy_of(built, tmp_path / "workspace", pool=pool)
+    workspace.grow(to=5)
+    assert value(workspace, "select count(*) from tasks where shape = 'one_site'") == 2
+
+
+def test_with_the_catalogue_no_repository_passes_a_tenth_of_the_target(
+    built, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(growing, "CATALOGUE", ())
+    monkeypatch.setattr(growing, "_TASKS_FROM_A_SOURCE", 1)
+    growth = copy_of(built, tmp_path / "workspace").grow(to=30, catalogue=True)
+    assert (growth.after, growth.advice[0]) == (
+        3,
+        "Leave out --catalogue, whose cap holds back tally.",
+    )
+
+
 def test_no_function_is_in_more_tasks_than_its_cap(grown):
     query = (
         "select count(*) from (select unnest(sites) as site from tasks) group by site order by 1"

@@ -70,7 +70,7 @@ def test_function_rows_are_admitted_quarantined_or_set_aside_each_with_its_reaso
         ("Mbpp/3", "quarantined", "The reference does not"),
         ("Own/1", "admitted", None),
         ("Own/2", "admitted", None),
-        ("Own/9", "quarantined", "Another task has the s"),
+        ("Own/9", "quarantined", "It is a near-duplicate"),
     ]
     assert value(workspace, "select count(*) from environments where repo_id = 'own'") == 1
     assert workspace.validate().passed
@@ -79,7 +79,7 @@ def test_function_rows_are_admitted_quarantined_or_set_aside_each_with_its_reaso
 def test_importing_again_stores_nothing(functions):
     workspace, path, _ = functions
     before = sorted((workspace.root / "tables").rglob("*.parquet"))
-    assert workspace.import_files(path).known == 2
+    assert workspace.import_tasks(path).known == 2
     assert sorted((workspace.root / "tables").rglob("*.parquet")) == before
 
 
@@ -102,7 +102,7 @@ def test_the_contract_is_kept_and_shown_and_the_extra_inputs_are_nowhere(functio
 
 def test_imported_code_waits_for_an_isolated_sandbox(built, tmp_path):
     workspace = copy_of(built, tmp_path / "workspace", sandbox={"backend": "process"})
-    result = workspace.import_files(saved(tmp_path / "rows.jsonl", MBPP))
+    result = workspace.import_tasks(saved(tmp_path / "rows.jsonl", MBPP))
     assert (result.unverified, "isolates nothing" in result.reasons["Own/2"]) == (1, True)
 
 
@@ -123,11 +123,11 @@ def row(tmp_path):
 
 def test_a_row_is_unverified_until_its_repository_is_at_hand(built, row, tmp_path):
     workspace, path = copy_of(built, tmp_path / "workspace"), saved(tmp_path / "rows.json", row)
-    assert "--repository" in workspace.import_files(path).reasons["own__postage-12"]
+    assert "--repository" in workspace.import_tasks(path).reasons["own__postage-12"]
     task_id = value(workspace, "select task_id from tasks where status = 'unverified'")
     with pytest.raises(Refused, match=r"unverified\. Neither its repository"):
         workspace.grade(task_id, row["patch"])
-    assert workspace.import_files(path, repositories=[str(tmp_path / "postage")]).admitted == 1
+    assert workspace.import_tasks(path, repositories=[str(tmp_path / "postage")]).admitted == 1
     found = rows(workspace, "select task_id, status, kind, statement from tasks")
     assert found == [(task_id, "admitted", "history", row["problem_statement"])]
     assert [workspace.grade(task_id, p).success for p in (row["patch"], "")] == [True, False]
@@ -142,7 +142,7 @@ def test_a_row_runs_in_its_own_image_when_only_that_is_at_hand(built, bench, doc
     image = build_image({**files, "Dockerfile": File(recipe.encode())})
     workspace = copy_of(built, tmp_path / "workspace")
     assert (
-        workspace.import_files(saved(tmp_path / "a.json", {**row, "image_name": image})).admitted
+        workspace.import_tasks(saved(tmp_path / "a.json", {**row, "image_name": image})).admitted
         == 1
     )
     ((task_id, kept),) = rows(
@@ -175,7 +175,7 @@ def test_a_harbor_task_is_graded_by_its_own_script_in_its_own_image(built, docke
         **{"tests/test.sh": "echo '{\"a\": 1}' > /logs/verifier/reward.json"},
     )
     harbor(tmp_path / "pool/absent", **{"environment/Dockerfile": "FROM absent:1\n"})
-    result = workspace.import_files(tmp_path / "pool")
+    result = workspace.import_tasks(tmp_path / "pool")
     assert (result.admitted, result.quarantined, result.unverified) == (1, 1, 1)
     assert "doing nothing earns the reward" in result.reasons["free"]
     assert "absent:1, which is not on the Docker engine" in result.reasons["absent"]
@@ -186,13 +186,15 @@ def test_a_harbor_task_is_graded_by_its_own_script_in_its_own_image(built, docke
     assert workspace.grade(task_id, make_patch(start, {"list.txt": File(b"a\nb\n")})).success
     planted = "mkdir -p /logs/verifier; echo 1 > /logs/verifier/reward.txt"
     assert workspace.grade(task_id, script=planted).success is False
+    solution = tmp_path / "pool/sorting/solution/solve.sh"
+    assert taskmill("grade", "-w", workspace.root, task_id, "--script", solution).returncode == 0
     assert containers() <= before
 
 
 def test_a_harbor_task_without_docker_or_with_a_broken_file_says_so(built, tmp_path):
     harbor(tmp_path / "pool/sorting")
     harbor(tmp_path / "pool/broken", **{"task.toml": "[environment"})
-    result = copy_of(built, tmp_path / "workspace").import_files(tmp_path / "pool")
+    result = copy_of(built, tmp_path / "workspace").import_tasks(tmp_path / "pool")
     assert "No Docker engine answers" in result.reasons["sorting"]
     assert "not valid TOML" in result.bad_rows[0].reason
 
@@ -201,6 +203,6 @@ def test_excluding_a_row_excludes_the_mined_task_that_it_duplicates(varied, row,
     folder = value(varied, "select source from sources")
     row |= {"base_commit": git(folder, "rev-parse", "HEAD~2").strip()}
     workspace = copy_of(varied, tmp_path / "workspace", split={"never_train": ["own__postage-12"]})
-    assert workspace.import_files(saved(tmp_path / "rows.json", row)).quarantined == 1
+    assert workspace.import_tasks(saved(tmp_path / "rows.json", row)).quarantined == 1
     query = "select shape from tasks where status = 'admitted' and split = 'held_out'"
     assert rows(workspace, query) == [("history",)]

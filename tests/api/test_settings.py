@@ -48,8 +48,9 @@ def test_a_file_reads_the_same_however_it_was_saved(path, encoding, newline):
 
 def test_a_folder_is_relative_to_the_file_that_names_it(path):
     (path.parent / "lib").mkdir()
-    path.write_text('sources = ["lib"]')
-    assert read_settings(path).sources == [str(path.parent / "lib")]
+    path.write_text('sources = ["lib"]\n[source."./lib"]\ndoctests = false')
+    found = read_settings(path)
+    assert found.sources == list(found.source) == [str(path.parent / "lib")]
 
 
 def test_the_example_gives_the_defaults_commented_or_not(path):

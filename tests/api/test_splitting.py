@@ -38,7 +38,7 @@ def test_repositories_are_split_alike_everywhere_and_a_new_share_moves_none(tmp_
 def test_an_excluded_repository_is_held_out_by_any_of_its_names(grown, tmp_path, entry):
     workspace = copy_of(grown, tmp_path / "workspace", split={"never_train": [entry]})
     workspace.grow(to=1)
-    assert rows(workspace, "select distinct split, excluded from tasks") == [("held_out", True)]
+    assert rows(workspace, "select distinct split, never_train from tasks") == [("held_out", True)]
 
 
 def test_an_excluded_task_reaches_no_export_even_when_the_list_is_gone(sampled, tmp_path):
@@ -77,4 +77,4 @@ def test_a_repository_is_excluded_by_its_own_name_where_its_package_has_another(
     draft, context = Draft("task", source, "history"), context_of(workspace)
     context.store.append([draft.verifier("", ""), draft.bare_task("calc", (), environment_id=None)])
     store_exclusions(context)
-    assert value(workspace, "select excluded from tasks")
+    assert value(workspace, "select never_train from tasks")

@@ -122,6 +122,39 @@ def test_settings_take_the_place_of_what_would_be_found():
         inspect_project(files, "lib", Recipe(packages=("c",)))
 
 
+def test_a_pinned_python_goes_before_taskmills_own(monkeypatch):
+    monkeypatch.setattr("taskmill.environments.interpreters.find_python", lambda version: version)
+    assert choose_python(tree({".python-version": "3.10.4\r\n"}), None) == "3.10"
+
+
+def test_a_table_with_a_misspelt_name_is_mentioned(built, tmp_path, caplog):
+    copy_of(built, tmp_path / "workspace", source={"taly": {}, "other": {}}).add("pypi:tally==1.0")
+    assert "[source.taly] does not apply to pypi:tally==1.0" in caplog.text
+
+
+def test_any_language_gives_history_tasks_through_its_own_test_command(built, tmp_path):
+    run = """for name in tests/*_test.sh; do
+  echo "<testcase name='$name'>$(sh "$name" || echo '<failure/>')</testcase>"
+done | (echo '<testsuite>'; cat; echo '</testsuite>') > "$JUNIT_XML"
+"""
+    check = '. src/greet.sh\ntest "$(greet {})" = "Hello, {}"\n'.format
+    files = {"src/greet.sh": 'greet() { echo "Hello, $1"; }\n', "tests/run.sh": run}
+    commit(tmp_path / "greet", "Greet", {**files, "tests/name_test.sh": check("A", "A")})
+    change = {
+        "src/greet.sh": 'greet() { echo "Hello, ${1:-world}"; }\n',
+        "tests/none_test.sh": check("", "world"),
+        "tests/empty_test.sh": check("''", "world"),
+    }
+    commit(tmp_path / "greet", "Greet the world when there is no name", change)
+    recipe = {"test_command": "sh tests/run.sh", "packages": ["src"]}
+    workspace = copy_of(built, tmp_path / "workspace", source={"greet": recipe})
+    assert workspace.add(str(tmp_path / "greet")).failed == {}
+    workspace.grow(to=1, kinds=["history"])
+    assert rows(workspace, "select reason, detail from rejections") == []
+    ((task_id, reference),) = rows(workspace, "select task_id, reference_patch from tasks")
+    assert workspace.grade(task_id, reference).success
+
+
 def test_tests_that_skip_for_a_dependency_are_mentioned_and_the_remedy_works(
     built, tmp_path, caplog
 ):

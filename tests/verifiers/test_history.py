@@ -38,6 +38,12 @@ def test_a_statement_gives_the_new_interface_and_nothing_of_the_diff(cash):
     assert "tests/test_cash.py" not in cash.start
 
 
+def test_a_commit_is_joined_to_its_own_tests_by_its_revision(varied):
+    query = """select bool_or(test_id like '%cash%') from tasks
+               join baseline_tests using (environment_id, revision_id)"""
+    assert rows(varied, query) == [(True,)]
+
+
 def test_a_commit_that_changes_no_behaviour_is_rejected_and_no_environment_is_added(varied):
     assert rows(varied, "select reason from rejections where kind = 'history'") == [
         ("no_failing_test",)

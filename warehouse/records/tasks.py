@@ -75,7 +75,7 @@ class ParkedTask(Record):
     pass_to_pass: tuple[str, ...]
     preconditions: str | None
     duplicate_of: str | None = None  # the task to which its exclusion passes
-    original: str  # JSON: what was read, so that the task outlives its file
+    original: str  # JSON: all that was read, with the fields that have no column
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -30,8 +30,10 @@ with runnable as (
 ),
 parked as (
     select
-        task_id, external_id, source, repo_id, kind, kind as shape, status,
-        reason as status_reason, statement, decode(reference_patch, 'replace') as reference_patch,
+        task_id, external_id, source, repo_id, kind,
+        case when kind in ('history', 'repair') then 'imported_' || kind else kind end as shape,
+        status, reason as status_reason, statement,
+        decode(reference_patch, 'replace') as reference_patch,
         fail_to_pass, pass_to_pass, preconditions, created_at
     from stored.parked_tasks
     anti join stored.tasks using (task_id)
@@ -68,7 +70,7 @@ barred as (
 select
     t.* exclude (created_at),
     case when x.task_id is not null then 'held_out' else sides.split end as split,
-    x.task_id is not null as excluded, t.created_at
+    x.task_id is not null as never_train, t.created_at
 from (from runnable union all by name from parked) t
 left join barred x on x.task_id = t.task_id
 left join sides
