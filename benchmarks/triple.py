@@ -1,4 +1,4 @@
-"""Grows 1,000 tasks from the catalogue, triples them, and describes the pool after each step.
+"""Grows 1,000 tasks from eight libraries, triples them, and describes the pool after each step.
 
 python benchmarks/triple.py NEW_WORKSPACE
 """
@@ -9,6 +9,7 @@ import time
 from taskmill.api import Workspace
 from taskmill.cli.summaries import growth
 from taskmill.cli.terminal import show_progress
+from taskmill.environments.catalogue import CATALOGUE
 
 SHARES = """
 with pool as (from tasks where status = 'admitted')
@@ -27,9 +28,10 @@ from pool
 def main(root: str) -> int:
     show_progress()
     workspace = Workspace(root)
-    for request in ({"to": 1000}, {"factor": 3}):
+    workspace.add(*CATALOGUE[:8])
+    for request in ({"to": 1000}, {"factor": 3, "catalogue": True}):
         began = time.monotonic()
-        result = workspace.grow(**request, catalogue=True)
+        result = workspace.grow(**request)
         print(growth(result), f"\nIn {time.monotonic() - began:.0f} s:")
         print(workspace.sql(SHARES).row(0, named=True), flush=True)
         if not result.reached:

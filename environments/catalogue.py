@@ -17,7 +17,6 @@ CATALOGUE = (
     "pypi:sqlparse==0.6.1",  # SQL
     "pypi:semver==3.2.2",  # version numbers
     "pypi:hyperlink==21.0.0",  # URLs
-    "pypi:validators==0.36.0",  # checks of identifiers
     "pypi:aniso8601==10.0.1",  # dates and intervals
     "pypi:cachetools==8.0.5",  # caches
     "pypi:marshmallow==4.4.0",  # serialisation
@@ -36,6 +35,12 @@ CATALOGUE = (
     "pypi:affine==3.0.1",  # plane geometry
     "pypi:h11==0.16.0",  # HTTP
     "pypi:uritools==7.0.3",  # URI components
+    "pypi:webob==1.8.11",  # web requests
+    "pypi:mido==1.3.3",  # MIDI music
+    "pypi:pyasn1==0.6.5",  # ASN.1
+    "pypi:convertdate==2.5.1",  # calendars
+    "pypi:mercantile==1.2.1",  # map tiles
+    "pypi:validators==0.36.0",  # checks of identifiers
     "pypi:tabulate==0.10.0",  # tables as text
     "pypi:inflection==0.6.1",  # English words
     "pypi:humanize==4.17.0",  # numbers in words

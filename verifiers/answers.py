@@ -42,7 +42,7 @@ def admit_question(
     if (chosen := next(options, None)) is None:
         raise Rejected("no_question")
     name, case, calls, answer = chosen
-    if any(watch_calls(worker, function, case, seed) != calls for seed in (1, 2)):
+    if any(watch_calls(worker, function, case, seed) != calls for seed in (1, 2, 3)):
         raise Rejected("not_repeatable", "the calls differ in another run")
     text = LiteralWriter().write(answer)
     statement = render(
@@ -60,7 +60,7 @@ def admit_question(
         environment_id=environment.environment_id,
         reference_text=f"Answer: {text}",
     )
-    reason = "The answer that three runs of the script gave."
+    reason = "The answer that four runs of the script gave."
     return Admitted(task, draft.verifier(statement, reason, answer=text))
 
 

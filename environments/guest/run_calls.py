@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import ast
+import json
 import os
 import random
+import subprocess
 import sys
 import warnings
 from types import FrameType
@@ -14,9 +16,29 @@ from .supervisor import Emit, Event
 from .values import NotPlain, encode
 
 _COMPREHENSIONS = ("<listcomp>", "<setcomp>", "<dictcomp>")
+_ALONE = """
+import json, sys, types
+sys.modules["taskmill_guest"] = guest = types.ModuleType("taskmill_guest")
+guest.__path__ = [sys.argv.pop()]
+from taskmill_guest.run_calls import watch_script
+print("", json.dumps(watch_script(json.load(sys.stdin))), sep="\\n")
+"""
 
 
 def run(job: Event, emit: Emit) -> None:
+    """A fork shares its parent's addresses and hash seed, so a repeat gets a new interpreter."""
+    if job["seed"] == 0:
+        emit(watch_script(job))
+        return
+    output = subprocess.check_output(
+        [sys.executable, "-c", _ALONE, os.path.dirname(__file__)],
+        input=json.dumps(job).encode(),
+        env={**os.environ, "PYTHONHASHSEED": str(job["seed"])},
+    )
+    emit(json.loads(output.splitlines()[-1]))
+
+
+def watch_script(job: Event) -> Event:
     warnings.simplefilter("ignore")
     random.seed(job["seed"])
     imports, _, body = job["code"].partition("\n\n")
@@ -41,7 +63,7 @@ def run(job: Event, emit: Emit) -> None:
         exec(code, scope)
     finally:
         sys.setprofile(None)
-    emit({"callers": callers, "results": results[-1:]})
+    return {"callers": callers, "results": results[-1:]}
 
 
 def _place(frame: FrameType | None) -> tuple[str, int]:

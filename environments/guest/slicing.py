@@ -232,7 +232,14 @@ def _source(statements: list[Statement]) -> str:
 def _copy(node: Any, old: ast.AST | None = None, new: ast.AST | None = None) -> Any:
     """A deep copy with one node replaced. Several times quicker than `copy.deepcopy`."""
     if isinstance(node, list):
-        return [_copy(item, old, new) for item in node]
+        copies = []
+        for item in node:
+            # `f(*case)` becomes `f(1, 2)`, and not `f(*(1, 2))`.
+            if isinstance(item, ast.Starred) and item.value is old and isinstance(new, ast.Tuple):
+                copies += _copy(new.elts)
+            else:
+                copies.append(_copy(item, old, new))
+        return copies
     if not isinstance(node, ast.AST):
         return node
     if node is old:

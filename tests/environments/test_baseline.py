@@ -1,9 +1,12 @@
+import ast
 import json
 from dataclasses import replace
 
 from taskmill.environments.baseline import proposed_cases
 from taskmill.environments.flaws import slips
 from taskmill.environments.functions import module_of
+from taskmill.environments.guest.naming import PublicNames
+from taskmill.environments.guest.slicing import History
 from taskmill.environments.screening import Screen
 from taskmill.environments.testing import SuiteRun, run_tests
 from taskmill.environments.trees import edited
@@ -75,3 +78,9 @@ def test_an_example_that_reads_the_clock_or_the_machine_gives_no_case(bench, bas
     run = SuiteRun({test.test_id: "passed"}, {}, "finished", None, [], "", [])
     ((case,),) = proposed_cases(bench, run, [test])
     assert case.code == "from tally.numbers import age\n\nage(7)"
+
+
+def test_a_tuple_of_arguments_is_spread_into_the_call():
+    history, scope = History(PublicNames(set())), {"case": ([1], 2)}
+    statement = history.translate(ast.parse("print(*case, 3)").body[0], scope)
+    assert history.programs(statement)[0].endswith("print([1], 2, 3)")

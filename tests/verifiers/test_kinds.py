@@ -3,13 +3,14 @@ import re
 from dataclasses import replace
 
 import pytest
-from helpers import context_of, patch_with, problem_of, rows, solved, taskmill
+from helpers import NUMBERS, context_of, patch_with, problem_of, rows, solved, taskmill
 
 from taskmill.api import BadInput
-from taskmill.environments.cases import observe
+from taskmill.environments.cases import make_case, observe
 from taskmill.environments.functions import module_of
+from taskmill.environments.questions import watch_calls
 from taskmill.environments.statements import script_in
-from taskmill.environments.trees import edited
+from taskmill.environments.trees import File, edited
 from taskmill.environments.workers import Worker
 from taskmill.verifiers.grading import grade
 
@@ -153,6 +154,19 @@ def test_only_the_last_answer_counts_and_hedging_fails(varied, right, reply, pas
     problem = first(varied, "question")
     problem = replace(problem, verifier=replace(problem.verifier, answer=right))
     assert (grade(problem, text=reply).outcome == "pass") == passes
+
+
+@pytest.mark.parametrize(
+    "result, repeats", [("sum(range(9))", True), ("hash('a')", False), ("repr(object())", False)]
+)
+def test_an_answer_that_depends_on_the_process_does_not_repeat(bench, result, repeats):
+    tree = {**bench.tree, NUMBERS: File(f"def inner():\n    return {result}\n".encode())}
+    tree["src/tally/__init__.py"] = File(b"")
+    function = module_of(NUMBERS, tree[NUMBERS].data).functions[0]
+    case = make_case("", "", "from tally.numbers import inner\n\nprint(inner())", {}, recorded=True)
+    with Worker(bench, tree) as worker:
+        one, other = (watch_calls(worker, function, case, seed) for seed in (0, 1))
+    assert (None in (one, other), one == other) == (False, repeats)
 
 
 def test_a_question_is_answered_from_the_command_line_and_not_with_a_patch(varied, tmp_path):
