@@ -17,6 +17,7 @@ from ..warehouse.records import Environment, Record, SourceEvent
 from .context import Context, log
 
 _MISSING = re.compile(r"(?i)import|install|requir|need|missing|not (found|available)|no module")
+_PLATFORM = re.compile(r"(?i)windows|win32|mac ?os|darwin|pypy|python ?[<>=]* ?\d")
 _MANY_SKIPS = 0.05
 
 
@@ -114,6 +115,7 @@ def _mention_gaps(build: Build) -> None:
         advice = f" {remedy}" * bool(re.search("No module|could not import", first))
         log.warning("%s: test files left out: %d. %s.%s", source.name, len(missing), first, advice)
     skipped = [test for test in tests if _MISSING.search(test.detail or "")]
+    skipped = [test for test in skipped if not _PLATFORM.search(test.detail or "")]
     if len(skipped) > max(2, _MANY_SKIPS * len(tests)):
         (commonest, _), *_ = Counter(test.detail for test in skipped).most_common()
         log.warning(

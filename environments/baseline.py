@@ -18,6 +18,7 @@ from .workers import Worker
 FRESH_RUNS = 3
 # Tracing slows a test down many times over.
 TRACING = Patience(20, 200)
+_MAX_UNTRACEABLE = 3
 
 # Such a case could fail a right patch on a stalled machine, or at midnight.
 _READS_CLOCK = re.compile(r"\.(now|utcnow|today)\(")
@@ -63,7 +64,8 @@ def measure_baseline(bench: Workbench) -> tuple[Baseline, Environment]:
     environment = replace(bench.environment, warm_modules=modules, test_files=tuple(odd))
     bench = replace(bench, environment=environment)
     with Worker.warm(bench, bench.tree) as worker:
-        traced = run_tests(worker, stable, patience=TRACING, trace=True)
+        traced = _traced_run(worker, tests)
+        stable = stable_tests(tests)
         backwards = run_tests(worker, stable, patience=TRACING, trace=True, reverse=True)
         recorded = run_tests(worker, stable, patience=TRACING, record=True)
     for run in (traced, backwards):
@@ -82,6 +84,17 @@ def measure_baseline(bench: Workbench) -> tuple[Baseline, Environment]:
     return Baseline(tuple(tests), tuple(functions), tuple(cases)), environment
 
 
+def _traced_run(worker: Worker, tests: dict[str, BaselineTest]) -> SuiteRun:
+    """Excludes a few tests that do not finish. Screening could not tell which code they reach."""
+    run = run_tests(worker, stable_tests(tests), patience=TRACING, trace=True)
+    for _ in range(_MAX_UNTRACEABLE):
+        if run.interrupted not in tests:
+            break
+        tests[run.interrupted] = replace(tests[run.interrupted], excluded="cannot be traced")
+        run = run_tests(worker, stable_tests(tests), patience=TRACING, trace=True)
+    return run
+
+
 def _test_files(tests: list[BaselineTest]) -> set[str]:
     """A module's doctests do not make it one: they are graded from the trusted docstrings."""
     return {test.test_id.partition("::")[0] for test in tests if not test.doctest}
@@ -94,7 +107,8 @@ def _fresh_run(bench: Workbench, seed: int) -> SuiteRun:
         raise BuildError(f"In its tests, {run.describe_ending()}. {_last_words(run)}")
     if "passed" not in run.outcomes.values():
         found = f"None of its {len(run.outcomes)} tests passes" if run.outcomes else "No tests ran"
-        if not run.outcomes and not any(map(bench.is_test, bench.tree)):
+        is_in_library = (bench.is_library(name.partition("::")[0]) for name in run.outcomes)
+        if all(is_in_library) and not any(map(bench.is_test, bench.tree)):
             raise BuildError("It holds no tests. If they are only in git, give its git URL instead")
         raise BuildError(f"{found}. {_last_words(run)}")
     return run

@@ -75,7 +75,8 @@ def _cause(output: str) -> str:
     lines = [line.strip() for line in without_credentials(output).splitlines()]
     lines = [line for line in lines if line and not line.startswith(("WARNING", "hint:"))]
     exceptions = [line for line in lines if re.match(r"[\w.]+(Error|Exception): ", line)]
-    return " ".join(exceptions[-1:] or [line[:300] for line in lines[-5:]])[:900]
+    errors = [line for line in lines if line.startswith("ERROR: ")]  # pip's, from a nested build
+    return " ".join(exceptions[-1:] or errors[-2:] or [line[:300] for line in lines[-5:]])[:900]
 
 
 def _variables() -> dict[str, str]:

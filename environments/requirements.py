@@ -23,7 +23,8 @@ _PYTEST = "pytest>=8"
 _FOR_TESTS = re.compile(r"(?i)(^|[^a-z])test(s|ing)?($|[^a-z])")
 _TOOLS = re.compile(
     r"tox(-.*)?|nox|mypy|pyright|ty|ruff|flake8.*|pre-commit|codecov|coveralls|black|isort|pylint"
-    r"|types-.*|.*-stubs|sphinx.*|twine|build|wheel|pip|bandit|pytest-(sugar|runner|mypy-.*)"
+    r"|types-.*|.*-stubs|sphinx.*|twine|build|wheel|pip|bandit"
+    r"|pytest-(sugar|runner|mypy.*|black|checkdocs|flake8|flakes|isort|pep8|pycodestyle|pylint|ruff)"
 )
 # What shows that a plugin is needed, in pytest's settings or in the tests.
 _PLUGINS_BY_SETTING = {

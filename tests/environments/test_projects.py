@@ -2,7 +2,7 @@ import pytest
 from helpers import copy_of, rows
 from histories import commit
 
-from taskmill.environments.installers import BuildError
+from taskmill.environments.installers import BuildError, run_tool
 from taskmill.environments.interpreters import PYTHON_VERSION, choose_python, find_python
 from taskmill.environments.licences import find_licence
 from taskmill.environments.projects import inspect_project
@@ -42,6 +42,7 @@ def wanted(files, published=()):
             {"tox.ini": "[testenv]\ndeps =\n  a\n  -r{toxinidir}/r.in\n  lint: b", "r.in": "c"},
             {"a", "c"},
         ),
+        ({"requirements-test.txt": "a\npytest-flake8"}, {"a"}),
         ({"setup.py": "NEED = ['a']\nsetup(tests_require=NEED)"}, {"a"}),
         ({"pyproject.toml": '[tool.poetry.group.test.dependencies]\na = "^1"'}, {"a"}),
         (
@@ -158,15 +159,29 @@ done | (echo '<testsuite>'; cat; echo '</testsuite>') > "$JUNIT_XML"
 def test_tests_that_skip_for_a_dependency_are_mentioned_and_the_remedy_works(
     built, tmp_path, caplog
 ):
-    tests = """import lib, pytest
+    tests = """import lib, os, pytest, sys
 def test_one(): assert lib.one() == 1
 @pytest.mark.parametrize("n", range(3))
 def test_more(n): pytest.importorskip("flit_core")
+def test_elsewhere(): pytest.skip("requires Windows")
+def test_untraceable(): sys.gettrace() and os._exit(1)
 """
     commit(tmp_path / "lib", "One", {"lib.py": "def one():\n    return 1\n", "test_lib.py": tests})
     copy_of(built, tmp_path / "one").add(str(tmp_path / "lib"))
-    assert "3 of 4 tests skip for want of a dependency" in caplog.text
+    assert "3 of 6 tests skip for want of a dependency" in caplog.text
     assert "`extra_requirements` under [source.lib]" in caplog.text
     mended = copy_of(built, tmp_path / "two", source={"lib": {"extra_requirements": ["flit_core"]}})
     mended.add(str(tmp_path / "lib"))
     assert rows(mended, "select stable_tests from environments where repo_id = 'lib'") == [(4,)]
+    assert rows(mended, "select test_id from baseline_tests where excluded like '%traced'") == [
+        ("test_lib.py::test_untraceable",)
+    ]
+
+
+def test_a_failed_build_names_its_cause(built, tmp_path):
+    commit(tmp_path / "lib", "One", {"lib.py": 'def one():\n    """\n    >>> 1\n    2\n    """\n'})
+    (cause,) = copy_of(built, tmp_path / "workspace").add(str(tmp_path / "lib")).failed.values()
+    assert cause.startswith("It holds no tests")
+    nested = "  ERROR: No matching distribution found for backend\n" + "See above.\n" * 6
+    with pytest.raises(BuildError, match="No matching distribution found for backend"):
+        run_tool(["sh", "-c", 'echo "$0"; false', nested], {}, "Downloading")
