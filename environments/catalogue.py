@@ -22,7 +22,8 @@ CATALOGUE = (
     "pypi:marshmallow==4.4.0",  # serialisation
     "pypi:voluptuous==0.16.0",  # validation of data
     "pypi:glom==25.12.0",  # nested data
-    "pypi:intervaltree==3.2.1",  # interval trees
+    "pypi:webob==1.8.11",  # web requests
+    "pypi:python-box==8.1.0",  # dictionaries
     "pypi:pyrsistent==0.20.0",  # immutable collections
     "pypi:semantic-version==2.10.0",  # version ranges
     "pypi:w3lib==2.6.0",  # HTML and encodings
@@ -35,11 +36,11 @@ CATALOGUE = (
     "pypi:affine==3.0.1",  # plane geometry
     "pypi:h11==0.16.0",  # HTTP
     "pypi:uritools==7.0.3",  # URI components
-    "pypi:webob==1.8.11",  # web requests
     "pypi:mido==1.3.3",  # MIDI music
     "pypi:pyasn1==0.6.5",  # ASN.1
     "pypi:convertdate==2.5.1",  # calendars
     "pypi:mercantile==1.2.1",  # map tiles
+    "pypi:xmltodict==1.1.1",  # XML
     "pypi:validators==0.36.0",  # checks of identifiers
     "pypi:tabulate==0.10.0",  # tables as text
     "pypi:inflection==0.6.1",  # English words
