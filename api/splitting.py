@@ -45,13 +45,8 @@ def store_exclusions(context: Context) -> None:
     """Bring the store in line with the settings' two lists. No exclusion is ever taken back."""
     settings = context.settings.split
     listed = list(settings.never_train)
-    for path in map(Path, settings.never_train_files):
-        lines = (
-            re.sub(r"(^|\s)#.*", "", line).strip(" \t\"',") for line in read_text(path).split("\n")
-        )
-        if not (found := [line for line in lines if line]):
-            raise BadInput(f"{path} names nothing. List one repository or task on each line.")
-        listed += found
+    for path in settings.never_train_files:
+        listed += _read_list(Path(path))
     moved = context.store.read(SplitEvent, unit=_names(settings.always_train), split="held_out")
     done = {event.unit for event in context.store.read(SplitEvent, sequence=2)}
     for unit in sorted({event.unit for event in moved} - done):
@@ -62,6 +57,20 @@ def store_exclusions(context: Context) -> None:
             *(SplitEvent(unit=event.unit, sequence=2, split="train") for event in moved),
         ]
     )
+
+
+def _read_list(path: Path) -> list[str]:
+    """A table or a JSON list is refused, since its lines would match nothing and bar nothing."""
+    remedy = "List one repository or task on each line."
+    lines = [
+        re.sub(r"(^|\s)#.*", "", line).strip(" \t\"',") for line in read_text(path).split("\n")
+    ]
+    for number, line in enumerate(lines, 1):
+        if re.search(r'[,;\t"]', line):
+            raise BadInput(f"{path}, line {number}: {line[:60]!r} is more than a name. {remedy}")
+    if not any(lines):
+        raise BadInput(f"{path} names nothing. {remedy}")
+    return [line for line in lines if line]
 
 
 def _names(entries: Iterable[str]) -> set[str]:

@@ -17,7 +17,7 @@ def text_in(tree: Tree, path: str) -> str:
         return ""
     # `pip freeze >` in PowerShell writes UTF-16.
     encoding = "utf-16" if file.data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-    return file.data.decode(encoding, "replace").replace("\r\n", "\n")
+    return file.data.decode(encoding, "replace").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def table_in(tree: Tree, path: str, *keys: str) -> dict[str, Any]:

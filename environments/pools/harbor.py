@@ -69,7 +69,7 @@ def read_harbor(folder: Path) -> HarborTask:
         raise Unreadable(f"Its files take over {_MAX_BYTES >> 20} MB. Put them in its image.")
     own = read_tree(folder.resolve(), ("task.toml", "instruction.md"))
     try:
-        settings = tomllib.loads(written := text_in(own, "task.toml").replace("\r", "\n"))
+        settings = tomllib.loads(written := text_in(own, "task.toml"))
     except tomllib.TOMLDecodeError as error:
         raise Unreadable(f"Its task.toml is not valid TOML: {error}.") from None
     if not (statement := text_in(own, "instruction.md").strip()):

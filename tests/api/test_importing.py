@@ -192,9 +192,11 @@ def test_a_harbor_task_is_graded_by_its_own_script_in_its_own_image(built, docke
 
 
 def test_a_harbor_task_without_docker_or_with_a_broken_file_says_so(built, tmp_path):
-    harbor(tmp_path / "pool/sorting")
+    harbor(tmp_path / "pool/sorting", **{"instruction.md": "Sort\rthe\r\nlines.\r"})
     harbor(tmp_path / "pool/broken", **{"task.toml": "[environment"})
-    result = copy_of(built, tmp_path / "workspace").import_tasks(tmp_path / "pool")
+    workspace = copy_of(built, tmp_path / "workspace")
+    result = workspace.import_tasks(tmp_path / "pool")
+    assert value(workspace, "select statement from tasks") == "Sort\nthe\nlines."
     assert "No Docker engine answers" in result.reasons["sorting"]
     assert "not valid TOML" in result.bad_rows[0].reason
 

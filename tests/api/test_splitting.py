@@ -63,6 +63,14 @@ def test_a_list_that_cannot_be_read_stops_the_export(grown, tmp_path):
         workspace.export("parquet")
 
 
+@pytest.mark.parametrize("line", ["tally,a benchmark", "tally\t2", '["tally"]', '{"id": "tally"}'])
+def test_a_list_with_more_than_names_is_refused(built, tmp_path, line):
+    (tmp_path / "list.txt").write_text(f"# ours\n{line}\n")
+    split = {"never_train_files": [str(tmp_path / "list.txt")]}
+    with pytest.raises(BadInput, match=r"line 2: .* is more than a name"):
+        copy_of(built, tmp_path / "workspace", split=split).grow(to=1)
+
+
 def test_a_held_out_repository_can_be_brought_into_training(built, tmp_path):
     workspace = copy_of(built, tmp_path / "workspace", split={"held_out": 1})
     workspace.grow(to=1)
