@@ -13,6 +13,7 @@ from ..verifiers.commits import HistoryBatch, commit_task_id
 from ..verifiers.drafts import Draft
 from ..verifiers.growth import (
     CEILINGS,
+    FIRST_TASKS,
     TASKS_IN_BATCH,
     GrowthBatch,
     Harvest,
@@ -155,9 +156,9 @@ class Filler:
         for_code = sum(self.weights.values()) - self.weights.get(HISTORY, 0)
         weights = {part: for_code / len(supply.plots) for part in supply.plots} | self.weights
         sizes = {part: shapes[part].total() for part in supply.parts}
-        for part, share in sorted(
-            share_out(quota, sizes, weights, dict.fromkeys(sizes, quota)).items()
-        ):
+        shares = share_out(quota, sizes, weights, dict.fromkeys(sizes, quota))
+        lacking = max(0, FIRST_TASKS - self.sizes[supply.repo_id])
+        for part, share in sorted(shares.items()):
             if part == HISTORY and supply.history:
                 source, bases, commits = supply.history
                 left = self._untried(supply.repo_id, commits, tried)
@@ -175,6 +176,7 @@ class Filler:
                     baseline=supply.baseline,
                     functions=supply.plots[part],
                     quota=share,
+                    first_tasks=math.ceil(lacking / len(shares)),
                     weights=self.weights,
                     favoured=self._hardness["operator"],
                     stage=stage,

@@ -23,6 +23,8 @@ _FUNCTIONS_IN_BATCH = 60  # at least, so that a flaw finds partners among them
 _TRIES = 12  # of one function in a thrifty batch
 # In `Worker.effort`: what a task may cost in such a batch, and what it may spend before the first.
 _EFFORT_FOR_A_TASK, _EFFORT_AHEAD = 3, 12
+# A source's first tasks may each cost this much more, so that a costly one is not left out.
+FIRST_TASKS, _EFFORT_FOR_A_FIRST_TASK = 16, 20
 # The most that the simplest shapes may be of a source's tasks.
 CEILINGS = {"one_site": 0.4, "question": 0.15}
 
@@ -61,6 +63,7 @@ class GrowthBatch:
     baseline: Baseline
     functions: tuple[FunctionCoverage, ...]
     quota: int
+    first_tasks: int  # how many of its source's first tasks fall to this batch
     weights: Mapping[str, float]  # of the shapes to make
     favoured: Mapping[str, float]  # weights of operators
     stage: Stage
@@ -84,9 +87,7 @@ class GrowthBatch:
                 shape := self._next(streams, shapes, wasted)
             ):
                 before = worker.effort
-                if is_thrifty and before > _EFFORT_AHEAD + _EFFORT_FOR_A_TASK * len(
-                    harvest.admitted
-                ):
+                if is_thrifty and before > self._allowance(len(harvest.admitted)):
                     break
                 if (proposal := next(streams[shape], None)) is None:
                     del streams[shape]
@@ -97,6 +98,10 @@ class GrowthBatch:
                     shapes[found.task.shape] += 1
                 wasted[shape] = 0 if found else wasted[shape] + worker.effort - before
         return harvest
+
+    def _allowance(self, made: int) -> float:
+        extra = _EFFORT_FOR_A_FIRST_TASK * min(made + 1, self.first_tasks)
+        return _EFFORT_AHEAD + _EFFORT_FOR_A_TASK * made + extra
 
     def _next(
         self, streams: Iterable[str], shapes: Counter[str], wasted: Mapping[str, float]

@@ -88,6 +88,18 @@ def test_with_the_catalogue_no_repository_passes_a_tenth_of_the_target(
     )
 
 
+@pytest.mark.parametrize("first_tasks, made", [(0, 0), (16, 4)])
+def test_a_costly_source_still_gets_its_first_tasks_while_growth_is_thrifty(
+    built, tmp_path, monkeypatch, first_tasks, made
+):
+    monkeypatch.setattr("taskmill.verifiers.growth._EFFORT_AHEAD", -1)
+    monkeypatch.setattr("taskmill.verifiers.growth._EFFORT_FOR_A_TASK", 0)
+    monkeypatch.setattr("taskmill.api.filling.FIRST_TASKS", first_tasks)
+    filler = Filler(context_of(copy_of(built, tmp_path / "workspace")), ["repair"], 100)
+    filler.fill(4, "thrifty")
+    assert filler.sizes.total() == made
+
+
 def test_no_function_is_in_more_tasks_than_its_cap(grown):
     query = (
         "select count(*) from (select unnest(sites) as site from tasks) group by site order by 1"
