@@ -13,7 +13,7 @@ from ..warehouse.errors import BadInput, unknown_choice
 from ..warehouse.records import Exclusion, Target
 from .adding import add_sources
 from .context import Context
-from .filling import Filler
+from .filling import HISTORY, Filler
 from .settings import MAX_FACTOR
 from .splitting import store_exclusions
 
@@ -102,6 +102,11 @@ def _grow_to(
     if catalogue:
         cap = min(cap, max(2 * _TASKS_FROM_A_SOURCE, target // 10))
     filler = Filler(context, kinds or context.settings.pool.kinds, cap)
+    if catalogue and _needs_commits(filler):
+        raise BadInput(
+            "The catalogue's libraries come without commits, so they give no `history` tasks. "
+            "Allow more kinds, or leave out --catalogue and add sources by their git URLs."
+        )
     before, added = filler.sizes.total(), []
     shelf = _unused_catalogue(context) if catalogue and before < target else []
 
@@ -144,6 +149,10 @@ def _grow_to(
     )
 
 
+def _needs_commits(filler: Filler) -> bool:
+    return filler.weights.keys() == {HISTORY}
+
+
 def _unused_catalogue(context: Context) -> list[str]:
     taken = {row["repo_id"] for row in context.fetch("source_states")}
     taken.update(context.store.values(Exclusion, "name"))
@@ -163,7 +172,7 @@ def _advice(context: Context, filler: Filler, kinds: Sequence[str], catalogue: b
     sources = {row["repo_id"] for row in context.fetch("source_states")}
     if barred := sorted(sources - filler.supplies.keys()):
         advice.append(f"Grow {', '.join(barred)} in another workspace, without split.never_train.")
-    if not catalogue and (unused := _unused_catalogue(context)):
+    if not (catalogue or _needs_commits(filler)) and (unused := _unused_catalogue(context)):
         advice.append(f"Give --catalogue, which has {len(unused)} more libraries.")
     advice.append("Add sources with `taskmill add`.")
     if missing := [kind for kind in KINDS if kind not in (kinds or pool.kinds)]:

@@ -49,6 +49,15 @@ def test_a_target_out_of_reach_is_reported_and_never_padded(built, tmp_path):
     assert "--catalogue" in done.stdout and "Allow more kinds: repair" in done.stdout
 
 
+def test_the_catalogue_is_neither_advised_nor_built_for_history_alone(built, tmp_path):
+    workspace = copy_of(built, tmp_path / "workspace")
+    advice = " ".join(workspace.grow(to=1, kinds=["history"]).advice)
+    assert "git URLs" in advice and "--catalogue" not in advice
+    with pytest.raises(BadInput, match="without commits"):
+        workspace.grow(to=1, kinds=["history"], catalogue=True)
+    assert value(workspace, "select count(*) from environments") == 1
+
+
 def test_a_source_stops_at_its_cap_and_that_is_the_first_advice(built, tmp_path):
     growth = copy_of(built, tmp_path / "workspace", pool={"tasks_per_source": 2}).grow(to=5)
     assert (growth.after, growth.advice[0]) == (
