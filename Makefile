@@ -31,7 +31,7 @@ $(BIN)/pip:
 	@touch $@
 
 # The tests serve these from a package index of their own, on loopback.
-.venv/.wheels: .venv/.installed
+.venv/.wheels: .venv/.installed Makefile
 	@$(BIN)/python -m pip download --quiet --disable-pip-version-check -c constraints.txt \
-		--dest .venv/wheels pytest 'setuptools>=77' flit_core
+		--dest .venv/wheels pytest pytest-timeout time-machine 'setuptools>=77' flit_core
 	@touch $@

@@ -13,6 +13,7 @@ from .workers import Worker
 
 UNIMPORTABLE = "cannot be imported"
 
+_TIMED = "depends on the clock"
 _STALL_SECONDS = 5
 _REPEATS = 20
 _SECONDS_FOR_REPEATS = 2
@@ -109,10 +110,17 @@ def _settle(worker: Worker, tests: Tests) -> None:
 
 def _exclude_timed(worker: Worker, tests: Tests) -> None:
     """A test that fails when the machine seems to stall would fail when it really does."""
-    stable = stable_tests(tests)
-    run = run_tests(worker, stable, patience=GRADING, stall=_STALL_SECONDS)
-    failed = {test_id for test_id, outcome in run.outcomes.items() if outcome != "passed"}
-    _exclude(tests, failed & run.using("clock"), "depends on the clock")
+    pending = stable_tests(tests)
+    while pending:
+        run = run_tests(worker, pending, patience=GRADING, stall=_STALL_SECONDS)
+        failed = {test_id for test_id, outcome in run.outcomes.items() if outcome == "failed"}
+        timed = failed & run.using("clock") | run.using("race") | {run.interrupted}
+        _exclude(tests, (t.test_id for t in pending if t.test_id in timed), _TIMED)
+        unreached = [t for t in pending if t.test_id not in run.outcomes and t.test_id not in timed]
+        if len(unreached) == len(pending):
+            _exclude(tests, (t.test_id for t in pending), _TIMED)
+            return
+        pending = unreached
 
 
 def _exclude_lucky(worker: Worker, tests: Tests, suspects: set[str]) -> None:

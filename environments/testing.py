@@ -42,7 +42,7 @@ class SuiteRun:
         return f"{self.interrupted or 'the run'} {ENDINGS[self.ending]}"
 
     def using(self, source: str) -> set[str]:
-        """The tests that reached for the `network`, the `clock` or `chance`."""
+        """The tests that reached for the `network`, the `clock` or `chance`, or ran a `race`."""
         return {event["unsteady"] for event in self.events if source in event.get("uses", ())}
 
     def not_passed(self, test_ids: Iterable[str]) -> list[str]:

@@ -34,6 +34,11 @@ class Collecting:
             config.option.randomly_reorganize = config.option.randomly_reset_seed = False
             config.option.randomly_seed = 0
 
+    @pytest.hookimpl(optionalhook=True, tryfirst=True)
+    def pytest_timeout_set_timer(self) -> bool:
+        """pytest-timeout sets no timer. The limits are ours, and allow for a busy machine."""
+        return True
+
     def pytest_sessionstart(self, session: pytest.Session) -> None:
         config = session.config
         self._places = [Path(place).absolute() for place in config.option.taskmill_doctests]
