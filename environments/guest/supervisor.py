@@ -60,7 +60,8 @@ def serve() -> None:
 
 def _warm_up(modules: list[str]) -> None:
     gc.disable()
-    for name in modules:
+    # Imported before `asyncio`, `_asyncio` leaves it half built from Python 3.12 on.
+    for name in sorted(modules, key=lambda name: name.startswith("_")):
         # Only a head start: the child imports for itself whatever fails here.
         with contextlib.suppress(Exception):
             importlib.import_module(name)
