@@ -119,7 +119,7 @@ def _mention_gaps(build: Build) -> None:
     if len(skipped) > max(2, _MANY_SKIPS * len(tests)):
         (commonest, _), *_ = Counter(test.detail for test in skipped).most_common()
         log.warning(
-            '%s: %d of %d tests skip for want of a dependency, most with "%s". %s',
+            '%s: %d of %d tests seem to skip for want of a dependency, most with "%s". %s',
             *(source.name, len(skipped), len(tests), commonest, remedy),
         )
 

@@ -168,7 +168,7 @@ def test_untraceable(): sys.gettrace() and os._exit(1)
 """
     commit(tmp_path / "lib", "One", {"lib.py": "def one():\n    return 1\n", "test_lib.py": tests})
     copy_of(built, tmp_path / "one").add(str(tmp_path / "lib"))
-    assert "3 of 6 tests skip for want of a dependency" in caplog.text
+    assert "3 of 6 tests seem to skip for want of a dependency" in caplog.text
     assert "`extra_requirements` under [source.lib]" in caplog.text
     mended = copy_of(built, tmp_path / "two", source={"lib": {"extra_requirements": ["flit_core"]}})
     mended.add(str(tmp_path / "lib"))
