@@ -22,7 +22,7 @@ def check(problem: Problem) -> list[str]:
     )
     if (reference.outcome, empty.outcome, same) != ("pass", "fail", True):
         extra = set(empty.failed_tests) ^ set(problem.verifier.fail_to_pass)
-        outcomes = f"reference {reference.outcome}, empty patch {empty.outcome}"
+        outcomes = f"reference {reference.outcome} ({reference.reason}), empty {empty.outcome}"
         print(f"{problem.task.task_id}: {outcomes}, odd tests {sorted(extra)[:3]}", file=sys.stderr)
     return [
         f"shape: {task.shape}",

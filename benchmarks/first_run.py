@@ -14,17 +14,19 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import psutil
+
 PROGRAM = Path(sys.executable).with_name("taskmill")
 QUERY = "select source, kind, count(*) from tasks where status = 'admitted' group by all"
 
 
-def resident_bytes(pid: int | str) -> int:
+def resident_bytes(pid: int) -> int:
     """Of a process and all below it. Shared pages count each time, so this is an upper bound."""
-    with suppress(OSError):
-        own = int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE")
-        lists = Path(f"/proc/{pid}/task").glob("*/children")
-        return own + sum(resident_bytes(c) for path in lists for c in path.read_text().split())
-    return 0
+    total, top = 0, psutil.Process(pid)
+    for process in (top, *top.children(recursive=True)):
+        with suppress(psutil.Error):
+            total += process.memory_info().rss
+    return total
 
 
 def run(workspace: str) -> dict[str, Any]:
