@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from ...environments.pools.fields import Unreadable
-from ...environments.pools.rows import Broken, read_rows
+from ...environments.pools.rows import Broken, Keyed, read_rows
 from ...warehouse.records import BadRow
 from . import atif, mini, openhands, own, samples, sweagent, swebench
-from .fields import Row, Source
+from .fields import Row, Source, is_instance
 from .trajectories import ReportedVerdict, Trajectory
 
 __all__ = ["Found", "ReportedVerdict", "Trajectory", "read_rollouts"]
@@ -53,7 +53,7 @@ def read_rollouts(path: Path, rows: Rows, tools: Mapping[str, str]) -> Found | N
     if atif.is_side_file(path):
         return None
     source, found = Source(path, tools), Found()
-    rows = [pair for place, row in rows for pair in samples.without_results(place, row)]
+    rows = [pair for place, row in rows for pair in _unwrapped(place, row)]
     parsed = [row for _, row in rows if isinstance(row, dict)]
     usual = next(filter(None, map(_reader, parsed)), None)
     if usual is None and any(map(openhands.is_event, parsed)):
@@ -66,6 +66,19 @@ def read_rollouts(path: Path, rows: Rows, tools: Mapping[str, str]) -> Found | N
         read = _reader(row) if isinstance(row, dict) else None
         _keep(found, place, read or _refusal(usual), row, source)
     return found
+
+
+def _unwrapped(place: str, row: Any) -> Rows:
+    """Predictions or reports by id stay in one row if any of them is not an object."""
+    items = row.items() if isinstance(row, dict) and not _reader(row) else ()
+    inner = [(k, Keyed(k, v) if isinstance(v, dict) else v) for k, v in items]
+    if any(
+        isinstance(v, dict) and (swebench.is_prediction(v) or swebench.is_report(v))
+        for key, v in inner
+        if is_instance(key)
+    ):
+        return [(f"{place}, {key}", value) for key, value in inner]
+    return list(samples.without_results(place, row))
 
 
 def _reader(row: Row) -> Reader | None:

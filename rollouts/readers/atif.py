@@ -16,6 +16,7 @@ from .endings import end, is_diff, patch_bytes
 from .fields import (
     Row,
     Source,
+    choice,
     content,
     dollars,
     exit_code,
@@ -25,7 +26,6 @@ from .fields import (
     task_name,
     tokens,
     word,
-    wrong,
 )
 from .trajectories import Trajectory
 
@@ -118,9 +118,7 @@ def _patch(extra: Row) -> bytes | None:
 
 
 def _take(talk: Conversation, step: Row, model: str | None) -> None:
-    role, text = step.get("source"), content(step, "message")
-    if role not in ("system", "user", "agent"):
-        raise wrong("source", role, "system, user or agent")
+    role, text = choice(step, "source", "system", "user", "agent"), content(step, "message")
     waiting: list[str] = []
     if role == "agent":
         # A step may stand for several replies, or for none if the harness acted by itself.

@@ -7,7 +7,7 @@ from typing import Any
 from ...warehouse.records import Action, Usage
 from ..episodes import Episode, Message
 from ..replies import count, dig, read_usage
-from .fields import Row, content, objects, word, wrong
+from .fields import Row, choice, content, objects, word, wrong
 from .tools import as_json, tool_action
 
 
@@ -84,7 +84,8 @@ class Conversation:
 
     def take(self, message: Row) -> None:
         """A message that is in OpenAI's chat form already."""
-        role, text = message.get("role"), content(message, "content")
+        role = choice(message, "role", "system", "developer", "user", "assistant", "tool")
+        text = content(message, "content")
         if role == "assistant":
             self.reply(text, reasoning=word(message, "reasoning_content", "reasoning"))
             for call in objects(message, "tool_calls"):
@@ -92,10 +93,8 @@ class Conversation:
                 self.use(tool_name(call, "function.name"), dig(call, "function.arguments"), call_id)
         elif role == "tool":
             self.answer(word(message, "tool_call_id", "tool_call_ids.0"), text)
-        elif role in ("system", "developer", "user"):
-            self.tell("user" if role == "user" else "system", text)
         else:
-            raise wrong("role", role, "system, user, assistant or tool")
+            self.tell("user" if role == "user" else "system", text)
 
     def episode(self) -> Episode:
         def total(name: str) -> Any:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ...environments.pools.fields import Unreadable
+from ...warehouse.errors import unknown_choice
 from ..replies import amount, count, dig
 
 Row = dict[str, Any]
@@ -46,8 +47,14 @@ def is_null(value: Any) -> bool:
 
 
 def wrong(name: str, value: Any, wanted: str) -> Unreadable:
-    found = "missing" if is_null(value) else _TYPES.get(type(value), "an object")
+    found = "missing" if is_null(value) or value == "" else _TYPES.get(type(value), "an object")
     return Unreadable(f"Its `{name}` is {found}, and should be {wanted}.")
+
+
+def choice(row: Row, name: str, *choices: str) -> str:
+    if (value := string(row, name)) not in choices:
+        raise Unreadable(unknown_choice(f"`{name}`", value[:20], choices))
+    return value
 
 
 def objects(row: Row, place: str, *, required: bool = False) -> list[Row]:
@@ -115,8 +122,8 @@ def flag(value: Any) -> bool | None:
 
 def exit_code(value: Any) -> int | None:
     """Harnesses write -1 for a command that timed out, still runs or never ran."""
-    is_code = type(value) is int and value != -1 and abs(value) < 1 << 31
-    return value if is_code else None
+    is_code = type(value) in (int, float) and abs(value) < 1 << 31 and value == int(value) != -1
+    return int(value) if is_code else None
 
 
 def dollars(row: Any, place: str) -> float | None:

@@ -12,6 +12,7 @@ from .endings import end, patch_bytes
 from .fields import (
     Row,
     Source,
+    choice,
     content,
     dollars,
     exit_code,
@@ -126,15 +127,16 @@ class _Run(Conversation):
 
     def _take_action(self, event: Row) -> None:
         action, args = event["action"], part(event, "args", required=True)
+        is_agents = _is_agents(event)
         self._running_metrics = event.get("llm_metrics") or self._running_metrics
         if action == "system":
             self.tell("system", content(args, "content"))
             self._definitions = tool_definitions(args.get("tools"))
-        elif action == "message" and event.get("source") != "agent":
+        elif action == "message" and not is_agents:
             self.tell("user", content(args, "content"))
         elif action == "message":
             self._begin(None, "", content(args, "content"), event)
-        elif event.get("source") == "agent" and action not in _HOUSEKEEPING:
+        elif is_agents and action not in _HOUSEKEEPING:
             self._take_call(event, args)
 
     def _take_call(self, event: Row, args: Row) -> None:
@@ -174,7 +176,7 @@ class _Run(Conversation):
             case "SystemPromptEvent":
                 self.tell("system", content(event, "system_prompt.text"))
                 self._definitions = tool_definitions(event.get("tools"))
-            case "MessageEvent" if event.get("source") == "agent":
+            case "MessageEvent" if _is_agents(event):
                 self._begin(response, "", content(event, "llm_message.content"), event)
             case "MessageEvent":
                 self.tell("user", content(event, "llm_message.content"))
@@ -191,6 +193,10 @@ class _Run(Conversation):
                 self.answer(call_id, word(event, "error", "rejection_reason") or "")
             case "ConversationErrorEvent":
                 self.status, self.detail = word(event, "code"), word(event, "detail") or ""
+
+
+def _is_agents(event: Row) -> bool:
+    return choice(event, "source", "agent", "user", "environment", "hook") == "agent"
 
 
 def _usage(used: Row) -> Usage:
