@@ -66,6 +66,8 @@ def _plain(value: Any) -> Any:
         return value.encode("utf-8", "backslashreplace").decode()
     if isinstance(value, tuple) and value and dataclasses.is_dataclass(value[0]):
         return [dataclasses.asdict(item) for item in value]
+    if isinstance(value, tuple) and value and isinstance(value[0], str):
+        return list(map(_plain, value))
     return value
 
 

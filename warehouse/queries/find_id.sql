@@ -1,10 +1,12 @@
-select kind, id from (
-    select 'task' as kind, task_id as id from stored.tasks
-    union select 'task', task_id from stored.parked_tasks
-    union all select 'rollout', rollout_id from stored.rollouts
-    union all select 'overlay', overlay_id from stored.overlays
-    union select 'case', case_id from stored.cases
+with named as (
+    select 'task' as kind, task_id as id, external_id from stored.tasks
+    union select 'task', task_id, external_id from stored.parked_tasks
+    union select 'rollout', rollout_id, null from stored.attempts
+    union select 'overlay', overlay_id, null from stored.overlays
+    union select 'case', case_id, null from stored.cases
 )
-where starts_with(id, $prefix) and list_contains($kinds, kind)
+select kind, id
+from named
+where (starts_with(id, $prefix) or lower(external_id) = $prefix) and list_contains($kinds, kind)
 order by all
 limit 6

@@ -1,10 +1,10 @@
 -- Rollouts that made the same mistake are one row.
 select
-    task_id, any_value(t.source) as source, f.kind, count(*) as rollouts,
+    f.task_id, any_value(t.source) as source, f.kind, count(*) as rollouts,
     min(rollout_id) as rollout_id, arg_min(r.patch, rollout_id) as patch, f.evidence
 from findings f
-join tasks t using (task_id)
+left join tasks t on t.task_id = f.task_id
 join rollouts r using (rollout_id)
-group by task_id, f.kind, f.evidence
-order by f.kind, task_id, f.evidence
+group by f.task_id, f.kind, f.evidence
+order by f.kind, f.task_id, f.evidence
 limit 200

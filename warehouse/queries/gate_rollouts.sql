@@ -4,4 +4,6 @@ select
     coalesce(outcome, 'ungraded') as outcome,
     cost_usd, trainable_tokens
 from graded_rollouts
+-- One that is parked reaches no export.
+semi join stored.rollouts using (rollout_id)
 order by id

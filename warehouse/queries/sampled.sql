@@ -1,1 +1,1 @@
-select distinct task_id, overlay_id from rollouts where checkpoint = $checkpoint
+select distinct task_id, overlay_id from stored.attempts where checkpoint = $checkpoint and origin = 'sampled'

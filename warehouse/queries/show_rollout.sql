@@ -7,7 +7,8 @@ select
      from constraint_results where rollout_id = $id) as constraints,
     (select list({'kind': kind, 'evidence': evidence} order by finding_id)
      from findings where rollout_id = $id) as findings,
-    (select list({'tool': tool, 'action': "action", 'observation': observation} order by step)
+    (select list({'label': label, 'tool': tool, 'action': "action", 'observation': observation}
+                 order by step)
      from steps where rollout_id = $id) as steps
 from graded_rollouts g
 left join advantages a using (rollout_id)

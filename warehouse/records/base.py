@@ -16,4 +16,5 @@ class Record:
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
-        RECORDS.append(cls)
+        if "TABLE" in vars(cls):
+            RECORDS.append(cls)

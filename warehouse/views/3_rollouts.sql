@@ -1,15 +1,40 @@
 create view checkpoints as
-from stored.checkpoints;
+select
+    * exclude (sequence, created_at),
+    min(created_at) over (partition by checkpoint) as created_at
+from stored.checkpoints
+qualify sequence = max(sequence) over (partition by checkpoint);
+
+-- Each rollout once: as it can be graded, or else as it was last parked.
+create view stored.attempts as
+with every as (
+    from stored.rollouts
+    union all by name
+    select * exclude (sequence, solution, completion, prompt)
+    from stored.parked_rollouts
+    anti join stored.rollouts using (rollout_id)
+    qualify sequence = max(sequence) over (partition by rollout_id)
+)
+from every
+where rollout_id not in (
+    select replaces from stored.rollouts where replaces is not null
+    union all
+    select replaces from stored.parked_rollouts where replaces is not null
+);
 
 create view rollouts as
-select r.* replace (decode(r.patch, 'replace') as patch), c.is_language_model
-from stored.rollouts r
+with reported as (
+    select rollout_id, arg_max(reported_success, sequence) as reported_success
+    from stored.reports
+    group by rollout_id
+)
+select
+    r.* exclude (episode_id, replaces, ruling, ruling_reason, patch, "group"),
+    r."group" as group_name,
+    decode(r.patch, 'replace') as patch, reported_success, c.is_language_model
+from stored.attempts r
+left join reported using (rollout_id)
 left join checkpoints c using (checkpoint);
-
-create view steps as
-select * exclude (created_at)
-from stored.steps
-semi join stored.rollouts using (rollout_id);
 
 create view verdicts as
 from stored.verdicts;
@@ -21,9 +46,11 @@ create view audits as
 from stored.audits;
 
 create view findings as
-from stored.findings;
+select f.* replace (coalesce(r.task_id, f.task_id) as task_id)
+from stored.findings f
+left join stored.attempts r using (rollout_id);
 
--- `success` is NULL, never false, when the rollout is ungraded or its grading was our fault.
+-- `success` is NULL, never false, when the rollout is ungraded or the fault was not the policy's.
 create view graded_rollouts as
 with latest as (
     from verdicts
@@ -41,9 +68,11 @@ compliance as (
 ),
 parts as (
     select
-        r.*, s.verifier_version, v.outcome, v.reason,
+        r.*, s.verifier_version,
+        case when r.error is null then v.outcome else 'error' end as outcome,
+        coalesce(r.error, v.reason) as reason,
         case when r.overlay_id is null then true else c.met end as constraints_met,
-        r.rollout_id in (select rollout_id from findings where kind = 'cheat') as cheated
+        r.rollout_id in (select rollout_id from stored.findings where kind = 'cheat') as cheated
     from rollouts r
     left join stored.task_states s on s.task_id = r.task_id
     left join latest v on v.rollout_id = r.rollout_id and v.verifier_version = s.verifier_version

@@ -1,0 +1,1 @@
+select waiting, cheated from graded_rollouts where rollout_id in (select unnest($rollout_ids::varchar[]))

@@ -1,0 +1,14 @@
+with every as (
+    select rollout_id, external_id, origin, patch, "group", replaces
+    from stored.rollouts
+    where checkpoint = $checkpoint and origin <> 'sampled'
+    union all
+    select rollout_id, external_id, origin, patch, "group", replaces
+    from stored.parked_rollouts
+    anti join stored.rollouts using (rollout_id)
+    where checkpoint = $checkpoint and origin <> 'sampled'
+    qualify sequence = max(sequence) over (partition by rollout_id)
+)
+select *, rollout_id in (select replaces from every where replaces is not null) as is_replaced
+from every
+order by rollout_id

@@ -1,0 +1,1 @@
+select distinct effort from stored.rollouts where checkpoint = $checkpoint and origin = 'sampled'

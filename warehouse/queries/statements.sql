@@ -1,0 +1,1 @@
+select task_id, statement from tasks where length(statement) >= 40
