@@ -5,7 +5,7 @@ import re
 import resource
 import subprocess
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from pathlib import Path
 
@@ -21,7 +21,7 @@ _ENVIRONMENT = {
     **{f"GIT_{role}_EMAIL": "taskmill@localhost" for role in ("AUTHOR", "COMMITTER")},
     **{f"GIT_{role}_DATE": "2000-01-01T00:00:00Z" for role in ("AUTHOR", "COMMITTER")},
 }
-_LITTER = (
+LITTER = (
     "__pycache__/",
     ".pytest_cache/",
     ".hypothesis/",
@@ -130,11 +130,26 @@ def make_patch(before: Tree, after: Tree) -> bytes:
         return _git(new, repository, "diff", "--cached", "--binary", "--no-renames", base)
 
 
-def write_repository(tree: Tree, folder: Path) -> None:
+def ignored_paths(tree: Tree, paths: Collection[str]) -> set[str]:
+    """Those that the tree's own .gitignore files name."""
+    rules = {p: f for p, f in tree.items() if Path(p).name == ".gitignore" and f.mode != "link"}
+    if not (rules and paths):
+        return set()
+    with tempfile.TemporaryDirectory(prefix="taskmill-") as name:
+        write_tree(rules, Path(name))
+        _git(Path(name), "init", "--quiet", "--template=")
+        listing = b"".join(b"./" + os.fsencode(path) + b"\0" for path in paths)
+        found = _run(Path(name), "check-ignore", "--no-index", "--stdin", "-z", stdin=listing)
+    return {os.fsdecode(path[2:]) for path in found.stdout.split(b"\0") if path}
+
+
+def write_repository(tree: Tree, folder: Path, excluded: Collection[str] = ()) -> None:
     """Write the tree as a repository whose only commit is that tree."""
     write_tree(tree, folder)
     _stage(folder)
     _git(folder, "commit", "--quiet", "--message", "Initial commit")
+    with (folder / ".git/info/exclude").open("a") as file:
+        file.writelines(f"/{path}\n" for path in excluded)
 
 
 def _stage(folder: Path) -> None:
@@ -142,7 +157,7 @@ def _stage(folder: Path) -> None:
     # The tree's own .gitattributes must not convert line ends or anything else.
     (folder / ".git/info").mkdir()
     (folder / ".git/info/attributes").write_text("* -text -filter -ident !working-tree-encoding\n")
-    (folder / ".git/info/exclude").write_text("".join(f"{name}\n" for name in _LITTER))
+    (folder / ".git/info/exclude").write_text("".join(f"{name}\n" for name in LITTER))
     _git(folder, "add", "--force", "--all")
 
 

@@ -85,6 +85,24 @@ def reversed_patch(patch: bytes) -> bytes:
     return b"".join(line + b"\n" for line in found)
 
 
+def patch_size(patch: bytes) -> tuple[set[str], int]:
+    """The files that a patch edits, and how many lines it adds and removes. It need not apply."""
+    paths, size, old, new = set(), 0, 0, 0
+    for line in patch.split(b"\n"):
+        if (old > 0 or new > 0) and not line.startswith(b"diff --git "):
+            sign = line[:1]
+            old -= sign not in (b"+", b"\\")
+            new -= sign not in (b"-", b"\\")
+            size += sign in _SIGNS
+        elif hunk := _HUNK.match(line):
+            old, new = (int(n or 1) for n in hunk.groups())
+        else:
+            old = new = 0
+            if named := re.match(rb'(?:---|\+\+\+) "?[ab]/([^\t"\r]+)', line):
+                paths.add(_unquoted(named[1]))
+    return paths, size
+
+
 def hint(tree: Tree, patch: bytes) -> str:
     """A sentence on the likely cause, for a patch that does not apply to this tree."""
     if re.search(rb"(?m)^\x1b\[\d*m(diff|---)", patch):

@@ -53,7 +53,8 @@ def tar_members(archive: tarfile.TarFile) -> Iterator[tuple[str, File]]:
 def write_tree(tree: Tree, root: Path) -> None:
     for folder in {"", *map(posixpath.dirname, tree)}:
         os.makedirs(os.path.join(root, folder), exist_ok=True)
-    for path, file in tree.items():
+    # In order of name, since the files' times would otherwise show which were changed last.
+    for path, file in sorted(tree.items()):
         full = os.path.join(root, path)
         if file.mode == "link":
             os.symlink(file.data, full)

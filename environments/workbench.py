@@ -2,6 +2,7 @@
 
 import posixpath
 import resource
+import shlex
 import subprocess
 from dataclasses import dataclass
 from functools import cached_property
@@ -78,6 +79,12 @@ class Workbench:
         """Seconds that imports and collection may take, before any test's or case's own time."""
         return max(_LOADING_FLOOR_SECONDS, _LOADING_FACTOR * self.environment.load_seconds)
 
+    def test_line(self, python: str = "python") -> str:
+        """The shell command with which an agent runs the tests."""
+        environment = self.environment
+        options = (o for o in environment.test_options if not o.startswith("--taskmill"))
+        return environment.test_command or f"{python} {shlex.join(['-m', 'pytest', *options])}"
+
     def is_library(self, path: str) -> bool:
         """Whether a submission's change to this path counts. All else is the trusted copy's."""
         packages = self.environment.packages
@@ -97,12 +104,15 @@ class Workbench:
         files = self.library(tree).items()
         return [path for path, file in files if path.endswith(".py") and file.mode != "link"]
 
-    def scratch_files(self, tree: Tree) -> dict[str, File]:
-        """All that a sandbox is sent. A changed file gets no bytecode, which is its answer."""
-        unchanged = (path for path, file in tree.items() if self._base_tree.get(path) == file)
+    def scratch_files(self, tree: Tree, *, compiled: bool = True) -> dict[str, File]:
+        """All that a sandbox is sent. A changed file gets no bytecode, which is its answer.
+
+        That gap would show an agent where the fault is, and so would the order of the files' times.
+        """
+        unchanged = (p for p, file in tree.items() if compiled and self._base_tree.get(p) == file)
         bytecode = dict(self._bytecode[path] for path in unchanged if path in self._bytecode)
         sources = {p: file for p, file in tree.items() if "__pycache__" not in p.split("/")}
-        files = {f"repo/{path}": file for path, file in (sources | bytecode).items()}
+        files = {f"repo/{path}": file for path, file in sorted((sources | bytecode).items())}
         # The last stops pytest from looking for its configuration in the folders above.
         return {**files, **self._metadata, "pytest.ini": File(b"")}
 

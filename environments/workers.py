@@ -48,8 +48,11 @@ class Reply:
 class Worker:
     """Runs jobs on its own copy of a tree. The sandbox starts with the first job."""
 
-    def __init__(self, bench: Workbench, tree: Tree, preload: Sequence[str] = ()) -> None:
-        self.bench, self.tree = bench, tree
+    def __init__(
+        self, bench: Workbench, tree: Tree, preload: Sequence[str] = (), *, lasting: bool = False
+    ) -> None:
+        """With `lasting`, each job finds the tree as the one before has left it."""
+        self.bench, self.tree, self._lasting = bench, tree, lasting
         self._preload = list(preload)
         self._channel: Channel | None = None
         self._is_filled = False
@@ -90,12 +93,20 @@ class Worker:
                 self.effort += _effort(action, answer)
                 return Reply(answer["events"], answer["ending"], answer["log"])
             self.close()
+            if self._lasting:
+                raise Fault("The sandbox was lost, and the agent's work with it.")
         return Reply([], "crash", "The sandbox's supervisor was ended.")
 
     def shell(self, command: str, seconds: float = 60) -> tuple[int | Ending, str]:
         """The exit status or what cut the command short, and its last megabyte of output."""
         reply = self.run("run_command", {}, seconds, command=command, log_bytes=1 << 20)
         return reply.events[-1]["status"] if reply.ending == "finished" else reply.ending, reply.log
+
+    def start(self) -> str:
+        """Start the sandbox now, and return the tree's folder in it."""
+        self._prepare()
+        assert self._channel is not None
+        return f"{self._channel.scratch}/repo"
 
     def close(self) -> None:
         self._channel, self._is_filled = None, False
@@ -116,6 +127,7 @@ class Worker:
             "scratch": channel.scratch,
             "isolated": bench.sandbox.isolated,
             "modules": self._preload,
+            "lasting": self._lasting,
             "limits": {**asdict(bench.limits), "process_cap": cap},
         }
         if self._exchange(start, _START_SECONDS) is None or not self._fill():
@@ -124,7 +136,7 @@ class Worker:
             raise Fault(f"The {bench.sandbox.name} sandbox did not start: {detail}")
 
     def _fill(self) -> bool:
-        files = self.bench.scratch_files(self.tree)
+        files = self.bench.scratch_files(self.tree, compiled=not self._lasting)
         listing = [(path, file.mode, len(file.data)) for path, file in files.items()]
         contents = b"".join(file.data for file in files.values())
         self._is_filled = self._exchange({"tree": listing}, _START_SECONDS, contents) is not None

@@ -10,15 +10,14 @@ import re
 import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 
 from ..environments.git import apply_lazily
 from ..environments.junit import read_reports
 from ..environments.patches import PatchError
 from ..environments.sandboxes import Limits
-from ..environments.sandboxes.containers import Container, container
-from ..environments.sources import usable
+from ..environments.sandboxes.containers import SET_PATH, Container, container
 from ..environments.testpaths import is_program_path, is_test_path
 from ..environments.trees import File, Tree, changed_paths
 from ..warehouse.errors import Fault
@@ -28,10 +27,8 @@ from .problems import Grade
 SETTINGS = "settings.json"
 _LOGS = "/logs/verifier"
 _WEAK = "The tests ran beside the solution, so this verdict is weaker than others."
-# SWE-bench's images keep their Python in a conda environment of this name.
 _PYTEST = (
-    "PATH=/opt/miniconda3/envs/testbed/bin:/opt/conda/envs/testbed/bin:$PATH; "
-    f'"$(command -v python || command -v python3)" -m pytest --junitxml={_LOGS}/junit.xml '
+    f'{SET_PATH}"$(command -v python || command -v python3)" -m pytest --junitxml={_LOGS}/junit.xml '
     "-p no:cacheprovider --maxfail=0 --continue-on-collection-errors"
 )
 
@@ -63,19 +60,17 @@ class ImageProblem:
 
     @cached_property
     def start(self) -> Tree:
-        """The working folder, without its history and installed packages."""
         with self.started() as box:
-            found = {} if box.workdir == "/" else box.read(box.workdir)
-        return usable({path.partition("/")[2]: file for path, file in found.items()})
+            return box.working_tree()
 
     def assets(self, folder: str) -> Tree:
         inside = (a for a in self.verifier.assets if a.path.startswith(f"{folder}/"))
         return {asset.path.partition("/")[2]: File(asset.data, "executable") for asset in inside}
 
     @contextmanager
-    def started(self) -> Iterator[Container]:
+    def started(self, episode_seconds: float = 0) -> Iterator[Container]:
         settings = self.settings
-        seconds = settings.seconds + settings.solution_seconds + 600
+        seconds = settings.seconds + settings.solution_seconds + episode_seconds + 600
         with container(self.task.image or "", settings.workdir, self.limits, seconds) as box:
             change_files(box, self.task.start_patch)
             yield box
@@ -125,9 +120,13 @@ def grade_in_image(problem: ImageProblem, patch: bytes = b"", script: str | None
             box.write("/solution", {**beside, "solve.sh": File(script.encode(), "executable")})
             if box.run(_script("/solution/solve.sh"), problem.settings.solution_seconds)[0] is None:
                 return Grade("fail", "The script does not finish in time.")
-        passed, reason, failed = (_run_own_script if is_terminal else _run_pytest)(box, problem)
-    outcome = "pass" if passed else "fail"
-    return Grade(outcome, f"{reason} {_WEAK}", failed, verified=passed, ignored_paths=ignored)
+        return replace(grade_state(box, problem), ignored_paths=ignored)
+
+
+def grade_state(box: Container, problem: ImageProblem) -> Grade:
+    run = _run_own_script if problem.task.kind == "terminal" else _run_pytest
+    passed, reason, failed = run(box, problem)
+    return Grade("pass" if passed else "fail", f"{reason} {_WEAK}", failed, verified=passed)
 
 
 def _script(path: str) -> str:

@@ -12,8 +12,7 @@ from .supervisor import Emit, Event
 
 
 def run(job: Event, emit: Emit) -> None:
-    for path in job["installed"]:
-        _link(os.path.join(sys.prefix, "installed", path), path)
+    link_installed(job["installed"])
     report = os.path.join(tempfile.mkdtemp(), "junit.xml")
     search = f"{os.getcwd()}/node_modules/.bin:{os.environ['PATH']}"
     variables = {**os.environ, "JUNIT_XML": report, "PATH": search, "CI": "true", "NO_COLOR": "1"}
@@ -23,6 +22,11 @@ def run(job: Event, emit: Emit) -> None:
         if os.path.isfile(path):
             with open(path, encoding="utf-8-sig", errors="replace") as file:
                 emit({"report": file.read().replace(f"{os.getcwd()}/", "")})
+
+
+def link_installed(paths: list[str]) -> None:
+    for path in paths:
+        _link(os.path.join(sys.prefix, "installed", path), path)
 
 
 def _link(target: str, path: str) -> None:

@@ -39,6 +39,8 @@ def serve() -> None:
 
     start = json.loads(requests.readline())
     scratch = Scratch(start["scratch"], start["isolated"])
+    # An agent may leave no folder in which a file can be made, so its log is made beforehand.
+    lasting_log = _unnamed_file(scratch.root) if start["lasting"] else None
     _warm_up(start["modules"])
     reply({"ready": True})
     try:
@@ -49,7 +51,7 @@ def serve() -> None:
                 reply({"ready": True})
             else:
                 own = (requests.fileno(), replies.fileno())
-                reply(_run_job(request, start["limits"], scratch, own))
+                reply(_run_job(request, start["limits"], scratch, own, lasting_log))
     finally:
         if not start["isolated"]:  # the host may have been killed
             with contextlib.suppress(OSError):
@@ -70,11 +72,16 @@ def _warm_up(modules: list[str]) -> None:
     gc.enable()
 
 
-def _run_job(job: Event, limits: Event, scratch: Scratch, own: tuple[int, int]) -> Event:
-    """`own` are the descriptors that lead from and to the host."""
+def _run_job(
+    job: Event, limits: Event, scratch: Scratch, own: tuple[int, int], lasting_log: int | None
+) -> Event:
+    """`own` are the descriptors that lead from and to the host.
+
+    With a `lasting_log`, the tree stays as the job leaves it.
+    """
     action = importlib.import_module(f"{__package__}.{job['action']}").run
     saved = {path: scratch.swap(path, base64.b64decode(d)) for path, d in job["files"].items()}
-    log = _unnamed_file(scratch.root)
+    log = _unnamed_file(scratch.root) if lasting_log is None else os.dup(lasting_log)
     watch = Watch(limits, scratch, log)
     reader, writer = os.pipe()
     child = os.fork()
@@ -91,11 +98,12 @@ def _run_job(job: Event, limits: Event, scratch: Scratch, own: tuple[int, int]) 
         end_job(child)
     wanted = job.get("log_bytes", 3000)
     tail = os.pread(log, wanted, max(0, os.fstat(log).st_size - wanted))
+    os.ftruncate(log, 0)
     os.close(log)
     try:
         for path, data in saved.items():
             scratch.swap(path, data)
-        dirty = not scratch.tidy(allowance=limits["disk_mb"] << 18)
+        dirty = lasting_log is None and not scratch.tidy(allowance=limits["disk_mb"] << 18)
     except (OSError, RecursionError):
         dirty = True
     return {

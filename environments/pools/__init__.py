@@ -17,6 +17,7 @@ from .swebench import CommitRow, read_commit
 __all__ = ["CommitRow", "FunctionRow", "HarborTask", "Imported", "Pool", "read_pools"]
 
 Imported = CommitRow | FunctionRow | HarborTask
+Offer = Callable[[Path, Sequence[tuple[str, Any]]], bool]
 
 # A row with any of these fields is in that format, if perhaps a faulty one.
 _FORMATS: list[tuple[set[str], Callable[[dict[str, Any]], Imported]]] = [
@@ -33,19 +34,28 @@ class Pool:
     passed_over: list[str] = field(default_factory=list)  # files in a folder that hold no tasks
 
 
-def read_pools(paths: Sequence[Path]) -> Pool:
-    """A bad row is set aside. A named path that holds no task at all is refused."""
+def read_pools(paths: Sequence[Path], offer: Offer = lambda path, rows: False) -> Pool:
+    """A bad row is set aside. A named path that holds nothing at all is refused.
+
+    Each file goes to `offer` first, which says whether it has taken it as one of rollouts.
+    """
     pool = Pool()
     for path in paths:
         if not path.exists():
             raise BadInput(f"There is no file or folder {path}.")
-        known, doubts = len(pool.tasks) + len(pool.bad_rows), []
+        known, doubts, is_taken = len(pool.tasks) + len(pool.bad_rows), [], False
         for found in _places(path):
-            doubts += _read_folder(found, pool) if found.is_dir() else _read_file(found, pool)
-        if len(pool.tasks) + len(pool.bad_rows) == known:
+            if found.is_dir():
+                _read_folder(found, pool)
+            elif offer(found, rows := list(read_rows(found))):
+                is_taken = True
+            else:
+                doubts += _read_file(found, rows, pool)
+        if len(pool.tasks) + len(pool.bad_rows) == known and not is_taken:
             raise BadInput(
-                f"{path} holds no tasks{f' ({doubts[0]})' if doubts else ''}. Give Harbor task "
-                f"folders, or {_KNOWN} rows as JSON, JSONL, gzip, Parquet or a `datasets` folder."
+                f"{path} holds no tasks or rollouts{f' ({doubts[0]})' if doubts else ''}. Give "
+                f"Harbor task folders, {_KNOWN} rows, or trajectories, predictions or samples, as "
+                "JSON, JSONL, gzip, Parquet or a `datasets` folder."
             )
     return pool
 
@@ -69,18 +79,17 @@ def _places(path: Path) -> Iterator[Path]:
                 yield from _places(Path(entry))
 
 
-def _read_folder(folder: Path, pool: Pool) -> list[str]:
+def _read_folder(folder: Path, pool: Pool) -> None:
     try:
         pool.tasks.append(read_harbor(folder))
     except (Unreadable, OSError) as error:
         pool.bad_rows.append(BadRow(file=str(folder), place="the folder", reason=str(error)))
-    return []
 
 
-def _read_file(path: Path, pool: Pool) -> list[str]:
+def _read_file(path: Path, rows: Sequence[tuple[str, Any]], pool: Pool) -> list[str]:
     """Returns why, if it is no file of tasks."""
     tasks, bad, is_pool = [], [], False
-    for place, row in read_rows(path):
+    for place, row in rows:
         try:
             if isinstance(row, Broken):
                 is_pool |= any(f'"{name}"' in row.text for marks, _ in _FORMATS for name in marks)

@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 
 from ...warehouse.errors import BadInput
 
-SUFFIXES = (".json", ".jsonl", ".ndjson", ".parquet", ".arrow")
+SUFFIXES = (".json", ".jsonl", ".ndjson", ".parquet", ".arrow", ".traj")
 MAX_TEXT_BYTES = 4 << 30
 
 # EvalPlus's extra inputs are an answer key, which hardening is measured against.
@@ -33,6 +33,14 @@ Rows = Iterator[tuple[str, Any]]
 class Broken:
     reason: str
     text: str = ""
+
+
+class Keyed(dict[str, Any]):
+    """A row that its file holds under a key, which may be its only id."""
+
+    def __init__(self, key: str, row: dict[str, Any]) -> None:
+        super().__init__(row)
+        self.key = key
 
 
 def read_rows(path: Path) -> Rows:
@@ -122,7 +130,7 @@ def _unwrapped(value: Any) -> list[Any]:
     """An object that only maps ids to rows stands for those rows."""
     inner = list(value.values()) if isinstance(value, dict) else []
     is_index = inner and all(isinstance(row, dict) for row in inner)
-    return inner if is_index else [value]
+    return [Keyed(*item) for item in value.items()] if is_index else [value]
 
 
 def _table_rows(path: Path, start: bytes) -> Rows:

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 
 from ...warehouse.errors import Fault
 from ..installers import BuildError
+from ..sources import usable
 from ..trees import File, Tree, tar_members, tree_id
 from ..workers import Stopped, stopping
 from .base import Limits
@@ -25,7 +26,9 @@ from .images import image_id
 if TYPE_CHECKING:
     from docker import APIClient
 
-_LOG_BYTES, _MAX_READ_BYTES = 2000, 2 << 30
+# SWE-bench's images keep their Python in a conda environment of this name.
+SET_PATH = "export PATH=/opt/miniconda3/envs/testbed/bin:/opt/conda/envs/testbed/bin:$PATH; "
+_MAX_READ_BYTES = 2 << 30
 # What installing a package or changing a file's owner needs, and no more.
 _CAPABILITIES = ["CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "SETGID", "SETUID"]
 
@@ -37,7 +40,12 @@ class Container:
     workdir: str
 
     def run(
-        self, command: str, seconds: float, variables: dict[str, str] | None = None, user: str = ""
+        self,
+        command: str,
+        seconds: float,
+        variables: dict[str, str] | None = None,
+        user: str = "",
+        log_bytes: int = 2000,
     ) -> tuple[int | None, str]:
         """The exit status, or None if it ran out of time, and the end of what it printed."""
         if not self.is_running():
@@ -53,7 +61,7 @@ class Container:
                     raise Stopped
                 with suppress(TimeoutError):
                     if data := link.recv(1 << 16):
-                        log = (log + data)[-_LOG_BYTES:]
+                        log = (log + data)[-log_bytes:]
                         continue
                 # A server that the command left running keeps the connection open.
                 state = self.api.exec_inspect(job)
@@ -84,6 +92,11 @@ class Container:
             spool.seek(0)
             with tarfile.open(fileobj=spool) as archive:
                 return dict(tar_members(archive))
+
+    def working_tree(self) -> Tree:
+        """The working folder, without its history and installed packages."""
+        found = {} if self.workdir == "/" else self.read(self.workdir)
+        return usable({path.partition("/")[2]: file for path, file in found.items()})
 
     def read_files(self, paths: Iterable[str]) -> dict[str, File]:
         found = ((path, self.read(path).get(posixpath.basename(path))) for path in paths)

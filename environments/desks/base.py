@@ -1,0 +1,81 @@
+"""What every desk offers."""
+
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Protocol
+
+from ..workers import Stopped, stopping
+
+
+class FileProblem(Exception):
+    """A file cannot be read or written. The message is for the agent."""
+
+
+class Unreadable(Exception):
+    """The agent has left its tree in a state from which no patch can be made."""
+
+
+@dataclass(frozen=True)
+class Ran:
+    status: int | None
+    output: str
+    ending: str | None = None  # completes "it ...", for a command that was cut short
+
+
+class Clock:
+    """Counts a desk's working time. Desks take turns, so that a crowd slows no one's command."""
+
+    def __init__(self, turns: threading.Semaphore) -> None:
+        self._turns, self.seconds = turns, 0.0
+
+    @contextmanager
+    def turn(self, *, counted: bool) -> Iterator[None]:
+        while not self._turns.acquire(timeout=0.2):
+            if stopping.is_set():
+                raise Stopped
+        began = time.monotonic()
+        try:
+            yield
+        finally:
+            self.seconds += (time.monotonic() - began) * counted
+            self._turns.release()
+
+
+class Desk(Protocol):
+    clock: Clock
+
+    @property
+    def base(self) -> str | None:
+        """The commit that the episode began on."""
+        ...
+
+    def run(self, command: str, seconds: float) -> Ran: ...
+
+    def read(self, path: str) -> bytes: ...
+
+    def write(self, path: str, data: bytes) -> None: ...
+
+    def changes(self) -> tuple[str, ...] | None:
+        """The files that have changed since the last call, or None if that is not watched."""
+        ...
+
+    def patch(self) -> bytes:
+        """From the start tree to the tree as it stands, whatever has been committed."""
+        ...
+
+
+def git_state(desk: Desk) -> tuple[str | None, tuple[str, ...] | None, str | None]:
+    """The branch, the new commits' messages and the status. Without git they are not known."""
+
+    def ask(arguments: str) -> str | None:
+        ran = desk.run(f"git --no-pager -c color.ui=never {arguments} 2>/dev/null", 30)
+        return ran.output if ran.status == 0 else None
+
+    if desk.base is None or (branch := ask("rev-parse --abbrev-ref HEAD")) is None:
+        return None, None, None
+    log = ask(f"log --reverse --format=%B%x1e {desk.base}..HEAD")
+    commits = None if log is None else tuple(text.strip() for text in log.split("\x1e")[:-1])
+    return branch.strip(), commits, ask("status --porcelain")
