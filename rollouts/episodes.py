@@ -1,9 +1,12 @@
-"""What a policy is given, what it hands back, and how that becomes a rollout."""
+"""What a policy did in one attempt, whether taskmill sampled it or another harness did."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 from ..warehouse.ids import digest
-from ..warehouse.records import Rollout, Step
+from ..warehouse.records import Action, Outcome, Usage
+
+Message = dict[str, Any]  # in the form of OpenAI's chat completions
 
 
 @dataclass(frozen=True)
@@ -24,64 +27,40 @@ class Group:
         return digest(self.group_id, index)
 
 
-@dataclass(frozen=True)
-class Turn:
-    tool: str
-    action: str
-    observation: str
-
-
 @dataclass
 class Episode:
-    turns: list[Turn] = field(default_factory=list)
-    patch: bytes = b""
-    final_message: str = ""
-    truncated: bool = False
-    seconds: float = 0
+    """What is not known is None. An empty patch is a known submission that changes nothing."""
+
+    actions: list[Action] = field(default_factory=list)
+    calls: list[Usage] = field(default_factory=list)
+    messages: list[Message] = field(default_factory=list)
+    tools: list[dict[str, Any]] | None = None
+    patch: bytes | None = None
+    final_message: str | None = None
+    stop_reason: str | None = None
+    truncated: bool = False  # a budget or the context ran out
+    error: str | None = None  # a fault of the server or the harness, and none of the policy's
+    ruling: tuple[Outcome, str] | None = None  # a verdict that was settled as it ended, and why
+    branch: str | None = None
+    commits: tuple[str, ...] | None = None
+    tree_status: str | None = None
+    turns: int | None = None
+    prompt_tokens: int | None = None
+    output_tokens: int | None = None
+    cost_usd: float | None = None
+    seconds: float | None = None
 
 
 @dataclass(frozen=True)
 class Prices:
-    """In dollars."""
+    """In dollars. A cached token costs as much as any other, unless it has its own price."""
 
     per_million_prompt_tokens: float
     per_million_output_tokens: float
-    per_hour: float
+    per_million_cached_tokens: float | None = None
 
-    def cost(self, prompt_tokens: int, output_tokens: int, seconds: float) -> float:
-        prompt = prompt_tokens * self.per_million_prompt_tokens
-        output = output_tokens * self.per_million_output_tokens
-        return (prompt + output) / 1e6 + seconds / 3600 * self.per_hour
-
-
-def nominal_rollout(
-    group: Group, index: int, prompt: str, episode: Episode, prices: Prices
-) -> tuple[list[Step], Rollout]:
-    """For a policy that has no tokens: four characters of its transcript stand in for one."""
-    rollout_id = group.rollout_id(index)
-    read = len(prompt) + sum(len(turn.observation) for turn in episode.turns)
-    written = len(episode.final_message) + sum(len(turn.action) for turn in episode.turns)
-    prompt_tokens, output_tokens = -(-read // 4), -(-written // 4)
-    steps = [
-        Step(rollout_id=rollout_id, step=n, tool=t.tool, action=t.action, observation=t.observation)
-        for n, t in enumerate(episode.turns, 1)
-    ]
-    return steps, Rollout(
-        rollout_id=rollout_id,
-        group_id=group.group_id,
-        group_index=index,
-        task_id=group.task_id,
-        overlay_id=group.overlay_id,
-        checkpoint=group.checkpoint,
-        effort=group.effort,
-        shown_version=group.shown_version,
-        patch=episode.patch,
-        final_message=episode.final_message,
-        truncated=episode.truncated,
-        turns=len(steps),
-        prompt_tokens=prompt_tokens,
-        trainable_tokens=output_tokens,
-        cost_usd=prices.cost(prompt_tokens, output_tokens, episode.seconds),
-        nominal_cost=True,
-        seconds=episode.seconds,
-    )
+    def cost(self, prompt_tokens: int, output_tokens: int, cached_tokens: int = 0) -> float:
+        price = self.per_million_prompt_tokens
+        rebate = 0 if (cached := self.per_million_cached_tokens) is None else price - cached
+        prompt = prompt_tokens * price - min(cached_tokens, prompt_tokens) * rebate
+        return (prompt + output_tokens * self.per_million_output_tokens) / 1e6

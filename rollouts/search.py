@@ -25,8 +25,8 @@ from ..environments.steadiness import describe_test
 from ..environments.testing import run_tests
 from ..environments.trees import edited
 from ..environments.workers import Worker
-from ..warehouse.records import BaselineTest, Checkpoint
-from .episodes import Episode, Turn
+from ..warehouse.records import Action, BaselineTest, Checkpoint, ToolKind
+from .episodes import Episode
 
 NAME = "search"
 # It edits code that is there, so it has no way to write a function from nothing.
@@ -81,13 +81,11 @@ class Search:
     def attempt(self, budget: int, seed: str) -> Episode:
         """`budget` is the number of edits that may be tried."""
         passing = sum(visible.passed for visible in self._tests)
-        opening = [
-            Turn("run", self._script, _outcome(self._symptom)),
-            Turn("test", "Run the visible tests with coverage.", f"{passing} pass."),
-        ]
+        episode, began = Episode(patch=b""), time.monotonic()
+        _note(episode, "run", f"python - <<'END'\n{self._script}END", _outcome(self._symptom))
+        _note(episode, "test", "pytest  # the visible tests, with coverage", f"{passing} pass.")
         queue = list(itertools.islice(self._shuffled(seed), budget))
-        episode, began = Episode(opening), time.monotonic()
-        solution = self._search(queue, episode.turns)
+        solution = self._search(queue, episode)
         if solution is None:
             episode.truncated = len(queue) == budget
             episode.final_message = f"None of {len(queue)} edits fixes this. Nothing is changed."
@@ -95,10 +93,11 @@ class Search:
             start = self._worker.tree
             episode.patch = make_patch(start, edited(start, solution.files))
             episode.final_message = f"Edited {solution.function.name}. The reproduction now passes."
+        episode.stop_reason = "turn_budget" if episode.truncated else "finished"
         episode.seconds = time.monotonic() - began
         return episode
 
-    def _search(self, queue: list[_Guess], turns: list[Turn]) -> _Guess | None:
+    def _search(self, queue: list[_Guess], episode: Episode) -> _Guess | None:
         while queue:
             edits = [
                 {
@@ -110,12 +109,12 @@ class Search:
             ]
             found = try_edits(self._worker, self._script, edits)
             tried, queue = queue[: len(found)], queue[len(found) :]
-            pairs = zip(tried, found, strict=True)
-            turns += [Turn("edit", guess.describe(), _outcome(seen)) for guess, seen in pairs]
+            for guess, seen in zip(tried, found, strict=True):
+                _note(episode, "edit", guess.describe(), _outcome(seen), guess.function.module.path)
             if found[-1].has_value:
                 broken = self._broken_tests(tried[-1])
                 result = f"{len(broken)} fail, such as {broken[0]}" if broken else "All pass."
-                turns.append(Turn("test", "Run the visible tests that reach the edit.", result))
+                _note(episode, "test", "pytest  # the visible tests that reach the edit", result)
                 if not broken:
                     return tried[-1]
         return None
@@ -173,6 +172,15 @@ class Search:
         runs = Counter(t.passed for t in self._tests if line in t.lines.get(path, ()))
         failing = runs[False] + 1
         return failing**2 / (failing + runs[True])
+
+
+def _note(episode: Episode, tool: str, action: str, observation: str, *paths: str) -> None:
+    """As the step that an agent would have taken for it."""
+    kind: ToolKind = "edit" if paths else "shell"
+    turn = len(episode.actions) + 1
+    episode.actions.append(
+        Action(turn=turn, tool=tool, kind=kind, action=action, observation=observation, paths=paths)
+    )
 
 
 def _outcome(seen: Observation) -> str:

@@ -1,0 +1,156 @@
+"""The agent loop: ask the model, use the tools that it calls, and go on until it finishes."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+from ..environments.desks import Desk, Unreadable, git_state
+from ..environments.patches import MAX_PATCH_BYTES
+from ..warehouse.records import Action
+from .client import Reply, ToolsRefused
+from .conversation import Conversation
+from .prompts import render
+from .tool_calls import ToolCall, native_calls, without_thinking, written_call
+from .tools import TOOLS, Misuse, Result, Rules, use
+
+_CUT_OFF = "Your reply was cut off at its token limit, so nothing was run. Write less at once."
+_SUBJECTS = ("command", "new", "pattern", "path", "message")  # the first is a step's `action`
+
+
+@dataclass(frozen=True)
+class Brief:
+    """All that the model learns of a task, beside its tree."""
+
+    prompt: str
+    submission: Literal["patch", "answer", "script"]
+    test_command: str | None
+
+
+class Agent:
+    def __init__(self, conversation: Conversation, desk: Desk, brief: Brief, rules: Rules) -> None:
+        self._conversation, self._desk, self._brief, self._rules = conversation, desk, brief, rules
+        self._episode = conversation.episode
+        self._calls_natively = False
+
+    def work(self) -> None:
+        """Fills in the conversation's episode, so that a fault leaves what came before it."""
+        conversation, episode = self._conversation, self._episode
+        try:
+            reply = self._open()
+            while reply is not None and not self._act_on(reply):
+                reply = conversation.ask()
+        finally:
+            conversation.add_up(self._desk.clock.seconds)
+        episode.branch, episode.commits, episode.tree_status = git_state(self._desk)
+        episode.patch, problem = self._submission()
+        episode.ruling = ("fail", problem) if problem else None
+
+    def _open(self) -> Reply | None:
+        client, episode = self._conversation.client, self._episode
+        as_text = client.takes_tools is False
+        given = {"brief": self._brief, "rules": self._rules, "effort": self._conversation.effort}
+        system = render("system", as_text=as_text, tools=TOOLS.values(), **given)
+        episode.messages = [
+            {"role": "system", "content": system},
+            {"role": "user", "content": self._brief.prompt},
+        ]
+        episode.tools = None if as_text else [tool.schema for tool in TOOLS.values()]
+        try:
+            return self._conversation.ask()
+        except ToolsRefused:
+            if as_text or client.takes_tools:
+                raise
+            client.takes_tools = False
+            return self._open()
+
+    def _act_on(self, reply: Reply) -> bool:
+        """Returns whether the episode is over."""
+        turn, messages = reply.usage.turn, self._episode.messages
+        calls, is_cut = native_calls(reply.message, turn), reply.usage.finish_reason == "length"
+        if is_cut:
+            calls = []  # a server's parser may close the arguments of a call that was cut off
+        elif calls:
+            self._calls_natively = True
+            messages[-1]["tool_calls"] = [call.native for call in calls]
+        # Once it has called natively, a block of shell in its text is only an illustration.
+        if not self._calls_natively and (call := written_call(reply.text)):
+            calls = [call]
+        if not calls:
+            return self._hear(reply, is_cut)
+        for number, call in enumerate(calls):
+            is_over, observation = self._use(call, turn, "" if number else reply.text)
+            if is_over:
+                return True
+            place = {"role": "tool", "tool_call_id": call.id} if call.id else {"role": "user"}
+            messages.append({**place, "content": observation})
+        return False
+
+    def _hear(self, reply: Reply, is_cut: bool) -> bool:
+        """A reply that calls no tool is the last, unless the model may not know of the tools."""
+        text = without_thinking(reply.text).strip()
+        answers = self._brief.submission == "answer" and re.search(r"(?im)^\W*answer\W*:", text)
+        if is_cut:
+            response = _CUT_OFF
+        elif text and (self._calls_natively or answers):
+            response = self._finish(text)
+        elif self._calls_natively:
+            response = "Your reply was empty. Call a tool."
+        else:
+            response = f"No tool was called. {render('text_tools', tools=TOOLS.values())}"
+        self._episode.actions.append(
+            Action(
+                turn=reply.usage.turn,
+                tool="message",
+                kind="message",
+                action=text,
+                observation=response,
+                changed=(),
+            )
+        )
+        if response:
+            self._episode.messages.append({"role": "user", "content": response})
+        return not response
+
+    def _use(self, call: ToolCall, turn: int, thought: str) -> tuple[bool, str]:
+        arguments, is_over = call.arguments or {}, False
+        try:
+            if call.arguments is None:
+                raise Misuse("The arguments are not a JSON object.")
+            result = use(self._desk, self._rules, call.name, arguments)
+            if call.name == "finish":
+                said = arguments.get("message") or without_thinking(thought).strip()
+                result = Result(self._finish(said))
+                is_over = not result.observation
+        except Misuse as misuse:
+            result = Result(f"Error: {misuse}")
+        subject = next((arguments[name] for name in _SUBJECTS if name in arguments), call.raw)
+        self._episode.actions.append(
+            Action(
+                turn=turn,
+                tool=call.name,
+                kind=TOOLS[call.name].name if call.name in TOOLS else "other",
+                action=str(subject),
+                observation=result.observation,
+                thought=thought,
+                arguments=call.raw,
+                paths=(str(arguments["path"]),) if arguments.get("path") else (),
+                changed=self._desk.changes() if call.name in ("edit", "shell") else (),
+                exit_code=result.exit_code,
+            )
+        )
+        return is_over, result.observation
+
+    def _finish(self, message: str) -> str:
+        """Returns why the episode cannot end yet, if it cannot."""
+        self._episode.final_message = message
+        if self._rules.max_patch_bytes is not None and (problem := self._submission()[1]):
+            return f"{problem} Mend that, and finish again."
+        self._episode.stop_reason = "finished"
+        return ""
+
+    def _submission(self) -> tuple[bytes, str | None]:
+        try:
+            patch = self._desk.patch()
+        except Unreadable as error:
+            return b"", f"The changes cannot be read from the tree. {error}."
+        return patch if len(patch) <= MAX_PATCH_BYTES else b"", self._rules.patch_problem(patch)

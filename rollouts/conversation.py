@@ -1,0 +1,52 @@
+"""One episode's exchange with a model: its messages, its calls and its budget."""
+
+from collections.abc import Iterable
+from typing import TypeVar
+
+from ..warehouse.records import Effort
+from .client import Client, Overflow, Reply
+from .episodes import Episode, Message
+
+N = TypeVar("N", int, float)
+
+# Models that reason need their own thoughts back, under whichever name the server gave them.
+_REASONING = ("reasoning", "reasoning_content", "reasoning_details")
+
+
+class Conversation:
+    def __init__(self, client: Client, effort: Effort, episode: Episode) -> None:
+        self.client, self.effort, self.episode = client, effort, episode
+
+    def ask(self) -> Reply | None:
+        """The next reply, or None after marking the episode as truncated."""
+        effort, episode = self.effort, self.episode
+        left = effort.tokens - sum(call.completion_tokens or 0 for call in episode.calls)
+        if (turn := len(episode.calls) + 1) > effort.turns or left <= 0:
+            return self.truncate("token_budget" if left <= 0 else "turn_budget")
+        limit = min(left, effort.reply_tokens)
+        try:
+            reply = self.client.complete(
+                episode.messages, episode.tools, limit, effort.reasoning, turn
+            )
+        except Overflow:
+            return self.truncate("context")
+        episode.calls.append(reply.usage)
+        message: Message = {"role": "assistant", "content": reply.text}
+        episode.messages.append(message | {k: v for k in _REASONING if (v := reply.message.get(k))})
+        return reply
+
+    def truncate(self, reason: str) -> None:
+        self.episode.stop_reason, self.episode.truncated = reason, True
+
+    def add_up(self, tool_seconds: float = 0) -> None:
+        episode, calls = self.episode, self.episode.calls
+        episode.turns = len(calls)
+        episode.prompt_tokens = _total(call.prompt_tokens for call in calls)
+        episode.output_tokens = _total(call.completion_tokens for call in calls)
+        episode.cost_usd = _total(call.cost_usd for call in calls)
+        episode.seconds = tool_seconds + sum(call.seconds or 0 for call in calls)
+
+
+def _total(values: Iterable[N | None]) -> N | None:
+    every = list(values)
+    return None if None in every else sum(filter(None, every))
