@@ -1,5 +1,6 @@
 """What every operation needs: the store, the settings, and rows turned into runnable things."""
 
+import copy
 import logging
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cached_property
@@ -41,6 +42,12 @@ class Context:
         self.layout, self.settings, self.run_batches = layout, settings, run_batches
         self.store = Store(layout)
         self._benches: dict[str, Workbench] = {}
+
+    def under(self, settings: Settings) -> "Context":
+        """The same store and workbenches, with other settings."""
+        other = copy.copy(self)
+        other.settings = settings
+        return other
 
     @cached_property
     def sandbox(self) -> Sandbox:
@@ -151,15 +158,22 @@ class Context:
 
     def problem(self, task_id: str) -> Problem | ImageProblem:
         """Any one task that can be run."""
-        if not (pairs := self._with_verifiers([task_id])):
+        if not (found := self.runnable([task_id])):
             (row,) = self.fetch("show_task", id=task_id)
             raise Refused(f"Task {task_id} is {row['status']}. {row['status_reason']}")
-        if pairs[0][0].image:
-            return ImageProblem(*pairs[0], self.limits)
-        return self.problems([task_id])[task_id]
+        return found[task_id]
+
+    def runnable(self, task_ids: Collection[str]) -> dict[str, Problem | ImageProblem]:
+        """As `problems`, and also those that run in an image of their own."""
+        ours = self.problems(task_ids)
+        others = self._with_verifiers(set(task_ids) - ours.keys())
+        return {**ours, **{t.task_id: ImageProblem(t, v, self.limits) for t, v in others}}
 
     def resolve(self, prefix: str, *kinds: str) -> tuple[str, str]:
-        """The kind and the whole id of the one thing whose id starts like this."""
+        """The kind and the whole id of the one thing whose id starts like this.
+
+        A task also goes by its whole external id.
+        """
         wanted = prefix.strip().lower()
         found = self.fetch("find_id", prefix=wanted, kinds=list(kinds)) if wanted else []
         if len(found) > 1:

@@ -8,12 +8,12 @@ from itertools import chain
 from ..verifiers.cheats.evidence import Cheat
 from ..verifiers.constraints import Result
 from ..verifiers.grading import GRADER_VERSION, grade
+from ..verifiers.in_image import ImageProblem
 from ..verifiers.overlays import check_overlay
 from ..verifiers.problems import Grade, Problem
-from ..warehouse.errors import BadInput, unknown_choice
+from ..warehouse.errors import BadInput
 from ..warehouse.ids import digest
 from ..warehouse.records import (
-    Checkpoint,
     ConstraintResult,
     Finding,
     Overlay,
@@ -21,9 +21,12 @@ from ..warehouse.records import (
     Rollout,
     Verdict,
 )
+from .checkpoints import find_checkpoint
 from .context import Context, log
 from .inspecting import submission_of, task_with_overlay
+from .joining import join_waiting
 from .rewarding import store_cost_penalties
+from .suspecting import inspect_steps
 
 _PATCHES_IN_BATCH = 4
 
@@ -46,7 +49,7 @@ class Graded:
 
 @dataclass(frozen=True)
 class Submission:
-    problem: Problem
+    problem: Problem | ImageProblem
     rollout: Rollout
     overlay: Overlay | None
     attempt: int
@@ -80,18 +83,20 @@ def grade_one(
 def grade_rollouts(context: Context, checkpoint: str | None) -> dict[str, int]:
     """Returns the new verdicts' counts by outcome. An earlier `error` is tried again."""
     store = context.store
-    if checkpoint is not None and checkpoint not in (
-        names := store.values(Checkpoint, "checkpoint")
-    ):
-        raise BadInput(unknown_choice("checkpoint", checkpoint, names or ["none yet"]))
     context.layout.check()
+    if checkpoint is not None:
+        find_checkpoint(context, checkpoint)
     with store.writing():
         store_cost_penalties(context)
+        join_waiting(context)
         rows = context.fetch("ungraded_rollouts", checkpoint=checkpoint)
-        if any(row["is_language_model"] is not False for row in rows):
+        if by_models := [
+            row["rollout_id"] for row in rows if row["is_language_model"] is not False
+        ]:
             context.require_isolation("A model's patches")
+            inspect_steps(context, by_models)
         attempts = {row["rollout_id"]: row["attempt"] for row in rows}
-        problems = context.problems({row["task_id"] for row in rows})
+        problems = context.runnable({row["task_id"] for row in rows})
         overlays = {o.overlay_id: o for o in store.read(Overlay, task_id=problems.keys())}
         submissions = [
             Submission(
@@ -125,9 +130,10 @@ def grade_batch(submissions: list[Submission]) -> list[Record]:
     for submission in submissions:
         problem, rollout = submission.problem, submission.rollout
         reply = rollout.final_message if submission_of(problem.task) == "answer" else None
-        if (key := (rollout.task_id, rollout.patch, reply)) not in grades:
-            grades[key] = grade(problem, rollout.patch, reply, stop_early=True)
-        result = grades[key]
+        if rollout.ruling is not None:
+            result = Grade(rollout.ruling, rollout.ruling_reason or "")
+        elif (result := grades.get(key := (rollout.task_id, rollout.patch, reply))) is None:
+            result = grades[key] = grade(problem, rollout.patch, reply, stop_early=True)
         results += [_finding(submission, cheat) for cheat in result.cheats]
         if submission.overlay is not None and result.outcome != "error":
             checked = check_overlay(submission.overlay, problem.start, rollout.patch)

@@ -5,11 +5,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from ..environments.building import build_key
 from ..environments.history import Bases
 from ..environments.installers import BuildError
-from ..environments.pools import CommitRow, FunctionRow, HarborTask, Imported, read_pools
+from ..environments.pools import CommitRow, FunctionRow, HarborTask, Imported, Pool, read_pools
 from ..environments.recipes import Recipe
 from ..environments.sandboxes.containers import local_image
 from ..environments.sources import Source, open_repository, parse_source
@@ -17,6 +18,7 @@ from ..environments.testing import run_tests
 from ..environments.trees import tree_id
 from ..environments.workbench import Workbench
 from ..environments.workers import Worker
+from ..rollouts.readers import read_rollouts
 from ..verifiers.drafts import Admitted, Draft
 from ..verifiers.function_tasks import EMPTY_TREE, admit_function
 from ..verifiers.imported import Unverifiable, admit_in_image, admit_in_repository, admit_terminal
@@ -25,6 +27,8 @@ from ..warehouse.errors import BadInput, Fault
 from ..warehouse.records import BadRow, Environment, ParkedTask, Record, Status, Task
 from .adding import recipe_for
 from .context import Context, log
+from .grading import grade_rollouts
+from .joining import join_waiting
 from .splitting import assign_splits, store_exclusions
 
 _FUNCTIONS_IN_BATCH = 20
@@ -44,11 +48,25 @@ class Importing:
     reasons: dict[str, str]  # by external id, for those that were not admitted
     bad_rows: list[BadRow]
     passed_over: list[str] = field(default_factory=list)
+    joined: int = 0  # rollouts that were waiting for these tasks
+    rollout_files: list[str] = field(default_factory=list)  # not read, for want of a checkpoint
 
 
 def import_tasks(context: Context, paths: Sequence[Path], repositories: Sequence[str]) -> Importing:
-    sources = [parse_source(name) for name in repositories]
-    pool, store = read_pools(paths), context.store
+    others: list[str] = []
+
+    def note_rollouts(path: Path, rows: Sequence[tuple[str, Any]]) -> bool:
+        others.extend([str(path)] * (read_rollouts(path, rows, {}) is not None))
+        return others[-1:] == [str(path)]
+
+    pool = read_pools(paths, note_rollouts)
+    if others and not (pool.tasks or pool.bad_rows):
+        raise BadInput(f"{others[0]} holds rollouts. Say whose they are with --checkpoint NAME.")
+    return replace(store_pool(context, pool, repositories), rollout_files=others)
+
+
+def store_pool(context: Context, pool: Pool, repositories: Sequence[str]) -> Importing:
+    sources, store = [parse_source(name) for name in repositories], context.store
     with store.writing():
         store_exclusions(context)
         store.append(pool.bad_rows)
@@ -77,8 +95,13 @@ def import_tasks(context: Context, paths: Sequence[Path], repositories: Sequence
                 reasons[row.external_id] = parked.reason
             _store(context, admitted, others)
             log.info("Importing: %d of %d tasks", counts.total(), len(rows))
+        joined = join_waiting(context)
+        if joined and not context.isolation_problem("Their code"):
+            grade_rollouts(context, None)
     sizes = (counts["admitted"], counts["unverified"], counts["quarantined"])
-    return Importing(*sizes, len(pool.tasks) - len(rows), reasons, pool.bad_rows, pool.passed_over)
+    return Importing(
+        *sizes, len(pool.tasks) - len(rows), reasons, pool.bad_rows, pool.passed_over, joined
+    )
 
 
 def _store(context: Context, admitted: list[Admitted], others: list[Record]) -> None:

@@ -68,7 +68,8 @@ def checkout(context: Context, task: str, folder: Path, overlay_id: str | None) 
     problem, overlay = task_with_overlay(context, task, overlay_id)
     require_vacant(folder)
     folder = folder.resolve()
-    write_repository(problem.start, folder)
+    installed = problem.bench.environment.installed if isinstance(problem, Problem) else ()
+    write_repository(problem.start, folder, excluded=(*installed, "junit.xml"))
     python, tests = (
         _commands(problem.bench, folder) if isinstance(problem, Problem) else (None, None)
     )
@@ -95,8 +96,6 @@ def _commands(bench: Workbench, folder: Path) -> tuple[str | None, str]:
     if environment.test_command is not None:
         if environment.installed:
             shutil.copytree(bench.folder / "installed", folder, symlinks=True, dirs_exist_ok=True)
-        with (folder / ".git/info/exclude").open("a") as file:
-            file.writelines(f"/{path}\n" for path in (*environment.installed, "junit.xml"))
         variables = 'JUNIT_XML="$PWD/junit.xml" PATH="$PWD/node_modules/.bin:$PATH"'
         return None, f"{variables} sh -c {shlex.quote(environment.test_command)}"
     search_path = [*(folder / root for root in bench.import_roots), bench.folder / "site"]
@@ -104,5 +103,4 @@ def _commands(bench: Workbench, folder: Path) -> tuple[str | None, str]:
         f"PYTHONHASHSEED=0 PYTHONPATH={shlex.quote(':'.join(map(str, search_path)))} "
         f"{shlex.quote(str(bench.runtime / 'bin/python'))}"
     )
-    options = (option for option in environment.test_options if not option.startswith("--taskmill"))
-    return python, f"{python} {shlex.join(['-m', 'pytest', *options])}"
+    return python, bench.test_line(python)

@@ -1,110 +1,92 @@
-"""The `rollout` operation: choose prompts, and have a checkpoint attempt them."""
+"""The `rollout` operation: have a checkpoint make the attempts that are missing, and grade them."""
 
 import itertools
-from collections import Counter
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
 
-from ..environments.trees import Tree
-from ..environments.workbench import Workbench
 from ..environments.workers import Worker
 from ..rollouts import search
-from ..rollouts.episodes import Group, Prices, nominal_rollout
+from ..rollouts.episodes import Prices
+from ..rollouts.recording import count_nominally, sampled_rows
 from ..verifiers.overlays import prompt
-from ..warehouse.errors import BadInput, unknown_choice
-from ..warehouse.ids import digest
-from ..warehouse.records import Overlay, Record, Rollout
+from ..verifiers.problems import Problem
+from ..warehouse.errors import BadInput
+from ..warehouse.records import Record, Rollout
+from .checkpoints import find_checkpoint
+from .choosing import Selection, Wanted, missing_attempts
 from .context import Context, log
+from .dispatching import Dispatcher
+from .grading import grade_rollouts
+from .settings import Settings
 
 
 @dataclass(frozen=True)
-class SamplingBatch:
-    """All that the policy learns of a task is `start` and `prompt`."""
+class Sampling:
+    checkpoint: str
+    wanted: int  # those that were missing
+    new: int
+    errors: dict[str, int] = field(default_factory=dict)  # by reason. The next run tries again
+    spent_usd: float | None = None
+    stopped: str | None = None  # why it ended early
+    capped: bool = False
+    verdicts: dict[str, int] = field(default_factory=dict)
 
-    bench: Workbench
-    start: Tree
-    prompt: str
-    attempts: tuple[tuple[Group, int], ...]
-    budgets: dict[str, int]
-    prices: Prices
+    @property
+    def complete(self) -> bool:
+        return self.new == self.wanted and "error" not in self.verdicts
 
 
-def sample_rollouts(context: Context, checkpoint: str) -> int:
-    """Sample what the settings ask for and the store lacks. Returns how many are new."""
-    if checkpoint != search.NAME:
-        raise BadInput(unknown_choice("checkpoint", checkpoint, [search.NAME]))
-    context.layout.check()
+def sample_rollouts(context: Context, name: str, selection: Selection) -> Sampling:
+    """After a bad key or a spent quota, what has finished is graded before that is raised."""
+    checkpoint = find_checkpoint(context, name)
     with context.store.writing():
-        context.store.append([search.checkpoint()])
-        batches = _batches(context)
-        total, done = sum(len(batch.attempts) for batch in batches), 0
-        log.info("Sampling rollouts: 0 of %d", total)
-        for rows in context.run_batches(sample_batch, batches):
-            context.store.append(rows)
-            done += sum(isinstance(row, Rollout) for row in rows)
-            log.info("Sampling rollouts: %d of %d", done, total)
+        if name == search.NAME:
+            count = _sample_search(context, selection)
+            return Sampling(name, count, count, verdicts=grade_rollouts(context, name))
+        if not checkpoint.live:
+            remedy = "Give" if checkpoint.endpoint is None else "If its weights are served, give"
+            raise BadInput(
+                f"{name} is not live, so it cannot be sampled. {remedy} its server with "
+                f"`taskmill checkpoint add {name} --endpoint URL --model MODEL`."
+            )
+        context.require_isolation("A model's code")
+        wanted = missing_attempts(context, name, [e.name for e in checkpoint.efforts], selection)
+        run = Dispatcher(context, checkpoint, wanted)
+        run.dispatch()
+        verdicts = grade_rollouts(context, name)
+        if run.refusal:
+            raise BadInput(f"{run.refusal} Rollouts stored before that: {run.done}.")
+        spent = run.purse.spent if run.purse.is_known else None
+        errors = dict(run.errors.most_common())
+        return Sampling(name, run.total, run.done, errors, spent, run.stopped, run.capped, verdicts)
+
+
+def _sample_search(context: Context, selection: Selection) -> int:
+    context.store.append([search.checkpoint()])
+    efforts = context.settings.search.budget.model_dump()
+    wanted = missing_attempts(context, search.NAME, efforts, selection, search.SHAPES)
+    problems = context.problems({each.group.task_id for each in wanted})
+    by_prompt = itertools.groupby(wanted, lambda each: (each.group.task_id, each.overlay))
+    batches = [(problems[task_id], list(groups)) for (task_id, _), groups in by_prompt]
+    total, done = sum(len(each.indexes) for each in wanted), 0
+    log.info("Sampling rollouts: 0 of %d", total)
+    for rows in context.run_batches(partial(search_batch, context.settings), batches):
+        context.store.append(sorted(rows, key=lambda row: isinstance(row, Rollout)))
+        done += sum(isinstance(row, Rollout) for row in rows)
+        log.info("Sampling rollouts: %d of %d", done, total)
     return done
 
 
-def sample_batch(batch: SamplingBatch) -> list[Record]:
-    steps: list[Record] = []
-    rollouts: list[Record] = []
-    with Worker.warm(batch.bench, batch.start) as worker:
-        policy = search.Search(worker, batch.prompt)
-        for group, index in batch.attempts:
-            episode = policy.attempt(batch.budgets[group.effort], group.rollout_id(index))
-            turns, rollout = nominal_rollout(group, index, batch.prompt, episode, batch.prices)
-            steps += turns
-            rollouts.append(rollout)
-    return steps + rollouts
-
-
-def _batches(context: Context) -> list[SamplingBatch]:
-    settings = context.settings
-    budgets = settings.search.budget.model_dump()
-    prices = Prices(
-        settings.search.usd_per_million_prompt_tokens,
-        settings.search.usd_per_million_output_tokens,
-        settings.reward.usd_per_hour,
-    )
-    stored = set(context.store.values(Rollout, "rollout_id"))
-    wanted = []
-    for task, overlay in _prompts(context):
-        shown = (task["task_id"], overlay and overlay.overlay_id, search.NAME)
-        groups = [Group(*shown, effort, task["verifier_version"]) for effort in budgets]
-        every = itertools.product(groups, range(settings.rollouts.group_size))
-        if attempts := tuple((g, index) for g, index in every if g.rollout_id(index) not in stored):
-            wanted.append((task["task_id"], overlay, attempts))
-    problems = context.problems({task_id for task_id, _, _ in wanted})
-    return [
-        SamplingBatch(
-            bench=problems[task_id].bench,
-            start=problems[task_id].start,
-            prompt=prompt(problems[task_id].verifier.statement, overlay),
-            attempts=attempts,
-            budgets=budgets,
-            prices=prices,
-        )
-        for task_id, overlay, attempts in wanted
-    ]
-
-
-def _prompts(context: Context) -> list[tuple[dict[str, Any], Overlay | None]]:
-    """A stable draw that takes the sources in turn. Prompts already sampled stay in it."""
-    tasks = {row["task_id"]: row for row in context.fetch("pool") if row["shape"] in search.SHAPES}
-    sampled = {
-        (r["task_id"], r["overlay_id"]) for r in context.fetch("sampled", checkpoint=search.NAME)
-    }
-    overlays = {o.overlay_id: o for o in context.store.read(Overlay, task_id=tasks.keys())}
-    keys = [
-        *((task_id, None) for task_id in tasks),
-        *((o.task_id, name) for name, o in overlays.items()),
-    ]
-    turns: Counter[str] = Counter()
-    rank = {}
-    for key in sorted(keys, key=lambda key: (key not in sampled, digest("rollout", *key))):
-        source = tasks[key[0]]["source"]
-        turns[source] += 1
-        rank[key] = (key not in sampled, turns[source], source)
-    chosen = sorted(rank, key=rank.__getitem__)[: context.settings.rollouts.prompts]
-    return [(tasks[task_id], overlays.get(overlay_id or "")) for task_id, overlay_id in chosen]
+def search_batch(settings: Settings, batch: tuple[Problem, Sequence[Wanted]]) -> list[Record]:
+    """All that the policy learns of a task is its start tree and its prompt."""
+    (problem, wanted), own = batch, settings.search
+    prices = Prices(own.usd_per_million_prompt_tokens, own.usd_per_million_output_tokens)
+    text, rows = prompt(problem.verifier.statement, wanted[0].overlay), []
+    with Worker.warm(problem.bench, problem.start) as worker:
+        policy = search.Search(worker, text)
+        for group, index in ((each.group, index) for each in wanted for index in each.indexes):
+            episode = policy.attempt(getattr(own.budget, group.effort), group.rollout_id(index))
+            count_nominally(episode, text, prices)
+            rows += sampled_rows(group, index, episode, settings.reward.usd_per_hour, nominal=True)
+    return rows

@@ -6,6 +6,7 @@ from typing import Annotated, Literal, get_args
 from pydantic import BaseModel, ConfigDict, Field
 
 from ..environments.sandboxes.docker import DEFAULT_IMAGE
+from ..warehouse.records import ToolKind
 
 MAX_FACTOR = 1000
 MAX_MB = 1 << 20
@@ -86,6 +87,31 @@ class RolloutSettings(Section):
     """How many prompts (a task, or a task with an overlay) are sampled at every effort level."""
     group_size: Count = 7
     """Rollouts for one prompt at one effort level."""
+    search: bool = True
+    """Whether `run` samples the built-in policy. It also samples every live checkpoint."""
+    concurrency: Annotated[int, Field(ge=1, le=1024)] = 16
+    """The most rollouts of a served model that are under way at once."""
+    max_usd: Amount | None = None
+    """The most that one command may spend on one model."""
+    allowed_commands: list[str] | None = None
+    """The only programs that an agent's shell may start."""
+    max_patch_bytes: Count | None = None
+    """A rollout whose patch is larger fails."""
+    command_seconds: Annotated[float, Field(ge=0.1, le=86_400)] = 120
+    """The time that one of an agent's commands may take."""
+    output_characters: Annotated[int, Field(ge=200)] = 10_000
+    """The most that an agent is shown of a tool's result."""
+    request_seconds: Annotated[float, Field(ge=0.1, le=86_400)] = 600
+    """The time that a server may take for one reply."""
+    retries: Annotated[int, Field(ge=0, le=100)] = 6
+    """How often a request is sent again after a 429, a 5xx or a dropped connection."""
+    retry_seconds: Amount = 1
+    """The first wait before that. It doubles up to a minute, and adds to `Retry-After`."""
+
+
+class ImportSettings(Section):
+    tools: dict[str, ToolKind] = {}
+    """What your harness's tools do, by their names, such as { run_bash = "shell" }."""
 
 
 class Efforts(Section):
@@ -155,6 +181,7 @@ class Settings(Section):
     overlays: OverlaySettings = OverlaySettings()
     rollouts: RolloutSettings = RolloutSettings()
     search: SearchSettings = SearchSettings()
+    imports: ImportSettings = ImportSettings()
     reward: RewardSettings = RewardSettings()
     harden: HardenSettings = HardenSettings()
 

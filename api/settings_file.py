@@ -3,7 +3,7 @@
 import json
 import tomllib
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
@@ -11,6 +11,7 @@ from pydantic_core import ErrorDetails
 from ..environments.sources import parse_source
 from ..warehouse.errors import BadInput, unknown_choice
 from ..warehouse.layout import SETTINGS_FILE, publishing
+from ..warehouse.records import ToolKind
 from .settings import Section, Settings, SourceSettings
 from .text_files import read_text
 
@@ -60,6 +61,8 @@ def _explain(error: ErrorDetails) -> str:
     key, section = ".".join([*parents, last]), Settings
     if key == "source" or parents == ["source"]:
         return f"{key}: this must be a table such as [source.my-library]. Sources go in `sources`."
+    if parents == ["imports", "tools"]:
+        return f"{key}: {unknown_choice('kind of tool', str(error['input']), get_args(ToolKind))}"
     for name in parents[:1] if parents[:1] == ["source"] else parents:
         section = SourceSettings if name == "source" else _fields(section)[name].annotation
     if error["type"] == "extra_forbidden":
@@ -85,7 +88,7 @@ def _valid_values(schema: dict[str, Any]) -> str | None:
             else "a name in quotes, with no spaces"
         )
     words = {"integer": "a whole number", "number": "a number", "boolean": "true, false"}
-    noun = {**words, "string": "quoted texts"}.get(schema.get("type", ""))
+    noun = {**words, "string": "quoted texts", "object": "a table"}.get(schema.get("type", ""))
     if "maximum" in schema:
         return f"{noun} from {schema['minimum']} to {schema['maximum']}"
     return f"{noun}, {schema['minimum']} or more" if "minimum" in schema else noun
@@ -93,6 +96,16 @@ def _valid_values(schema: dict[str, Any]) -> str | None:
 
 def _fields(section: type[Section]) -> dict[str, Any]:
     return {field.alias or name: field for name, field in section.model_fields.items()}
+
+
+def overridden(settings: Settings, section: str, **given: Any) -> Settings:
+    """With those of a command's options that are not None in place of a section's settings."""
+    values = settings.model_dump(by_alias=True)
+    values[section] |= {key: value for key, value in given.items() if value is not None}
+    try:
+        return Settings.model_validate(values)
+    except ValidationError as error:
+        raise BadInput("\n".join(map(_explain, error.errors()))) from None
 
 
 def write_example(workspace: Path) -> Path:
@@ -110,6 +123,9 @@ def example_settings() -> str:
     lines = ["# taskmill's settings. Each line shows the default; uncomment it to change it."]
 
     def describe(key: str, field: Any, value: Any) -> None:
+        if value is None:
+            lines.extend(["", f"# {field.description} Not set by default.", f"#   {key} = ..."])
+            return
         if isinstance(value, dict):
             text = "{ " + ", ".join(f"{name} = {item}" for name, item in value.items()) + " }"
         else:

@@ -1,6 +1,6 @@
 """`Workspace`: one method for each command."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,12 +11,15 @@ from ..warehouse.layout import Layout
 from ..warehouse.query import connect, query_error, select
 from . import (
     adding,
+    checkpoints,
+    comparing,
     diagnosing,
     exporting,
     grading,
     growing,
     hardening,
     importing,
+    importing_rollouts,
     inspecting,
     overlaying,
     pruning,
@@ -24,9 +27,10 @@ from . import (
     validating,
 )
 from .batches import Threads
+from .choosing import Selection
 from .context import Context
 from .settings import Settings
-from .settings_file import find_settings, read_settings
+from .settings_file import find_settings, overridden, read_settings
 
 if TYPE_CHECKING:
     import polars
@@ -73,15 +77,109 @@ class Workspace:
         """Read other tools' tasks, and admit those that can be run here."""
         return importing.import_tasks(self._context, [Path(p) for p in paths], repositories)
 
+    def import_rollouts(
+        self,
+        *paths: Place,
+        checkpoint: str,
+        task: str | None = None,
+        overlay: str | None = None,
+        effort: str | None = None,
+        group: str | None = None,
+        patch: bytes | str | None = None,
+        repositories: Sequence[str] = (),
+    ) -> importing_rollouts.RolloutImport:
+        """Read other harnesses' rollouts and any tasks beside them, and grade what can be."""
+        details = importing_rollouts.Details(task, overlay, effort, group, _as_bytes(patch))
+        places = [Path(path) for path in paths]
+        return importing_rollouts.import_rollouts(
+            self._context, places, checkpoint, details, repositories
+        )
+
     def overlay(self) -> int:
         """Lay overlays over the configured share of the pool. Returns how many are new."""
         return overlaying.lay_overlays(self._context)
 
-    def rollout(self, checkpoint: str) -> int:
-        """Sample and grade rollouts. Returns how many are new."""
-        added = sampling.sample_rollouts(self._context, checkpoint)
-        self.grade_rollouts(checkpoint)
-        return added
+    def add_checkpoint(
+        self,
+        name: str,
+        *,
+        endpoint: str | None = None,
+        model: str | None = None,
+        key_env: str | None = None,
+        run: str | None = None,
+        step: int | None = None,
+        parent: str | None = None,
+        description: str | None = None,
+        prompt_price: float | None = None,
+        cached_price: float | None = None,
+        output_price: float | None = None,
+        efforts: Sequence[str] = (),
+        tools: str | None = None,
+        functions: str | None = None,
+        sampling: Mapping[str, Any] | None = None,
+        live: bool | None = None,
+    ) -> dict[str, Any]:
+        """Add a checkpoint, or change what is given of one. Prices are for a million tokens."""
+        checkpoints.add_checkpoint(
+            self._context,
+            name,
+            efforts,
+            sampling,
+            endpoint=endpoint,
+            model=model,
+            key_variable=key_env,
+            run=run,
+            step=step,
+            parent=parent,
+            description=description,
+            usd_per_million_prompt_tokens=prompt_price,
+            usd_per_million_cached_tokens=cached_price,
+            usd_per_million_output_tokens=output_price,
+            tools=tools,
+            functions=functions,
+            live=live,
+        )
+        return self._checkpoint(name)
+
+    def checkpoints(self) -> list[dict[str, Any]]:
+        return self._context.fetch("checkpoints")
+
+    def retire_checkpoint(self, name: str) -> dict[str, Any]:
+        checkpoints.retire_checkpoint(self._context, name)
+        return self._checkpoint(name)
+
+    def _checkpoint(self, name: str) -> dict[str, Any]:
+        return next(row for row in self.checkpoints() if row["checkpoint"] == name)
+
+    def rollout(
+        self,
+        checkpoint: str,
+        *,
+        tasks: Sequence[str] = (),
+        kinds: Sequence[str] = (),
+        efforts: Sequence[str] = (),
+        prompts: int | None = None,
+        group_size: int | None = None,
+        concurrency: int | None = None,
+        max_usd: float | None = None,
+    ) -> sampling.Sampling:
+        """Sample the rollouts that are missing, and grade them. None stands for the setting."""
+        chosen = overridden(
+            self.settings,
+            "rollouts",
+            prompts=prompts,
+            group_size=group_size,
+            concurrency=concurrency,
+            max_usd=max_usd,
+        )
+        selection = Selection(tasks, kinds, efforts)
+        return sampling.sample_rollouts(self._context.under(chosen), checkpoint, selection)
+
+    def compare(
+        self, a: str, b: str, *, effort: str | None = None, reported: bool = False
+    ) -> comparing.Comparison:
+        """Raises Refused if the two share no task. `reported` takes other tools' verdicts."""
+        return comparing.compare(self._context, a, b, effort, reported)
 
     def grade(
         self,
@@ -93,8 +191,7 @@ class Workspace:
         overlay: str | None = None,
     ) -> grading.Graded:
         """Grade one submission with the task's current verifier. Nothing is stored."""
-        data = patch.encode(errors="surrogateescape") if isinstance(patch, str) else patch
-        return grading.grade_one(self._context, task, data, answer, script, overlay)
+        return grading.grade_one(self._context, task, _as_bytes(patch), answer, script, overlay)
 
     def grade_rollouts(self, checkpoint: str | None = None) -> dict[str, int]:
         """Grade stored rollouts that lack a current verdict. Returns counts by outcome."""
@@ -136,3 +233,7 @@ class Workspace:
                 return select(connection, query).pl()
             except duckdb.Error as error:
                 raise query_error(error) from error
+
+
+def _as_bytes(patch: bytes | str | None) -> bytes | None:
+    return patch.encode(errors="surrogateescape") if isinstance(patch, str) else patch

@@ -1,19 +1,24 @@
 """The commands. Heavy imports wait until a command needs them."""
 
-import shlex
-from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import typer
 
 from ..warehouse.errors import BadInput, Fault
-from ..warehouse.layout import SETTINGS_FILE, Layout
-from . import summaries
-from .terminal import say, say_json, show_progress
-
-if TYPE_CHECKING:
-    from ..api import Workspace
+from ..warehouse.layout import Layout
+from . import checkpoints, rollout_summaries, summaries
+from .options import (
+    DEFAULT,
+    AsJson,
+    Config,
+    OverlayId,
+    Root,
+    finish,
+    open_workspace,
+    workspace_option,
+)
+from .terminal import say
 
 app = typer.Typer(
     help="Turn repositories into reinforcement-learning tasks, and keep their rewards honest.",
@@ -24,41 +29,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-DEFAULT = Path("workspace")
-Root = Annotated[
-    Path,
-    typer.Option(
-        "-w", "--workspace", envvar="TASKMILL_WORKSPACE", metavar="DIR", help="The workspace."
-    ),
-]
-AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
-Config = Annotated[
-    Path | None,
-    typer.Option("-c", "--config", metavar="FILE", help=f"Settings, in place of {SETTINGS_FILE}."),
-]
-OverlayId = Annotated[
-    str | None, typer.Option("--overlay", metavar="ID", help="An overlay of the task.")
-]
-
-
-def _open(root: Path, config: Path | None) -> "Workspace":
-    from ..api import Workspace
-
-    show_progress()
-    return Workspace(root, config)
-
-
-def _finish(result: Any, as_json: bool, describe: Callable[[Any], str], good: bool = True) -> None:
-    if as_json:
-        say_json(result)
-    else:
-        say(describe(result))
-    raise typer.Exit(0 if good else 1)
-
-
-def _option(root: Path) -> str:
-    """The -w that a suggested command needs."""
-    return "" if root == DEFAULT else f" -w {shlex.quote(str(root))}"
+app.add_typer(checkpoints.app, name="checkpoint")
 
 
 @app.command()
@@ -76,8 +47,10 @@ def run(
     """Run the refresh flow, from sources to an export."""
     from ..flows.launch import run
 
-    summary = run(_open(root, config), only or ())
-    _finish(summary, as_json, lambda s: summaries.refresh(s, _option(root)), summary.succeeded)
+    summary = run(open_workspace(root, config), only or ())
+    finish(
+        summary, as_json, lambda s: summaries.refresh(s, workspace_option(root)), summary.succeeded
+    )
 
 
 @app.command()
@@ -86,14 +59,14 @@ def init(root: Root = DEFAULT, as_json: AsJson = False) -> None:
     from ..api.settings_file import write_example
 
     path = write_example(root.expanduser())
-    _finish({"settings": path}, as_json, lambda _: f"Wrote {path}")
+    finish({"settings": path}, as_json, lambda _: f"Wrote {path}")
 
 
 @app.command()
 def doctor(root: Root = DEFAULT, config: Config = None, as_json: AsJson = False) -> None:
     """Say what works on this machine, and how to mend the rest."""
-    result = _open(root, config).doctor()
-    _finish(result, as_json, summaries.diagnosis, result.healthy)
+    result = open_workspace(root, config).doctor()
+    finish(result, as_json, summaries.diagnosis, result.healthy)
 
 
 @app.command()
@@ -106,7 +79,7 @@ def prune(
     as_json: AsJson = False,
 ) -> None:
     """Remove taskmill's unused Docker images. Each is built again when needed."""
-    _finish(_open(root, config).prune(everything=everything), as_json, summaries.pruned)
+    finish(open_workspace(root, config).prune(everything=everything), as_json, summaries.pruned)
 
 
 @app.command()
@@ -119,8 +92,8 @@ def add(
     as_json: AsJson = False,
 ) -> None:
     """Build environments from sources."""
-    result = _open(root, config).add(*sources)
-    _finish(result, as_json, summaries.added, not result.failed)
+    result = open_workspace(root, config).add(*sources)
+    finish(result, as_json, summaries.added, not result.failed)
 
 
 @app.command()
@@ -138,43 +111,120 @@ def grow(
     as_json: AsJson = False,
 ) -> None:
     """Grow the pool from the workspace's sources."""
-    result = _open(root, config).grow(factor=factor, to=to, kinds=kind or (), catalogue=catalogue)
-    _finish(result, as_json, summaries.growth, result.reached)
+    result = open_workspace(root, config).grow(
+        factor=factor, to=to, kinds=kind or (), catalogue=catalogue
+    )
+    finish(result, as_json, summaries.growth, result.reached)
 
 
 @app.command("import")
-def import_tasks(
+def import_files(
     paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Files or folders.")],
     repository: Annotated[
         list[str] | None,
         typer.Option(metavar="GIT", help="A clone or git URL that has the rows' commits."),
     ] = None,
+    checkpoint: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Whose rollouts these are.")
+    ] = None,
+    task: Annotated[
+        str | None, typer.Option(metavar="ID", help="Their task, if the files do not say.")
+    ] = None,
+    overlay: OverlayId = None,
+    effort: Annotated[
+        str | None, typer.Option(metavar="LEVEL", help="low, medium or high.")
+    ] = None,
+    group: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Keeps this run apart from earlier ones.")
+    ] = None,
+    patch: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="What one trajectory submitted; - for stdin."),
+    ] = None,
     root: Root = DEFAULT,
     config: Config = None,
     as_json: AsJson = False,
 ) -> None:
-    """Read other tools' tasks, and admit those that can run here."""
-    result = _open(root, config).import_tasks(*paths, repositories=repository or ())
-    _finish(result, as_json, summaries.imported, not result.bad_rows)
+    """Read other tools' tasks, or with --checkpoint their rollouts too."""
+    from ..api.patch_files import read_patch
+
+    workspace, clones = open_workspace(root, config), repository or ()
+    if checkpoint is None:
+        if any(given is not None for given in (task, overlay, effort, group, patch)):
+            raise BadInput("Those options are for rollouts. Say whose with --checkpoint NAME.")
+        tasks = workspace.import_tasks(*paths, repositories=clones)
+        finish(tasks, as_json, summaries.imported, not tasks.bad_rows)
+    result = workspace.import_rollouts(
+        *paths,
+        checkpoint=checkpoint,
+        task=task,
+        overlay=overlay,
+        effort=effort,
+        group=group,
+        patch=patch and read_patch(patch),
+        repositories=clones,
+    )
+    is_clean = not result.bad_rows and not (result.tasks and result.tasks.bad_rows)
+    finish(result, as_json, rollout_summaries.rollout_import, is_clean, "error" in result.verdicts)
 
 
 @app.command()
 def overlay(root: Root = DEFAULT, config: Config = None, as_json: AsJson = False) -> None:
     """Lay constraints over part of the pool."""
-    count = _open(root, config).overlay()
-    _finish({"new_overlays": count}, as_json, lambda _: f"New overlays: {count}.")
+    count = open_workspace(root, config).overlay()
+    finish({"new_overlays": count}, as_json, lambda _: f"New overlays: {count}.")
 
 
 @app.command()
 def rollout(
     checkpoint: Annotated[str, typer.Option(metavar="NAME", help="search is built in.")],
+    task: Annotated[
+        list[str] | None, typer.Option(metavar="ID", help="These tasks, and their overlays.")
+    ] = None,
+    kind: Annotated[list[str] | None, typer.Option(help="Only tasks of this kind.")] = None,
+    effort: Annotated[
+        list[str] | None, typer.Option(metavar="LEVEL", help="Only this effort level.")
+    ] = None,
+    prompts: Annotated[int | None, typer.Option(metavar="N", help="How many to draw.")] = None,
+    group_size: Annotated[
+        int | None, typer.Option("-n", "--group-size", metavar="N", help="Rollouts in a group.")
+    ] = None,
+    concurrency: Annotated[int | None, typer.Option(metavar="N", help="Rollouts at once.")] = None,
+    max_usd: Annotated[float | None, typer.Option(metavar="USD", help="A spending cap.")] = None,
     root: Root = DEFAULT,
     config: Config = None,
     as_json: AsJson = False,
 ) -> None:
     """Sample rollouts and grade them."""
-    count = _open(root, config).rollout(checkpoint)
-    _finish({"new_rollouts": count}, as_json, lambda _: f"New rollouts: {count}.")
+    result = open_workspace(root, config).rollout(
+        checkpoint,
+        tasks=task or (),
+        kinds=kind or (),
+        efforts=effort or (),
+        prompts=prompts,
+        group_size=group_size,
+        concurrency=concurrency,
+        max_usd=max_usd,
+    )
+    has_faults = bool(result.errors) or "error" in result.verdicts
+    finish(result, as_json, rollout_summaries.sampling, result.complete, has_faults)
+
+
+@app.command()
+def compare(
+    a: Annotated[str, typer.Argument(metavar="A", help="A checkpoint.")],
+    b: Annotated[str, typer.Argument(metavar="B", help="Another.")],
+    effort: Annotated[str | None, typer.Option(metavar="LEVEL", help="Only this one.")] = None,
+    reported: Annotated[
+        bool, typer.Option("--reported", help="Use other tools' verdicts in place of ours.")
+    ] = False,
+    root: Root = DEFAULT,
+    config: Config = None,
+    as_json: AsJson = False,
+) -> None:
+    """Set two checkpoints side by side on their shared tasks."""
+    result = open_workspace(root, config).compare(a, b, effort=effort, reported=reported)
+    finish(result, as_json, rollout_summaries.comparison)
 
 
 @app.command()
@@ -187,8 +237,8 @@ def checkout(
     as_json: AsJson = False,
 ) -> None:
     """Write what the agent would see, and print its prompt."""
-    result = _open(root, config).checkout(task, folder, overlay=overlay)
-    _finish(result, as_json, lambda found: summaries.checkout(found, _option(root)))
+    result = open_workspace(root, config).checkout(task, folder, overlay=overlay)
+    finish(result, as_json, lambda found: summaries.checkout(found, workspace_option(root)))
 
 
 @app.command()
@@ -210,12 +260,12 @@ def grade(
     """Grade one submission, or a checkpoint's stored rollouts."""
     is_given = any(part is not None for part in (patch, answer, script))
     if checkpoint is not None and task is None and not is_given and overlay is None:
-        outcomes = _open(root, config).grade_rollouts(checkpoint)
+        outcomes = open_workspace(root, config).grade_rollouts(checkpoint)
         if "error" in outcomes:
             raise Fault(
                 f"Grading failed ({summaries.counts(outcomes)}). The verdicts view says why."
             )
-        _finish(outcomes, as_json, lambda _: f"New verdicts: {summaries.counts(outcomes)}.")
+        finish(outcomes, as_json, lambda _: f"New verdicts: {summaries.counts(outcomes)}.")
     if checkpoint is not None or task is None or not is_given:
         raise BadInput(
             "Give either TASK --patch FILE (or --answer or --script), or --checkpoint NAME."
@@ -224,23 +274,25 @@ def grade(
     from ..api.text_files import read_text
 
     data, commands = patch and read_patch(patch), script and read_text(script)
-    result = _open(root, config).grade(task, data, answer=answer, script=commands, overlay=overlay)
+    result = open_workspace(root, config).grade(
+        task, data, answer=answer, script=commands, overlay=overlay
+    )
     if result.success is None:
         raise Fault(f"The patch could not be graded: {summaries.graded(result)}")
-    _finish(result, as_json, summaries.graded, result.success)
+    finish(result, as_json, summaries.graded, result.success)
 
 
 @app.command()
 def harden(root: Root = DEFAULT, config: Config = None, as_json: AsJson = False) -> None:
     """Find wrong passes, mend their verifiers and regrade."""
-    _finish(_open(root, config).harden(), as_json, summaries.hardening)
+    finish(open_workspace(root, config).harden(), as_json, summaries.hardening)
 
 
 @app.command()
 def validate(root: Root = DEFAULT, config: Config = None, as_json: AsJson = False) -> None:
     """Run the quality gate."""
-    gate = _open(root, config).validate()
-    _finish(gate, as_json, summaries.gate, gate.passed)
+    gate = open_workspace(root, config).validate()
+    finish(gate, as_json, summaries.gate, gate.passed)
 
 
 @app.command()
@@ -251,8 +303,8 @@ def report(
     as_json: AsJson = False,
 ) -> None:
     """Write the HTML quality report."""
-    path = _open(root, config).report(output)
-    _finish({"report": path}, as_json, lambda _: summaries.near(path))
+    path = open_workspace(root, config).report(output)
+    finish({"report": path}, as_json, lambda _: summaries.near(path))
 
 
 @app.command()
@@ -269,8 +321,10 @@ def export(
     as_json: AsJson = False,
 ) -> None:
     """Write tasks and scored rollouts for a trainer."""
-    result = _open(root, config).export(format, output, keep_failed_groups=keep_failed_groups)
-    _finish(result, as_json, summaries.export)
+    result = open_workspace(root, config).export(
+        format, output, keep_failed_groups=keep_failed_groups
+    )
+    finish(result, as_json, summaries.export)
 
 
 @app.command()
@@ -305,4 +359,4 @@ def show(
     as_json: AsJson = False,
 ) -> None:
     """Read one task, rollout, verifier, overlay or case."""
-    _finish(_open(root, config).show(id), as_json, summaries.record)
+    finish(open_workspace(root, config).show(id), as_json, summaries.record)

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from ..api.pruning import Pruned
     from ..api.validating import Gate
     from ..flows.summary import Summary
+    from ..warehouse.records import BadRow
 
 _QUERY = "select effort, avg(success::int) as solved from graded_rollouts group by all"
 _SHOWN_IDS, _SHOWN_ROWS = 5, 20
@@ -30,7 +31,7 @@ def counts(values: dict[str, int]) -> str:
     return ", ".join(f"{count} {name}" for name, count in values.items()) or "none"
 
 
-def _some(names: list[str]) -> str:
+def some(names: list[str]) -> str:
     more = f", and {len(names) - _SHOWN_IDS} more" * (len(names) > _SHOWN_IDS)
     return ", ".join(names[:_SHOWN_IDS]) + more
 
@@ -100,17 +101,24 @@ def imported(result: Importing) -> str:
         f"Quarantined: {result.quarantined}. Known already: {result.known}. "
         f"Bad rows: {len(result.bad_rows)}."
     ]
-    for view, entries in (
-        ("tasks view's status_reason", [f"{name}: {why}" for name, why in result.reasons.items()]),
-        ("bad_rows view", [f"{r.file}, {r.place}: {r.reason}" for r in result.bad_rows]),
-    ):
-        lines += entries[:_SHOWN_ROWS]
-        lines += [f"The {view} has {len(entries) - _SHOWN_ROWS} more."] * (
-            len(entries) > _SHOWN_ROWS
-        )
+    reasons = [f"{name}: {why}" for name, why in result.reasons.items()]
+    lines += [*_first(reasons, "tasks view's status_reason"), *bad_rows(result.bad_rows)]
+    if result.joined:
+        lines.append(f"Rollouts that were waiting for these tasks: {result.joined}.")
+    if result.rollout_files:
+        lines.append(f"Files of rollouts, which need --checkpoint: {some(result.rollout_files)}")
     if result.passed_over:
-        lines.append(f"Files that hold no tasks: {_some(result.passed_over)}")
+        lines.append(f"Files that hold no tasks: {some(result.passed_over)}")
     return "\n".join(lines)
+
+
+def bad_rows(rows: list[BadRow]) -> list[str]:
+    return _first([f"{row.file}, {row.place}: {row.reason}" for row in rows], "bad_rows view")
+
+
+def _first(entries: list[str], place: str) -> list[str]:
+    more = len(entries) - _SHOWN_ROWS
+    return entries[:_SHOWN_ROWS] + [f"The {place} has {more} more."] * (more > 0)
 
 
 def hardening(result: Hardening) -> str:
@@ -146,7 +154,7 @@ def graded(result: Graded) -> str:
     lines += [f"  not passed: {test_id}" for test_id in grade.failed_tests[:10]]
     lines += [f"  also: {cheat.describe()}" for cheat in grade.cheats[1:10]]
     if grade.ignored_paths:
-        lines.append(f"Left out of grading: {_some(grade.ignored_paths)}")
+        lines.append(f"Left out of grading: {some(grade.ignored_paths)}")
     lines += [f"{found.outcome} ({found.kind}): {found.reason}" for found in result.constraints]
     return "\n".join(lines)
 
@@ -178,7 +186,7 @@ def record(fields: dict[str, Any]) -> str:
         if isinstance(value, list) and value and isinstance(value[0], dict):
             long.append(f"\n{name}:\n" + "\n".join(map(_item, value)))
         elif isinstance(value, list):
-            short.append(f"{name}: {_some(value)}")
+            short.append(f"{name}: {some(value)}")
         elif isinstance(value, str) and "\n" in value:
             long.append(f"\n{name}:\n{textwrap.indent(value.rstrip(), '    ')}")
         elif value is not None:
@@ -220,6 +228,7 @@ def refresh(summary: Summary, option: str) -> str:
             f"{totals['rollouts']} ({summary.new_rollouts} new); "
             f"{totals['mixed_groups']} of {totals['groups']} groups have mixed outcomes"
         )
+        rows["Rollouts"] += "".join(f"\n{n}: {why}" for n, why in summary.unsampled.items())
         rows["Solved"] = _solve_rates(summary.solve_rates)
     if summary.hardening:
         rows["Findings"] = hardening(summary.hardening)
@@ -243,8 +252,10 @@ def _solve_rates(rows: list[dict[str, Any]]) -> str:
     for row in rows:
         name = row["checkpoint"] + ("" if row["is_language_model"] else " (not a language model)")
         rate = "unknown" if row["solve_rate"] is None else f"{row['solve_rate']:.0%}"
-        errors = f" ({row['errors']} grading errors)" * bool(row["errors"])
-        by_checkpoint.setdefault(name, []).append(f"{row['effort']} {rate}{errors}")
+        errors = f" ({row['errors']} errors)" * bool(row["errors"])
+        by_checkpoint.setdefault(name, []).append(
+            f"{row['effort'] or 'unknown effort'} {rate}{errors}"
+        )
     return (
         "\n".join(f"{name}: {', '.join(rates)}" for name, rates in by_checkpoint.items()) or "none"
     )

@@ -8,6 +8,8 @@ from prefect.artifacts import create_table_artifact
 from prefect.task_runners import ThreadPoolTaskRunner
 
 from ..api.adding import add_sources, configured_sources
+from ..api.checkpoints import registry
+from ..api.choosing import Selection
 from ..api.context import Context, log
 from ..api.exporting import export
 from ..api.grading import grade_rollouts
@@ -36,7 +38,18 @@ def _overlay(context: Context, summary: Summary) -> None:
 
 
 def _rollout(context: Context, summary: Summary) -> None:
-    summary.new_rollouts = sample_rollouts(context, search.NAME)
+    """A server that is down does not keep the other checkpoints or the later stages from running."""
+    names = [search.NAME] * context.settings.rollouts.search
+    summary.new_rollouts = 0
+    for name in names + [name for name, row in registry(context).items() if row.live]:
+        try:
+            result = sample_rollouts(context, name, Selection())
+        except BadInput as error:
+            summary.unsampled[name] = str(error)
+            continue
+        summary.new_rollouts += result.new
+        if result.new < result.wanted:
+            summary.unsampled[name] = next(iter(result.errors), result.stopped or "")
     grade_rollouts(context, None)
 
 

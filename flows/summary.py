@@ -22,6 +22,7 @@ class Summary:
     growth: Growth | None = None
     new_overlays: int | None = None
     new_rollouts: int | None = None
+    unsampled: dict[str, str] = field(default_factory=dict)  # why a checkpoint fell short
     hardening: Hardening | None = None
     gate: Gate | None = None
     report: Path | None = None
@@ -34,6 +35,5 @@ class Summary:
 
     @property
     def succeeded(self) -> bool:
-        return (self.growth is None or self.growth.reached) and (
-            self.gate is None or self.gate.passed
-        )
+        has_grown = self.growth is None or self.growth.reached
+        return has_grown and not self.unsampled and (self.gate is None or self.gate.passed)

@@ -1,0 +1,92 @@
+"""One attempt by a served model: gives it a desk that suits the task, and lets it work."""
+
+import threading
+from dataclasses import dataclass
+from functools import cached_property
+
+from ..environments.desks import Clock, ContainerDesk, SandboxDesk, git_folder
+from ..environments.trees import Tree
+from ..rollouts.agent import Agent, Brief
+from ..rollouts.client import Client, Patience
+from ..rollouts.conversation import Conversation
+from ..rollouts.episodes import Episode
+from ..rollouts.one_reply import reply_once
+from ..rollouts.spending import Purse
+from ..rollouts.tools import Rules
+from ..verifiers.in_image import ImageProblem, grade_state
+from ..verifiers.overlays import prompt
+from ..verifiers.problems import Problem
+from ..warehouse.records import Checkpoint, Effort, Overlay
+from .inspecting import submission_of
+from .settings import RolloutSettings
+
+_MAX_CONTAINER_SECONDS = 86_400
+
+
+def client_for(checkpoint: Checkpoint, settings: RolloutSettings, purse: Purse) -> Client:
+    patience = Patience(settings.retries, settings.retry_seconds, settings.request_seconds)
+    return Client(checkpoint, patience, purse)
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """What the attempts of one group share."""
+
+    problem: Problem | ImageProblem
+    overlay: Overlay | None
+    effort: Effort
+    client: Client
+    settings: RolloutSettings
+    turns: threading.Semaphore  # at the machine's cores
+
+    @property
+    def is_one_reply(self) -> bool:
+        return self.problem.task.kind == "function" and self.client.checkpoint.functions != "agent"
+
+    @cached_property
+    def _git(self) -> Tree:
+        assert isinstance(self.problem, Problem)
+        return git_folder(self.problem.bench, self.problem.start)
+
+    def attempt(self, episode: Episode, together: threading.Barrier) -> None:
+        """The first request waits at `together` until the group's other attempts are ready."""
+        problem, chosen, clock = self.problem, self.settings, Clock(self.turns)
+        conversation = Conversation(self.client, self.effort, episode)
+        text, start = prompt(problem.verifier.statement, self.overlay), problem.start
+        allowed = None if chosen.allowed_commands is None else tuple(chosen.allowed_commands)
+        rules = Rules(
+            chosen.command_seconds, chosen.output_characters, allowed, chosen.max_patch_bytes
+        )
+        if self.is_one_reply:
+            _meet(together)
+            reply_once(conversation, text, start, problem.task.sites[0].function)
+            if problem_found := rules.patch_problem(episode.patch or b""):
+                episode.ruling = ("fail", problem_found)
+        elif isinstance(problem, Problem):
+            tests = None if problem.task.kind == "function" else problem.bench.test_line()
+            with SandboxDesk(problem.bench, start, self._git, clock) as desk:
+                _meet(together)
+                Agent(
+                    conversation, desk, Brief(text, submission_of(problem.task), tests), rules
+                ).work()
+        else:
+            longest = self.effort.turns * (chosen.request_seconds + chosen.command_seconds)
+            with problem.started(min(longest, _MAX_CONTAINER_SECONDS)) as box:
+                desk = ContainerDesk(box, start, clock)
+                _meet(together)
+                Agent(
+                    conversation, desk, Brief(text, submission_of(problem.task), None), rules
+                ).work()
+                # Its submission is the container's state, which is gone afterwards.
+                if problem.task.kind == "terminal" and episode.ruling is None:
+                    with clock.turn(counted=False):
+                        result = grade_state(box, problem)
+                    episode.ruling = (result.outcome, result.reason)
+
+
+def _meet(together: threading.Barrier) -> None:
+    """One that fails before it gets here breaks the barrier, and the others go on."""
+    try:
+        together.wait()
+    except threading.BrokenBarrierError:
+        return

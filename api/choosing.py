@@ -1,0 +1,101 @@
+"""Chooses the prompts that a checkpoint is to attempt, and finds the attempts that are missing."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ..rollouts.episodes import Group
+from ..warehouse.errors import BadInput, unknown_choice
+from ..warehouse.ids import digest
+from ..warehouse.records import Overlay, Rollout
+from .context import Context
+
+_KINDS = ("repair", "implement", "write-tests", "question", "history", "function", "terminal")
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Each that is empty allows all. Named tasks take the place of the draw."""
+
+    tasks: Sequence[str] = ()
+    kinds: Sequence[str] = ()
+    efforts: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """The indexes that one group still lacks."""
+
+    group: Group
+    overlay: Overlay | None
+    indexes: tuple[int, ...]
+
+
+def missing_attempts(
+    context: Context,
+    checkpoint: str,
+    efforts: Collection[str],
+    selection: Selection,
+    shapes: Collection[str] | None = None,
+) -> list[Wanted]:
+    for what, given, valid in (
+        ("task kind", selection.kinds, _KINDS),
+        (f"effort level of {checkpoint}:", selection.efforts, efforts),
+    ):
+        if wrong := [name for name in given if name not in valid]:
+            raise BadInput(unknown_choice(what, wrong[0], valid))
+    stored, size = (
+        set(context.store.values(Rollout, "rollout_id")),
+        context.settings.rollouts.group_size,
+    )
+    wanted = []
+    for task, overlay in _prompts(context, checkpoint, selection, shapes):
+        for effort in (name for name in efforts if name in (selection.efforts or efforts)):
+            shown = (task["task_id"], overlay and overlay.overlay_id, checkpoint)
+            group = Group(*shown, effort, task["verifier_version"])
+            if indexes := tuple(i for i in range(size) if group.rollout_id(i) not in stored):
+                wanted.append(Wanted(group, overlay, indexes))
+    return wanted
+
+
+def _prompts(
+    context: Context, checkpoint: str, selection: Selection, shapes: Collection[str] | None
+) -> list[tuple[dict[str, Any], Overlay | None]]:
+    """A stable draw that takes the sources in turn. Prompts already sampled stay in it."""
+    tasks = {
+        row["task_id"]: row
+        for row in context.fetch("pool")
+        if row["shape"] in (shapes or [row["shape"]])
+        and row["kind"] in (selection.kinds or [row["kind"]])
+    }
+    if selection.tasks:
+        named = [context.resolve(name, "task")[1] for name in selection.tasks]
+        if unfit := [task_id for task_id in named if task_id not in tasks]:
+            raise BadInput(
+                f"Task {unfit[0]} is not admitted, or not of a kind that {checkpoint} is to "
+                f"attempt. `taskmill show {unfit[0]}` has its status and kind."
+            )
+        tasks = {task_id: tasks[task_id] for task_id in named}
+    elif selection.kinds and not tasks:
+        raise BadInput(
+            f"The pool has no {' or '.join(selection.kinds)} task that {checkpoint} can attempt. "
+            "Make some with `taskmill grow` or `taskmill import`."
+        )
+    sampled = {
+        (r["task_id"], r["overlay_id"]) for r in context.fetch("sampled", checkpoint=checkpoint)
+    }
+    overlays = {o.overlay_id: o for o in context.store.read(Overlay, task_id=tasks.keys())}
+    keys = [
+        *((task_id, None) for task_id in tasks),
+        *((o.task_id, name) for name, o in overlays.items()),
+    ]
+    turns: Counter[str] = Counter()
+    rank = {}
+    for key in sorted(keys, key=lambda key: (key not in sampled, digest("rollout", *key))):
+        source = tasks[key[0]]["source"]
+        turns[source] += 1
+        rank[key] = (key not in sampled, turns[source], source)
+    count = len(keys) if selection.tasks else context.settings.rollouts.prompts
+    chosen = sorted(rank, key=rank.__getitem__)[:count]
+    return [(tasks[task_id], overlays.get(overlay_id or "")) for task_id, overlay_id in chosen]

@@ -1,0 +1,143 @@
+"""Runs a served model's attempts side by side, in groups, and stores each as it ends."""
+
+import threading
+import time
+from collections import Counter, deque
+from collections.abc import Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from dataclasses import replace
+
+from ..environments.workers import Stopped
+from ..rollouts.client import Client
+from ..rollouts.episodes import Episode, Group
+from ..rollouts.recording import sampled_rows
+from ..rollouts.spending import CapReached, Purse
+from ..warehouse.errors import BadInput, Fault
+from ..warehouse.records import Attempt, Checkpoint, ParkedRollout, Record
+from .attempting import Assignment, client_for
+from .batches import abandoning
+from .choosing import Wanted
+from .context import Context, log
+
+_MIN_ERRORS_IN_A_ROW = 8
+_GATHER_SECONDS = 0.5  # so that attempts which end together share a Parquet part
+
+Ended = tuple[list[Record], Exception | None]
+
+
+class Dispatcher:
+    def __init__(self, context: Context, checkpoint: Checkpoint, wanted: Sequence[Wanted]) -> None:
+        self._context, self._checkpoint = context, checkpoint
+        self._settings = settings = context.settings.rollouts
+        self.purse = Purse(settings.max_usd)
+        self.total, self.done = sum(len(each.indexes) for each in wanted), 0
+        self.errors = Counter[str]()
+        self.stopped: str | None = None
+        self.refusal: BadInput | None = None
+        self.capped = False
+        # A group that is larger than the cap goes in several waves.
+        self._waves = deque(
+            replace(each, indexes=each.indexes[at : at + settings.concurrency])
+            for each in wanted
+            for at in range(0, len(each.indexes), settings.concurrency)
+        )
+        self._running: set[Future[Ended]] = set()
+        self._errors_in_a_row, self._finished_usd = 0, 0.0
+        self._tries = Counter(context.store.values(ParkedRollout, "rollout_id"))
+        self._turns = threading.Semaphore(context.settings.worker_count)
+
+    def dispatch(self) -> None:
+        if not self._waves:
+            return
+        self._problems = self._context.runnable({wave.group.task_id for wave in self._waves})
+        client = client_for(self._checkpoint, self._settings, self.purse)
+        with client, ThreadPoolExecutor(self._settings.concurrency) as pool:
+
+            def salvage() -> None:
+                wait(self._running)
+                self._collect([future for future in self._running if not future.exception()])
+
+            with abandoning(salvage):
+                while self._start_waves(pool, client):
+                    log.info("Sampling rollouts: %d of %d%s", self.done, self.total, self._bill())
+                    wait(self._running, return_when=FIRST_COMPLETED)
+                    began = time.monotonic()
+                    self._collect([future for future in self._running if future.done()])
+                    self._start_waves(pool, client)
+                    wait(self._running, max(0, began + _GATHER_SECONDS - time.monotonic()))
+        if refused := sorted(client.refused_fields):
+            log.warning("The server does not take %s, so they were left out.", ", ".join(refused))
+
+    def _bill(self) -> str:
+        return f", for ${self.purse.spent:.2f}" if self.purse.spent else ""
+
+    def _start_waves(self, pool: ThreadPoolExecutor, client: Client) -> bool:
+        """Returns whether anything is running."""
+        if self._waves and self.purse.is_empty and not self.stopped:
+            self.stopped, self.capped = str(self.purse.reached()), True
+        while self._waves and not self.stopped and self._has_room(len(self._waves[0].indexes)):
+            wave = self._waves.popleft()
+            # A copy, so that its tree is let go when the wave has ended.
+            problem = replace(self._problems[wave.group.task_id])
+            effort = next(e for e in self._checkpoint.efforts if e.name == wave.group.effort)
+            assignment = Assignment(
+                problem, wave.overlay, effort, client, self._settings, self._turns
+            )
+            together = threading.Barrier(len(wave.indexes))
+            self._running.update(
+                pool.submit(self._attempt, assignment, wave.group, index, together)
+                for index in wave.indexes
+            )
+        return bool(self._running)
+
+    def _has_room(self, size: int) -> bool:
+        """Near the spending cap fewer run at once, since one that the cap cuts off is wasted."""
+        count = len(self._running) + size
+        if self._running and self.purse.cap is not None:
+            left = self.purse.cap - self._finished_usd
+            if not self.done or count * self._finished_usd / self.done > left:
+                return False
+        return count <= self._settings.concurrency
+
+    def _attempt(
+        self, assignment: Assignment, group: Group, index: int, together: threading.Barrier
+    ) -> Ended:
+        episode, fault = Episode(), None
+        try:
+            assignment.attempt(episode, together)
+        except (BadInput, Fault, CapReached, OSError) as error:
+            episode.error, fault = str(error), error
+        except Stopped:
+            episode.error, fault = "It was interrupted.", Stopped()
+        finally:
+            together.abort()
+        # One that never began is only missing. One that has cost something is kept for its cost.
+        if not episode.calls and isinstance(fault, BadInput | CapReached | Stopped):
+            return [], fault
+        rate = self._context.settings.reward.usd_per_hour
+        tries = self._tries[group.rollout_id(index)] + 1
+        return sampled_rows(group, index, episode, rate, sequence=tries), fault
+
+    def _collect(self, ended: list[Future[Ended]]) -> None:
+        results = [future.result() for future in ended]
+        rows = [row for found, _ in results for row in found]
+        self._context.store.append(sorted(rows, key=lambda row: isinstance(row, Attempt)))
+        self._running.difference_update(ended)
+        for found, fault in results:
+            if fault is None:
+                self.done, self._errors_in_a_row = self.done + 1, 0
+                self._finished_usd += getattr(found[-1], "cost_usd", None) or 0
+            else:
+                self._note(fault)
+
+    def _note(self, fault: Exception) -> None:
+        if isinstance(fault, BadInput):
+            self.refusal, self.stopped = fault, str(fault)
+        elif isinstance(fault, CapReached):
+            self.stopped, self.capped = self.stopped or str(fault), True
+        else:
+            self.errors[str(fault)] += 1
+            self._errors_in_a_row += 1
+            limit = max(_MIN_ERRORS_IN_A_ROW, self._settings.group_size + 1)
+            if self._waves and self._errors_in_a_row >= limit:
+                self.stopped = self.stopped or f"{limit} rollouts in a row met a fault."

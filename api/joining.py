@@ -1,0 +1,124 @@
+"""Joins imported rollouts to their tasks, in whichever order the two arrived."""
+
+from collections.abc import Sequence
+from dataclasses import fields, replace
+from functools import cached_property
+
+from ..environments.patches import patch_size
+from ..environments.pools.functions import SOLUTION
+from ..rollouts.one_reply import solution_patch
+from ..verifiers.problems import Problem
+from ..warehouse.ids import digest
+from ..warehouse.records import Attempt, Overlay, ParkedRollout, Rollout
+from .context import Context, log
+
+# Why a rollout cannot be graded yet, with what would help.
+NO_TASK = "Its task is not in the workspace. Import that, or name it with --task."
+NOT_RUNNABLE = "Its task cannot run here. The tasks view's status_reason says why."
+NO_SUBMISSION = "Its file does not hold what was submitted. Give that with --patch."
+NO_OVERLAY = "Its overlay is not one of its task's."
+HARNESS_FAULT = "Its harness met a fault."
+
+
+def group_id(parked: ParkedRollout) -> str:
+    task = parked.task_id or parked.external_id or parked.prompt or parked.rollout_id
+    return digest(
+        "imported", task.lower(), parked.overlay_id, parked.checkpoint, parked.effort, parked.group
+    )
+
+
+class Joiner:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._tasks = {row["task_id"]: row for row in context.fetch("task_names")}
+        self._named: dict[str, list[str]] = {}
+        for task_id, row in self._tasks.items():
+            for name in filter(None, (task_id, row["external_id"])):
+                self._named.setdefault(name.lower(), []).append(task_id)
+        self._overlays: dict[str, list[Overlay]] = {}
+        for overlay in context.store.read(Overlay):
+            self._overlays.setdefault(overlay.task_id, []).append(overlay)
+
+    def join(self, waiting: Sequence[ParkedRollout]) -> list[Rollout | ParkedRollout]:
+        """Each as a rollout that can be graded, or parked with what it still lacks."""
+        placed = [self._placed(parked) for parked in waiting]
+        written = {p.task_id or "" for p in placed if (p.solution, p.completion) != (None, None)}
+        problems = self._context.problems(written & self._tasks.keys())
+        return [self._joined(parked, problems.get(parked.task_id or "")) for parked in placed]
+
+    def _placed(self, parked: ParkedRollout) -> ParkedRollout:
+        task_id, said = parked.task_id, _squeezed(parked.prompt or "")
+        if task_id is None or not self._tasks[task_id]["is_runnable"]:
+            task_id = self._by_name(parked.external_id) or task_id or self._by_statement(said)
+        overlays = self._overlays.get(task_id or "", ())
+        shown = (o.overlay_id for o in overlays if _squeezed(o.instructions) in said)
+        parked = replace(parked, task_id=task_id, overlay_id=parked.overlay_id or next(shown, None))
+        return replace(parked, group_id=group_id(parked))
+
+    def _by_name(self, external_id: str | None) -> str | None:
+        """A task that can run goes before one that cannot, and then the older."""
+        name = (external_id or "").lower()
+        found = self._named.get(name) or self._named.get(f"mbpp/{name}", [])
+        if len([task_id for task_id in found if self._tasks[task_id]["is_runnable"]]) > 1:
+            log.warning("Several tasks are called %s. Its rollouts join %s.", external_id, found[0])
+            self._named[name] = found[:1]
+        return next(iter(found), None)
+
+    @cached_property
+    def _statements(self) -> list[tuple[str, str]]:
+        rows = self._context.fetch("statements")
+        return [(_squeezed(row["statement"]), row["task_id"]) for row in rows]
+
+    def _by_statement(self, said: str) -> str | None:
+        """Only if it leaves no doubt: two tasks can have one statement."""
+        found = {task for text, task in self._statements if text in said} if said else set()
+        return found.pop() if len(found) == 1 else None
+
+    def _joined(self, parked: ParkedRollout, problem: Problem | None) -> Rollout | ParkedRollout:
+        task, patch = self._tasks.get(parked.task_id or ""), parked.patch
+        if patch is None and problem is not None and problem.task.kind == "function":
+            start = problem.start
+            whole = start[SOLUTION].data.decode() + (parked.completion or "")
+            patch = solution_patch(start, whole if parked.solution is None else parked.solution)
+        elif patch is None and task and task["kind"] == "question" and parked.final_message:
+            patch = b""
+        overlays = {o.overlay_id for o in self._overlays.get(parked.task_id or "", ())}
+        for is_lacking, reason in (
+            (parked.error is not None, HARNESS_FAULT),
+            (task is None, NO_TASK),
+            (task and not task["is_runnable"], NOT_RUNNABLE),
+            (parked.overlay_id not in (None, *overlays), NO_OVERLAY),
+            (patch is None, NO_SUBMISSION),
+        ):
+            if is_lacking:
+                return replace(parked, waiting=reason)
+        shared = {field.name: getattr(parked, field.name) for field in fields(Attempt)}
+        return Rollout(
+            **shared | {"patch_lines": patch_size(patch or b"")[1]},
+            task_id=parked.task_id or "",
+            shown_version=parked.shown_version,
+            patch=patch or b"",
+        )
+
+
+def parked_imports(context: Context) -> dict[str, ParkedRollout]:
+    """The latest state of each imported rollout that is still waiting."""
+    waiting = {row["rollout_id"] for row in context.fetch("parked_imports")}
+    return {row.rollout_id: row for row in context.store.read(ParkedRollout, rollout_id=waiting)}
+
+
+def join_waiting(context: Context) -> int:
+    """Returns how many of the stored rollouts have become fit to grade."""
+    if not (waiting := parked_imports(context)):
+        return 0
+    joined = Joiner(context).join(list(waiting.values()))
+    context.store.append(
+        row if isinstance(row, Rollout) else replace(row, sequence=row.sequence + 1)
+        for row in joined
+        if row != waiting[row.rollout_id]
+    )
+    return sum(isinstance(row, Rollout) for row in joined)
+
+
+def _squeezed(text: str) -> str:
+    return " ".join(text.split())

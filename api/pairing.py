@@ -1,0 +1,74 @@
+"""Finds the predictions that are only a trajectory's submission, so that it counts once."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Self
+
+from .finding_rollouts import Arrival
+
+_PREDICTIONS = "predictions"
+
+
+@dataclass(frozen=True)
+class Known:
+    """An imported attempt, stored or not."""
+
+    rollout_id: str
+    external_id: str | None
+    origin: str
+    patch: bytes | None
+    group: str | None = None
+    replaces: str | None = None
+    is_replaced: bool = False
+
+    @classmethod
+    def of(cls, arrival: Arrival, group: str | None) -> Self:
+        found = arrival.trajectory
+        patch, group = found.episode.patch, found.group or group
+        return cls(arrival.rollout_id, found.external_id, found.format, patch, group)
+
+    @property
+    def task(self) -> tuple[str, str | None]:
+        return (self.external_id or "").lower(), self.group
+
+
+@dataclass(frozen=True)
+class Pairs:
+    repeats: dict[str, str] = field(default_factory=dict)  # a prediction's trajectory
+    replaces: dict[str, str] = field(default_factory=dict)  # a new trajectory's stored prediction
+    patches: dict[str, bytes] = field(default_factory=dict)  # for trajectories that had none
+
+
+def pair_up(arriving: Sequence[Known], stored: Sequence[Known]) -> Pairs:
+    pairs, old = Pairs(), {row.rollout_id: row for row in stored}
+    pairs.repeats.update({row.replaces: row.rollout_id for row in stored if row.replaces})
+    taken = {*pairs.repeats, *pairs.repeats.values()}
+    by_task: dict[tuple[str, str | None], list[Known]] = {}
+    for row in ({row.rollout_id: row for row in arriving} | old).values():
+        if row.external_id and row.rollout_id not in taken:
+            by_task.setdefault(row.task, []).append(row)
+    for rows in by_task.values():
+        predictions = [row for row in rows if row.origin == _PREDICTIONS]
+        others = [row for row in rows if row.origin != _PREDICTIONS]
+        is_only_pair = len(predictions) == len(others) == 1
+        for prediction in predictions:
+            is_stored = prediction.rollout_id in old
+            fitting = (
+                other
+                for other in others
+                if not (is_stored and other.rollout_id in old)
+                and (is_only_pair if other.patch is None else _alike(other, prediction))
+            )
+            if (twin := next(fitting, None)) is None:
+                continue
+            others.remove(twin)
+            pairs.repeats[prediction.rollout_id] = twin.rollout_id
+            if is_stored:
+                pairs.replaces[twin.rollout_id] = prediction.rollout_id
+            if twin.patch is None and prediction.patch is not None:
+                pairs.patches[twin.rollout_id] = prediction.patch
+    return pairs
+
+
+def _alike(one: Known, other: Known) -> bool:
+    return (one.patch or b"").strip() == (other.patch or b"").strip()
