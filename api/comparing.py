@@ -50,13 +50,8 @@ def compare(context: Context, a: str, b: str, effort: str | None, reported: bool
     tasks = {task for task, _ in sides[0]} & {task for task, _ in sides[1]}
     if not tasks:
         sizes = [len({task for task, _ in side}) for side in sides]
-        remedy = (
-            "Import their reports."
-            if reported
-            else (
-                "Sample both with the same settings, or give --reported to use other tools' verdicts."
-            )
-        )
+        remedy = "Sample both with the same settings, or give --reported for other tools' verdicts."
+        remedy = "Import their reports." if reported else remedy
         raise Refused(
             f"No task has verdicts{f' at {effort} effort' * bool(effort)} for both {a} "
             f"({sizes[0]} tasks) and {b} ({sizes[1]}). {remedy}"

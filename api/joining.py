@@ -93,8 +93,9 @@ class Joiner:
             if is_lacking:
                 return replace(parked, waiting=reason)
         shared = {field.name: getattr(parked, field.name) for field in fields(Attempt)}
+        shared["patch_lines"] = patch_size(patch or b"")[1]
         return Rollout(
-            **shared | {"patch_lines": patch_size(patch or b"")[1]},
+            **shared,
             task_id=parked.task_id or "",
             shown_version=parked.shown_version,
             patch=patch or b"",

@@ -1,7 +1,7 @@
 """One episode's exchange with a model: its messages, its calls and its budget."""
 
 from collections.abc import Iterable
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from ..warehouse.records import Effort
 from .client import Client, Overflow, Reply
@@ -49,4 +49,4 @@ class Conversation:
 
 def _total(values: Iterable[N | None]) -> N | None:
     every = list(values)
-    return None if None in every else sum(filter(None, every))
+    return None if None in every else cast(N, sum(filter(None, every)))

@@ -28,8 +28,8 @@ SETTINGS = "settings.json"
 _LOGS = "/logs/verifier"
 _WEAK = "The tests ran beside the solution, so this verdict is weaker than others."
 _PYTEST = (
-    f'{SET_PATH}"$(command -v python || command -v python3)" -m pytest --junitxml={_LOGS}/junit.xml '
-    "-p no:cacheprovider --maxfail=0 --continue-on-collection-errors"
+    f'{SET_PATH}"$(command -v python || command -v python3)" -m pytest '
+    f"--junitxml={_LOGS}/junit.xml -p no:cacheprovider --maxfail=0 --continue-on-collection-errors"
 )
 
 

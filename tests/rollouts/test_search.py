@@ -4,7 +4,8 @@ from helpers import NUMBERS, copy_of, rows, value
 from taskmill.environments.git import apply_patch
 from taskmill.environments.trees import edited
 from taskmill.environments.workers import Worker
-from taskmill.rollouts.episodes import Prices
+from taskmill.rollouts.episodes import Episode, Prices
+from taskmill.rollouts.recording import record
 from taskmill.rollouts.search import Search
 
 PROMPT = "```python\nfrom tally import total\nassert total([2, 3], start=4) == 9\n```"
@@ -25,9 +26,9 @@ def test_the_search_repairs_from_the_tree_and_the_prompt_alone(worker, bench):
 def test_effort_is_the_number_of_edits_and_the_seed_decides_their_order(worker):
     search = Search(worker, PROMPT)
     episodes = [search.attempt(1, str(seed)) for seed in range(20)]
-    assert {sum(turn.tool == "edit" for turn in e.turns) for e in episodes} == {1}
+    assert {sum(step.tool == "edit" for step in e.actions) for e in episodes} == {1}
     assert {(bool(e.patch), e.truncated) for e in episodes} == {(True, False), (False, True)}
-    assert search.attempt(1, "3").turns == episodes[3].turns
+    assert search.attempt(1, "3").actions == episodes[3].actions
 
 
 def test_an_edit_that_breaks_a_visible_test_is_not_submitted(bench):
@@ -35,11 +36,14 @@ def test_an_edit_that_breaks_a_visible_test_is_not_submitted(bench):
     with Worker.warm(bench, bench.tree) as worker:
         episode = Search(worker, prompt).attempt(50, "seed")
     assert episode.patch == b""
-    assert any("test_total" in turn.observation for turn in episode.turns)
+    assert any("test_total" in step.observation for step in episode.actions)
 
 
 def test_cost_is_tokens_and_time_at_their_prices():
-    assert Prices(3, 15, 36).cost(1_000_000, 200_000, 50) == pytest.approx(3 + 3 + 0.5)
+    cost = Prices(3, 15, 1).cost(1_000_000, 200_000, cached_tokens=500_000)
+    assert cost == pytest.approx(1.5 + 0.5 + 3)
+    _, fields = record("id", Episode(cost_usd=cost, seconds=50), usd_per_hour=36)
+    assert fields["cost_usd"] == pytest.approx(5.5)
 
 
 def test_rollouts_are_graded_and_labelled_as_no_models(sampled):
@@ -50,7 +54,7 @@ def test_rollouts_are_graded_and_labelled_as_no_models(sampled):
 
 
 def test_sampling_again_adds_only_what_is_missing(sampled, tmp_path):
-    assert copy_of(sampled, tmp_path / "same").rollout("search") == 0
+    assert copy_of(sampled, tmp_path / "same").rollout("search").new == 0
     larger = copy_of(sampled, tmp_path / "larger", rollouts={"prompts": 10, "group_size": 4})
-    assert larger.rollout("search") == 30
+    assert larger.rollout("search").new == 30
     assert value(larger, "select count(distinct group_id) from rollouts") == 30
