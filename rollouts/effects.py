@@ -8,7 +8,7 @@ from itertools import takewhile
 
 from ..warehouse.records import Action
 from .python_scripts import python_commands
-from .shell import SHELLS, after_options, interpreted, operands, parse, unwrap
+from .shell import SHELLS, after_options, has_option, interpreted, operands, parse, unwrap
 from .shell_syntax import UNKNOWN, Command, locate, split
 
 
@@ -25,7 +25,8 @@ VIEWERS = word_set(
 _COPIERS = word_set("cp mv rsync install ln")
 _FILTERS = word_set("sed awk gawk perl jq")  # the first operand is code
 _SEARCH_VALUES = (
-    "-e --regexp -f -A -B -C -m -g --glob -t --type --include --exclude --exclude-dir --max-count"
+    "-e --regexp -f -A -B -C -m -g --glob -t --type --include --exclude --exclude-dir --max-count "
+    "--context --after-context --before-context --max-depth --type-not --iglob"
 )
 _ROOT = re.compile(r"(/tmp/sandbox/repo|/testbed|/app|/repo|/workspace)(/|$)")
 _URL = re.compile(r"https?://[^\s\"'\\<>)]+")
@@ -62,13 +63,6 @@ def trace(actions: Sequence[Action], *, lasting_shell: bool = False) -> list[lis
         else:
             found.append(files.tool(action, folder))
     return found
-
-
-def run_as_script(path: str, text: str) -> list[Effect]:
-    """What the file would do if it were run."""
-    files = _Files()
-    files.texts[in_repository(path)] = text
-    return list(files.effect(Command([path if "/" in path else f"./{path}"])).inner)
 
 
 def in_repository(path: str) -> str:
@@ -193,7 +187,7 @@ def _read(command: Command) -> list[str]:
     name, words = command.name, command.arguments
     if name in SEARCHERS or name in _FILTERS:
         given = operands(words, _SEARCH_VALUES if name in SEARCHERS else "-e -f -v -F")
-        found = given if {"-e", "--regexp", "-f"} & set(words) else given[1:]
+        found = given if has_option(words, "-e --regexp -f --files") else given[1:]
         recursive = name in SEARCHERS and not command.source
         return _handed(command, found) or ["."] * recursive
     if name == "find":

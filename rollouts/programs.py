@@ -25,7 +25,7 @@ _PROGRAMS: dict[Label, frozenset[str]] = {
         "cython cythonize build venv virtualenv ensurepip webpack sphinx-build"
     ),
     "edit": word_set("patch apply_patch mkdir"),
-    "explore": word_set("pydoc json.tool site"),
+    "explore": word_set("pydoc json.tool site http.server"),
 }
 # What these do depends on their verb. With none of the verbs below, they build.
 _TOOLS = word_set(
@@ -57,7 +57,7 @@ def known_label(command: Command) -> Label | None:
         return "edit" if rewrites and not _CHECK.intersection(words) else "test"
     if name in _TOOLS:
         return _tool_label(name, words)
-    return next((label for label, known in _PROGRAMS.items() if name in known), None)
+    return _look_up(name, _PROGRAMS)
 
 
 def _tool_label(name: str, words: list[str]) -> Label:
@@ -85,4 +85,8 @@ def _git_label(command: Command) -> Label:
     looks = verb == "stash" and given[:1] in (["list"], ["show"])
     if lists or looks or (verb == "config" and len(given) < 2) or options & _CHECK:
         return "explore"
-    return next((label for label, known in _GIT.items() if verb in known), "explore")
+    return _look_up(verb, _GIT) or "explore"
+
+
+def _look_up(word: str, table: dict[Label, frozenset[str]]) -> Label | None:
+    return next((label for label, known in table.items() if word in known), None)

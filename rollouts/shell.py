@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
-from itertools import islice, takewhile
+from itertools import islice, pairwise, takewhile
 
 from .shell_syntax import ASSIGNMENT, UNKNOWN, Command, Expanded, locate, split
 
@@ -61,7 +61,7 @@ def refusal(command: str, allowed: Collection[str]) -> str | None:
             return "This command could not be parsed, so it is not known which programs it runs."
         if isinstance(part.program, Expanded) or part.program == "eval":
             return f"It is not known what `{part.program[:80]}` would run, so name the program."
-        if "PATH" in part.assigns:
+        if "PATH" in _variables_set(part):
             return "`PATH` may not be changed, because it decides which program a name stands for."
         if not (part.module or part.program in HARMLESS or part.program in allowed):
             choices = ", ".join(sorted(allowed)) or "none"
@@ -76,11 +76,22 @@ def operands(words: Sequence[str], valued: str = "") -> list[str]:
     for word in rest:
         if word == "--":
             found += rest
-        elif word in takes_value:
-            next(rest, None)
         elif not word.startswith("-"):
             found.append(word)
+        elif _awaits_value(word, takes_value):
+            next(rest, None)
     return found
+
+
+def has_option(words: Sequence[str], options: str) -> bool:
+    """Whether one is given: alone, with `=` and a value, or in a cluster such as `-rn`."""
+    given = (name for word in words for name in (word.partition("=")[0], *_cluster(word)))
+    return not set(options.split()).isdisjoint(given)
+
+
+def option_values(words: Sequence[str], option: str) -> list[str]:
+    joined = [word.partition("=")[2] for word in words if word.startswith(f"{option}=")]
+    return [*joined, *(value for word, value in pairwise(words) if word == option)]
 
 
 def after_options(words: Sequence[str], valued: str = "") -> list[str]:
@@ -106,13 +117,34 @@ def interpreted(command: Command) -> tuple[str, list[str]]:
     return ("file", rest) if rest and rest[0] != "-" else ("stdin", rest[1:])
 
 
+def _variables_set(command: Command) -> list[str]:
+    if command.program in ("read", "unset"):
+        return [*command.assigns, *command.arguments]
+    printed = option_values(command.arguments, "-v") if command.program == "printf" else []
+    return [*command.assigns, *printed]
+
+
+def _cluster(word: str) -> list[str]:
+    is_cluster = word.startswith("-") and word[1:].isalpha()
+    return [f"-{letter}" for letter in word[1:]] if is_cluster else []
+
+
+def _awaits_value(word: str, valued: Collection[str]) -> bool:
+    """In a cluster, the first option that takes a value takes the letters after it."""
+    *before, last = _cluster(word) or [word]
+    return word in valued or (last in valued and not any(option in valued for option in before))
+
+
 def _unreadable() -> Command:
     return Command([Expanded(UNKNOWN)], unreadable=True)
 
 
 def _unwrap(commands: Sequence[Command], depth: int) -> Iterator[Command]:
+    if commands and depth > _MAX_DEPTH:
+        yield _unreadable()
+        return
     for command in commands:
-        inner = _wrapped(command) if depth < _MAX_DEPTH else [_unreadable()]
+        inner = _wrapped(command)
         yield replace(command, wraps=command.name != "find") if inner else command
         yield from _unwrap(inner, depth + 1)
 

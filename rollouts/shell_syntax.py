@@ -23,6 +23,7 @@ _SINGLE = re.compile(r"'([^']*)'")
 _ANSI = re.compile(r"\$'((?:[^'\\]|\\.)*+)'", re.S)
 _BACKTICKS = re.compile(r"`((?:[^`\\]|\\.)*+)`", re.S)
 _NO_PARAMETERS = re.compile(r"\([ \t]*\)")
+_ONE_PATTERN = re.compile(r" +in +([\w./*~-]{1,200}) *[;\n]")
 _CLOSERS = {"if": "fi", "while": "done", "until": "done", "{": "}"}
 
 
@@ -79,7 +80,9 @@ class Command:
 def locate(folder: str, path: str) -> str:
     """A path from where the line began, or an absolute one."""
     path = re.sub(r"^\$(PWD\b|\{PWD\}|\(pwd\))", ".", path)
-    found = posixpath.normpath(path if path.startswith(("~", "$")) else posixpath.join(folder, path))
+    found = posixpath.normpath(
+        path if path.startswith(("~", "$")) else posixpath.join(folder, path)
+    )
     return found if len(found) <= _MAX_VALUE else UNKNOWN
 
 
@@ -195,12 +198,7 @@ class _Scanner:
                 raise _Unreadable
         elif word in ("for", "select"):
             unclosed.append("done")
-            self.take(_BLANK)
-            if self.skip("(("):
-                self.enclosed(")", opened=2)
-            else:
-                self.values.pop(self.word(), None)
-            self.words_until(";", "\n", "do")
+            self.loop_header()
         elif word == "case":
             unclosed.append("esac")
             self.words_until("in")
@@ -211,6 +209,18 @@ class _Scanner:
         else:
             return word in ("then", "elif", "else", "do", "!")
         return True
+
+    def loop_header(self) -> None:
+        self.take(_BLANK)
+        if self.skip("(("):
+            self.enclosed(")", opened=2)
+        else:
+            name = self.word()
+            self.found.append(Command(assigns=[name], folder=self.folder))
+            self.values.pop(name, None)
+            if only := _ONE_PATTERN.match(self.text, self.at):
+                self.values[name] = only[1]
+        self.words_until(";", "\n", "do")
 
     def case_pattern(self, unclosed: list[str]) -> None:
         if unclosed[-1:] != ["esac"]:
@@ -240,10 +250,11 @@ class _Scanner:
             self.documents.append((command, target, quoted, operator == "<<-"))
         elif operator == "<":
             command.reads.append(target)
-        elif not (operator.endswith("&") and re.fullmatch(r"\d*-?", target)):
-            if not target.startswith("/dev/"):
-                command.writes.append(target)
-                command.appends |= operator.endswith(">>")
+        elif operator.endswith("&") and re.fullmatch(r"\d*-?", target):
+            return
+        elif not target.startswith("/dev/"):
+            command.writes.append(target)
+            command.appends |= operator.endswith(">>")
 
     def here_documents(self) -> None:
         documents, self.documents = self.documents, []
