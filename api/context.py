@@ -19,7 +19,7 @@ from ..verifiers.in_image import ImageProblem
 from ..verifiers.problems import Problem
 from ..warehouse.errors import BadInput, Refused
 from ..warehouse.layout import Layout
-from ..warehouse.query import connect, fetch
+from ..warehouse.query import connect, fetch, named_query
 from ..warehouse.records import (
     BaselineTest,
     Case,
@@ -97,7 +97,7 @@ class Context:
         self.store.append([*needs, *verifiers, *tasks, *others])
 
     def fetch(self, query: str, **given: Any) -> list[dict[str, Any]]:
-        with connect(self.layout) as connection:
+        with connect(self.layout, only_for=named_query(query)) as connection:
             return fetch(connection, query, **given)
 
     def bench(self, environment_id: str) -> Workbench:

@@ -1,6 +1,8 @@
 """DuckDB, in memory, over the store's files. It holds no lock, so it never blocks a writer."""
 
+import functools
 import glob
+import re
 from pathlib import Path
 from typing import Any
 
@@ -10,22 +12,23 @@ from .errors import BadInput, Fault
 from .layout import Layout
 
 _HERE = Path(__file__).parent
+_NAME = re.compile(r"(?:stored\.)?\w+")
+_CATALOGUE = re.compile(r"(?i)\b(show|information_schema|duckdb_\w+|pg_\w+|sqlite_\w+)\b")
 
 
-def connect(layout: Layout) -> duckdb.DuckDBPyConnection:
-    """A connection with the public views, and the raw tables in the schema `stored`."""
+def connect(layout: Layout, only_for: str | None = None) -> duckdb.DuckDBPyConnection:
+    """A connection with the public views, and the raw tables in the schema `stored`.
+
+    Making a view reads its files' footers, so for one query only those that it names are made.
+    """
     layout.check()
+    views = _table_views(layout) | _public_views()
+    needed = views.keys() if only_for is None else _named_by(only_for, views)
     connection = duckdb.connect(config={"autoinstall_known_extensions": False})
     connection.execute("set enable_progress_bar = false; create schema stored")
     try:
-        for table in sorted(layout.tables.glob("[a-z]*")):
-            pattern = sql_string(f"{glob.escape(str(table))}/*.parquet")
-            connection.execute(
-                f'create view stored."{table.name}" as '
-                f"from read_parquet({pattern}, union_by_name = true, hive_partitioning = false)"
-            )
-        for view in sorted((_HERE / "views").glob("*.sql")):
-            connection.execute(view.read_text())
+        for statement in (text for name, text in views.items() if name in needed):
+            connection.execute(statement)
     except duckdb.Error as error:
         raise Fault(
             f"The tables in {layout.tables} cannot be opened: {error}\n"
@@ -33,6 +36,35 @@ def connect(layout: Layout) -> duckdb.DuckDBPyConnection:
             "If a table is missing, any command that writes makes it again."
         ) from error
     return connection
+
+
+def _table_views(layout: Layout) -> dict[str, str]:
+    views = {}
+    for table in sorted(layout.tables.glob("[a-z]*")):
+        pattern = sql_string(f"{glob.escape(str(table))}/*.parquet")
+        views[f"stored.{table.name}"] = (
+            f'create view stored."{table.name}" as '
+            f"from read_parquet({pattern}, union_by_name = true, hive_partitioning = false)"
+        )
+    return views
+
+
+@functools.cache
+def _public_views() -> dict[str, str]:
+    """Each after those that it uses."""
+    text = "".join(path.read_text() for path in sorted((_HERE / "views").glob("*.sql")))
+    statements = re.finditer(r"(?ms)^create view (\S+) .*?;$", re.sub(r"(?m)^ *--.*", "", text))
+    return {found[1]: found[0] for found in statements}
+
+
+def _named_by(query: str, views: dict[str, str]) -> set[str]:
+    """Also through other views. All of them, if it asks about the catalogue or names none."""
+    found, pending = set[str](), [re.sub(r'"|\s*(\.)\s*', r"\1", query)]
+    for text in pending:
+        new = set(_NAME.findall(text.lower())) & views.keys() - found
+        found |= new
+        pending += [views[name] for name in new]
+    return set(views) if _CATALOGUE.search(query) or not found else found
 
 
 def select(connection: duckdb.DuckDBPyConnection, query: str) -> duckdb.DuckDBPyRelation:

@@ -7,7 +7,7 @@ from taskmill.warehouse.errors import BadInput, Fault
 from taskmill.warehouse.ids import digest
 from taskmill.warehouse.layout import MARKER, Layout, publishing
 from taskmill.warehouse.query import connect, select
-from taskmill.warehouse.records import Constraint, Overlay, Step
+from taskmill.warehouse.records import Constraint, Overlay, Transcript
 from taskmill.warehouse.store import Store
 
 
@@ -41,8 +41,8 @@ def test_filters_take_one_value_or_several(store):
 
 
 def test_text_that_is_not_unicode_is_stored_escaped(store):
-    store.append([Step(rollout_id="r", step=1, tool="", action="", observation="a\udc80")])
-    assert store.read(Step)[0].observation == "a\\udc80"
+    store.append([Transcript(episode_id="e", messages="a\udc80", tools=None)])
+    assert store.read(Transcript)[0].messages == "a\\udc80"
 
 
 def test_an_open_connection_sees_new_rows_and_blocks_nothing(store):
@@ -74,6 +74,21 @@ def test_a_folder_with_other_files_is_not_taken_over(tmp_path):
     (tmp_path / "thesis.tex").touch()
     with pytest.raises(BadInput, match="holds other files"):
         Store(Layout(tmp_path)).append([])
+
+
+def test_a_connection_for_one_query_has_the_views_that_it_needs_and_no_others(store):
+    def views(only_for):
+        with connect(store.layout, only_for) as connection:
+            connection.sql(only_for or "select 1").fetchall()
+            listing = "select schema_name || '.' || view_name from duckdb_views where not internal"
+            return {name for (name,) in connection.sql(listing).fetchall()}
+
+    store.append([overlay("a")])
+    quoted = views('from Verdicts, "stored" . "reports"')
+    assert quoted == {"main.verdicts", "stored.verdicts", "stored.reports"}
+    every = views(None)
+    assert "main.steps" in every - views("from advantages")
+    assert views("from information_schema.columns where table_name <> 'tasks'") == every
 
 
 def test_a_truncated_part_is_named(store):
