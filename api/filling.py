@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from ..environments.baseline import Baseline
-from ..environments.candidates import SHAPES
+from ..environments.candidates import MODEL_FAULT, SHAPES
 from ..environments.history import Bases, promising_commits
 from ..environments.repositories import Commit
 from ..verifiers.commits import HistoryBatch, commit_task_id
@@ -23,6 +23,7 @@ from ..verifiers.growth import (
 )
 from ..verifiers.rejections import Rejected
 from ..warehouse.records import Exclusion, FunctionCoverage, Rejection, Site, Task
+from .authoring import Author
 from .context import Context, log
 from .splitting import assign_splits
 
@@ -48,9 +49,12 @@ class Supply:
 
 
 class Filler:
-    def __init__(self, context: Context, kinds: Sequence[str], cap: int) -> None:
+    def __init__(
+        self, context: Context, kinds: Sequence[str], cap: int, author: Author | None = None
+    ) -> None:
         """`cap` is the most tasks that one repository may have."""
         self.context, self.cap, self.rejected = context, cap, Counter[str]()
+        self._author = author
         self.sizes = Counter(row["repo_id"] for row in context.fetch("pool"))
         self._tried: set[str] = set()
         self.supplies: dict[str, Supply] = {}
@@ -63,18 +67,21 @@ class Filler:
             for shape, weight in mix.items()
             if weight and SHAPES[shape] in kinds
         }
-        self._keys = {key for keys in context.store.values(Task, "keys") for key in keys}
+        # A model's faults are not made in these rounds.
+        weight = self.weights.pop(MODEL_FAULT, 0)
+        self.model_share = weight and weight / (weight + sum(self.weights.values()))
+        self.keys = {key for keys in context.store.values(Task, "keys") for key in keys}
 
     def fill(self, target: int, stage: Stage) -> None:
-        if self.sizes.total() >= target:
+        if not self.goes_on(target):
             return
-        self._find_supplies()
+        self.find_supplies()
         if stage != "thrifty":
             for supply in self.supplies.values():
                 supply.spent &= {HISTORY}
         if self.weights.keys() <= CEILINGS.keys():
             stage = "anything"
-        while self.sizes.total() < target and (jobs := self._round(target, stage)):
+        while self.goes_on(target) and (jobs := self._round(target, stage)):
             log.info("Growing the pool: %d of %d tasks", self.sizes.total(), target)
             harvests = self.context.run_in_order([batch for _, _, batch in jobs])
             productive = set()
@@ -84,12 +91,15 @@ class Filler:
                 )
                 if has_more or len(harvest.admitted) == batch.quota:
                     productive.add((supply.source, part))
-                self._store(harvest)
+                self.store(harvest)
                 log.info("Growing the pool: %d of %d tasks", self.sizes.total(), target)
             for supply, part, _ in jobs:
                 supply.spent.update([part] * ((supply.source, part) not in productive))
 
-    def _find_supplies(self) -> None:
+    def goes_on(self, target: int) -> bool:
+        return self.sizes.total() < target and not (self._author and self._author.stopped)
+
+    def find_supplies(self) -> None:
         """Of several sources for one repository, the last one added gives code, or commits."""
         context = self.context
         barred = set(context.store.values(Exclusion, "name"))
@@ -135,7 +145,7 @@ class Filler:
     def _jobs(
         self, supply: Supply, quota: int, stage: Stage
     ) -> Iterator[tuple[Supply, str, GrowthBatch | HistoryBatch]]:
-        context, keys = self.context, frozenset(self._keys)
+        context, keys = self.context, frozenset(self.keys)
         # Earlier revisions of a repository count, so that a new commit does not repeat their tasks.
         tasks = context.store.read(Task, repo_id=supply.repo_id)
         made = [task for task in tasks if task.shape in SHAPES and task.shape != HISTORY]
@@ -202,22 +212,25 @@ class Filler:
             if earlier.get(name) == why
         ]
 
-    def _store(self, harvest: Harvest) -> None:
+    def store(self, harvest: Harvest) -> Harvest:
         """Batches that ran side by side may have made the same task from copies of one function."""
         kept, rejections = [], list(harvest.rejections)
         for found in harvest.admitted:
             task = found.task
-            if self._keys.isdisjoint(task.keys):
-                self._keys.update(task.keys)
+            if self.keys.isdisjoint(task.keys):
+                self.keys.update(task.keys)
                 kept.append(found)
             else:
-                draft = Draft(task.task_id, task.source, task.shape, task.operator, task.sites)
+                name = task.writing_id or task.task_id
+                draft = Draft(name, task.source, task.shape, task.operator, task.sites)
                 environment = self.context.bench(
                     self.supplies[task.repo_id].environment_id
                 ).environment
                 rejections.append(draft.rejection(environment, Rejected("duplicate")))
+        kept = self._author.reword(kept) if self._author else kept
         assign_splits(self.context, [found.task for found in kept])
         self.context.store_tasks(kept, rejections)
         self.sizes.update(found.task.repo_id for found in kept)
         self._tried.update(rejection.candidate_id for rejection in rejections)
         self.rejected.update(rejection.reason for rejection in rejections)
+        return Harvest(kept, rejections)

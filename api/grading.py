@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from itertools import chain
 
@@ -75,6 +76,7 @@ def grade_one(
     is_ours = patch == problem.task.reference_patch and not problem.task.external_id
     if isinstance(problem, Problem) and patch.strip() and not is_ours:
         context.require_isolation("This patch")
+    _isolate_faults(context, [problem])
     results = check_overlay(overlay, problem.start, patch) if overlay else []
     result = grade(problem, patch, script if answer is None else answer)
     return Graded(problem.task.task_id, problem.verifier.verifier_version, result, results)
@@ -97,6 +99,7 @@ def grade_rollouts(context: Context, checkpoint: str | None) -> dict[str, int]:
             inspect_steps(context, by_models)
         attempts = {row["rollout_id"]: row["attempt"] for row in rows}
         problems = context.runnable({row["task_id"] for row in rows})
+        _isolate_faults(context, problems.values())
         overlays = {o.overlay_id: o for o in store.read(Overlay, task_id=problems.keys())}
         submissions = [
             Submission(
@@ -110,6 +113,12 @@ def grade_rollouts(context: Context, checkpoint: str | None) -> dict[str, int]:
             outcomes.update(row.outcome for row in graded if isinstance(row, Verdict))
             log.info("Grading rollouts: %d of %d", outcomes.total(), len(submissions))
     return dict(outcomes)
+
+
+def _isolate_faults(context: Context, problems: Iterable[Problem | ImageProblem]) -> None:
+    """Whoever made the patch, and even if it is empty, it may leave a model's code in the tree."""
+    if task := next((problem.task for problem in problems if problem.task.fault_by), None):
+        context.require_isolation(f"The code that {task.fault_by} wrote for task {task.task_id}")
 
 
 def _batches(submissions: list[Submission]) -> list[list[Submission]]:

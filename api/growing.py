@@ -3,15 +3,18 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ..environments.candidates import KINDS, SHAPES
+from ..environments.candidates import KINDS, MODEL_FAULT, SHAPES
 from ..environments.catalogue import CATALOGUE
 from ..environments.sources import parse_source
 from ..warehouse.errors import BadInput, unknown_choice
 from ..warehouse.records import Exclusion, Target
 from .adding import add_sources
+from .authoring import Author, Authorship
+from .commissioning import Commissioner
 from .context import Context
 from .filling import HISTORY, Filler
 from .settings import MAX_FACTOR
@@ -30,6 +33,7 @@ class Growth:
     new_sources: list[str]  # from the catalogue
     advice: list[str]  # what would help, if the target was not reached
     shapes: list[dict[str, Any]]  # the `reference_sizes` view
+    written: Authorship | None  # by the model, if one is named
 
     @property
     def reached(self) -> bool:
@@ -52,26 +56,40 @@ def grow(
             raise BadInput(unknown_choice("task kind", kind, KINDS))
     if not (catalogue and to):
         context.layout.check()
-    with context.store.writing():
-        if to is not None:
-            return _grow_to(context, to, kinds, catalogue)
-        factor = context.settings.pool.factor if factor is None else factor
-        size, request = len(context.fetch("pool")), f"factor {factor:g}"
-        if size == 0:
-            raise BadInput("The pool is empty, so it cannot be multiplied. Seed it with --to 100.")
-        last = context.store.read(Target)[-1:]
-        # The same request again, while unmet, is a resumption and not a second multiplication.
-        resumed = [target for target in last if target.request == request and size < target.size]
-        target = resumed[0] if resumed else _store_target(context, request, size, factor)
-        return _grow_to(context, target.size, kinds, catalogue, target.base)
+    with context.store.writing(), _author(context) as author:
+        size, base = (to, 0) if to is not None else _multiplied(context, factor)
+        growth = _grow_to(context, author, size, kinds, catalogue, base)
+    if author and isinstance(author.stopped, BadInput):
+        raise BadInput(
+            f"{author.stopped} Tasks stored before that: {growth.after - growth.before}."
+        )
+    return growth
+
+
+def _multiplied(context: Context, factor: float | None) -> tuple[int, int]:
+    """The size to reach, and the one that is multiplied."""
+    factor = context.settings.pool.factor if factor is None else factor
+    size, request = len(context.fetch("pool")), f"factor {factor:g}"
+    if size == 0:
+        raise BadInput("The pool is empty, so it cannot be multiplied. Seed it with --to 100.")
+    last = context.store.read(Target)[-1:]
+    # The same request again, while unmet, is a resumption and not a second multiplication.
+    resumed = [target for target in last if target.request == request and size < target.size]
+    target = resumed[0] if resumed else _store_target(context, request, size, factor)
+    return target.size, target.base
+
+
+def _author(context: Context) -> AbstractContextManager[Author | None]:
+    name = context.settings.pool.model
+    return nullcontext() if name is None else closing(Author(context, name))
 
 
 def seed_and_multiply(context: Context) -> tuple[int, Growth]:
     """A refresh's growth, and the size that was multiplied. It happens once for given settings."""
     pool = context.settings.pool
     request = f"seed {pool.seed_tasks}, factor {pool.factor:g}"
-    with context.store.writing():
-        seeding = _grow_to(context, pool.seed_tasks, (), False)
+    with context.store.writing(), _author(context) as author:
+        seeding = _grow_to(context, author, pool.seed_tasks, (), False)
         if not seeding.reached:
             goal = math.ceil(pool.seed_tasks * pool.factor)
             return seeding.after, replace(seeding, target=goal)
@@ -80,7 +98,7 @@ def seed_and_multiply(context: Context) -> tuple[int, Growth]:
         earlier = [t.base for t in context.store.read(Target) if t.request.startswith("seed")]
         base = max(earlier[0], pool.seed_tasks) if earlier else seeding.after
         target = stored[0] if stored else _store_target(context, request, base, pool.factor)
-        growth = _grow_to(context, target.size, (), False)
+        growth = _grow_to(context, author, target.size, (), False)
     rejected = dict((Counter(seeding.rejected) + Counter(growth.rejected)).most_common())
     return target.base, replace(growth, before=seeding.before, rejected=rejected)
 
@@ -94,20 +112,31 @@ def _store_target(context: Context, request: str, base: int, factor: float) -> T
 
 
 def _grow_to(
-    context: Context, target: int, kinds: Sequence[str], catalogue: bool, base: int = 0
+    context: Context,
+    author: Author | None,
+    target: int,
+    kinds: Sequence[str],
+    catalogue: bool,
+    base: int = 0,
 ) -> Growth:
     """`base` is the size that is being multiplied, if one is."""
     store_exclusions(context)
     cap = context.settings.pool.tasks_per_source
     if catalogue:
         cap = min(cap, max(2 * _TASKS_FROM_A_SOURCE, target // 10))
-    filler = Filler(context, kinds or context.settings.pool.kinds, cap)
+    filler = Filler(context, kinds or context.settings.pool.kinds, cap, author)
     if catalogue and _needs_commits(filler):
         raise BadInput(
             "The catalogue's libraries come without commits, so they give no `history` tasks. "
             "Allow more kinds, or leave out --catalogue and add sources by their git URLs."
         )
     before, added = filler.sizes.total(), []
+    commissioner = None
+    if author and before < target:
+        author.connect()
+        if filler.model_share:
+            context.require_isolation("A model's faults")
+            commissioner = Commissioner(filler, author)
     shelf = _unused_catalogue(context) if catalogue and before < target else []
 
     def add(count: int) -> None:
@@ -129,14 +158,20 @@ def _grow_to(
         first = {row["repo_id"] for row in context.fetch("first_tasks", count=base)}
         wanted = max(target / _TASKS_FROM_A_SOURCE, len(first) * target / max(base, 1))
         add(math.ceil(round(wanted, 6)) - len(present))
+    if commissioner:
+        commissioner.fill(target, filler.model_share)
     filler.fill(target, "thrifty")
-    while shelf and filler.sizes.total() < target:
+    while shelf and filler.goes_on(target):
         add(math.ceil((target - filler.sizes.total()) / _TASKS_FROM_A_SOURCE))
         filler.fill(target, "thrifty")
     filler.fill(target, "thorough")
+    if commissioner:
+        commissioner.fill(target)
     filler.fill(target, "anything")
     after = filler.sizes.total()
-    advice = _advice(context, filler, kinds, catalogue) if after < target else []
+    advice = _advice(context, filler, kinds, catalogue) if filler.goes_on(target) else []
+    if after < target and not advice:
+        advice = ["Run it again once the model can be asked, or without the model."]
     return Growth(
         before,
         after,
@@ -146,6 +181,7 @@ def _grow_to(
         added,
         advice,
         context.fetch("reference_sizes"),
+        author and author.result(),
     )
 
 
@@ -167,7 +203,8 @@ def _advice(context: Context, filler: Filler, kinds: Sequence[str], catalogue: b
     elif capped := sorted(n for n in filler.supplies if filler.sizes[n] >= filler.cap):
         advice.append(f"Leave out --catalogue, whose cap holds back {', '.join(capped)}.")
     allowed = [shape for shape, kind in SHAPES.items() if kind in (kinds or pool.kinds)]
-    if unweighted := [shape for shape in allowed if shape not in filler.weights]:
+    weighted = {*filler.weights, *[MODEL_FAULT] * bool(filler.model_share or not pool.model)}
+    if unweighted := [shape for shape in allowed if shape not in weighted]:
         advice.append(f"Give pool.mix a weight above 0 for {', '.join(unweighted)}.")
     sources = {row["repo_id"] for row in context.fetch("source_states")}
     if barred := sorted(sources - filler.supplies.keys()):
@@ -177,6 +214,8 @@ def _advice(context: Context, filler: Filler, kinds: Sequence[str], catalogue: b
     advice.append("Add sources with `taskmill add`.")
     if missing := [kind for kind in KINDS if kind not in (kinds or pool.kinds)]:
         advice.append(f"Allow more kinds: {', '.join(missing)}.")
+    if filler.model_share and not pool.model:
+        advice.append("Have a served checkpoint write more faults, with --model.")
     if "history" not in missing and any(s.history is None for s in filler.supplies.values()):
         advice.append("Add sources by their git URLs, since `history` tasks need commits.")
     if full := context.fetch("full_functions", cap=pool.tasks_per_function)[0]["functions"]:

@@ -14,7 +14,7 @@ from ..verifiers.problems import Problem
 from ..warehouse.errors import BadInput
 from ..warehouse.layout import require_vacant
 from ..warehouse.records import Overlay, Task
-from .context import Context
+from .context import Context, log
 
 
 @dataclass(frozen=True)
@@ -67,6 +67,10 @@ def task_with_overlay(
 def checkout(context: Context, task: str, folder: Path, overlay_id: str | None) -> Checkout:
     problem, overlay = task_with_overlay(context, task, overlay_id)
     require_vacant(folder)
+    if author := problem.task.fault_by:
+        log.warning(
+            "%s wrote this task's fault. What you run in the folder has no sandbox.", author
+        )
     folder = folder.resolve()
     installed = problem.bench.environment.installed if isinstance(problem, Problem) else ()
     write_repository(problem.start, folder, excluded=(*installed, "junit.xml"))

@@ -42,6 +42,7 @@ class SandboxSettings(Section):
 class Mix(Section):
     multi_site: Amount = 10
     one_site: Amount = 8
+    model_fault: Amount = 8
     feature: Amount = 3
     one_body: Amount = 2
     write_tests: Amount = Field(default=3, alias="write-tests")
@@ -62,6 +63,12 @@ class PoolSettings(Section):
     """The most tasks that one function may be part of."""
     tasks_per_source: Count = 1000
     """The most tasks that growth brings one repository to."""
+    model: str | None = None
+    """A live checkpoint that writes faults (the shape `model_fault`) and statements."""
+    model_statements: bool = True
+    """Whether it writes the title and opening of each new `repair` and `implement` statement."""
+    max_usd: Amount | None = None
+    """The most that one command may spend on that model."""
 
 
 class SplitSettings(Section):

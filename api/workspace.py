@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import duckdb
 
+from ..warehouse.errors import BadInput
 from ..warehouse.layout import Layout
 from ..warehouse.query import connect, query_error, select
 from . import (
@@ -69,9 +70,17 @@ class Workspace:
         to: int | None = None,
         kinds: Sequence[str] = (),
         catalogue: bool = False,
+        model: str | None = None,
+        max_usd: float | None = None,
     ) -> growing.Growth:
-        """Grow the pool by a factor (the setting, by default) or to a size."""
-        return growing.grow(self._context, factor, to, kinds, catalogue)
+        """Grow the pool by a factor (the setting, by default) or to a size.
+
+        `model` is a checkpoint that writes faults and statements. None stands for the setting.
+        """
+        chosen = overridden(self.settings, "pool", model=model, max_usd=max_usd)
+        if max_usd is not None and chosen.pool.model is None:
+            raise BadInput("A spending cap is for a model. Name a checkpoint with --model.")
+        return growing.grow(self._context.under(chosen), factor, to, kinds, catalogue)
 
     def import_tasks(self, *paths: Place, repositories: Sequence[str] = ()) -> importing.Importing:
         """Read other tools' tasks, and admit those that can be run here."""
@@ -228,7 +237,7 @@ class Workspace:
         return connect(self._context.layout)
 
     def sql(self, query: str) -> "polars.DataFrame":
-        with self.connect() as connection:
+        with connect(self._context.layout, only_for=query) as connection:
             try:
                 return select(connection, query).pl()
             except duckdb.Error as error:

@@ -106,15 +106,20 @@ def grow(
     catalogue: Annotated[
         bool, typer.Option("--catalogue", help="Add libraries from taskmill's catalogue.")
     ] = False,
+    model: Annotated[
+        str | None, typer.Option(metavar="CHECKPOINT", help="Have it write faults and statements.")
+    ] = None,
+    max_usd: Annotated[float | None, typer.Option(metavar="USD", help="A spending cap.")] = None,
     root: Root = DEFAULT,
     config: Config = None,
     as_json: AsJson = False,
 ) -> None:
     """Grow the pool from the workspace's sources."""
     result = open_workspace(root, config).grow(
-        factor=factor, to=to, kinds=kind or (), catalogue=catalogue
+        factor=factor, to=to, kinds=kind or (), catalogue=catalogue, model=model, max_usd=max_usd
     )
-    finish(result, as_json, summaries.growth, result.reached)
+    has_faults = bool(result.written and result.written.errors)
+    finish(result, as_json, summaries.growth, result.reached, has_faults)
 
 
 @app.command("import")

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ..api.adding import Added
+    from ..api.authoring import Authorship
     from ..api.diagnosing import Diagnosis
     from ..api.exporting import Export
     from ..api.grading import Graded
@@ -75,7 +76,29 @@ def growth(result: Growth) -> str:
     held_out = f", of which {result.held_out} are held out" * bool(result.held_out)
     lines.append(f"The pool went from {result.before} to {result.after} tasks{held_out}.")
     lines.append(_labelled("Rejected: ", f"{counts(result.rejected)}."))
+    lines += [_labelled("", line) for line in _authorship(result.written)]
     return "\n".join([*lines, *_shapes(result.shapes)]) + _shortfall(result)
+
+
+def _authorship(written: Authorship | None) -> list[str]:
+    if written is None:
+        return []
+    lines = []
+    for name, tally in (("Faults", written.faults), ("Statements", written.statements)):
+        lines.append(
+            f"{name} by {written.checkpoint}: {tally.asked} asked for, {tally.admitted} admitted. "
+            f"Rejected: {counts(tally.rejected)}."
+        )
+        if tally.given_up:
+            lines.append(
+                f"No more were asked for after {tally.misses} rejections in a row. The writings "
+                "view has the replies. A stronger model may do better."
+            )
+    spent = "unknown" if written.spent_usd is None else f"${written.spent_usd:.4g}"
+    reused = f" Replies that were stored already: {written.reused}." * bool(written.reused)
+    lines.append(f"Spent: {spent}.{reused}")
+    lines += [f"Failed requests ({count}): {why}" for why, count in written.errors.items()][:3]
+    return lines + [f"Growth stopped. {written.stopped}"] * bool(written.stopped)
 
 
 def _shapes(rows: list[dict[str, Any]]) -> list[str]:
@@ -221,6 +244,8 @@ def refresh(summary: Summary, option: str) -> str:
             f"(environments: {totals['environments']}, repositories: {totals['repositories']})"
             f"{_shortfall(grown)}"
         )
+        if grown.written:
+            rows["Model"] = "\n".join(_authorship(grown.written))
     if summary.new_overlays is not None:
         rows["Overlays"] = f"{totals['overlays']} ({summary.new_overlays} new)"
     if summary.new_rollouts is not None:

@@ -7,10 +7,12 @@ from ..warehouse.ids import digest
 from ..warehouse.records import Environment, FunctionCoverage, Site
 from .flaws import Flaw, edited_files
 
+MODEL_FAULT = "model_fault"
 # Each shape's kind.
 SHAPES = {
     "multi_site": "repair",
     "one_site": "repair",
+    MODEL_FAULT: "repair",
     "feature": "implement",
     "one_body": "implement",
     "write-tests": "write-tests",

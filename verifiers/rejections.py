@@ -20,6 +20,9 @@ REASONS = {
     "cannot_be_built": "The commit's dependencies cannot be installed, or its tests do not run",
     "reference_fails": "The reference does not pass the task's own tests",
     "answer_visible": "The statement or the tree holds the answer",
+    "unusable_reply": "A model's reply holds no valid, changed version of the function",
+    "fault_too_large": "A model changed too many lines",
+    "fault_stands_out": "A model's edit has a telling word, an import or an unknown name",
 }
 
 

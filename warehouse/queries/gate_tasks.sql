@@ -11,7 +11,7 @@ select
     task_id as id, t.repo_id, t.kind,
     -- A rule that does not hold for a kind gets NULL from it, which no expectation counts.
     case when t.external_id is null then length(t.statement) end as statement_characters,
-    case when t.shape in ('one_site', 'multi_site', 'one_body', 'feature')
+    case when t.shape in ('one_site', 'multi_site', 'model_fault', 'one_body', 'feature')
         then contains(t.statement, '```python') end as has_reproduction,
     length(coalesce(t.reference_patch, t.reference_text, '')) as reference_characters,
     case when t.reference_patch is not null then len(t.fail_to_pass) end as fail_to_pass,

@@ -35,6 +35,7 @@ from .tasks import (
     Task,
     TaskEvent,
     Verifier,
+    Writing,
 )
 from .verdicts import (
     Audit,
@@ -92,4 +93,5 @@ __all__ = [
     "Usage",
     "Verdict",
     "Verifier",
+    "Writing",
 ]

@@ -29,6 +29,8 @@ class Task(Record):
     shape: str  # the kind, or for `repair` and `implement` which sort of it
     status: Status = "admitted"  # until a TaskEvent says otherwise
     operator: str | None = None
+    fault_by: str | None = None  # the checkpoint whose code is in the start tree
+    writing_id: str | None = None  # and its reply
     sites: tuple[Site, ...] = ()  # the functions that the task is about, the chief one first
     start_patch: bytes = b""  # turns the environment's tree into the one that the agent sees
     reference_patch: bytes | None = None
@@ -97,7 +99,7 @@ class Rejection(Record):
     TABLE = "rejections"
     KEY = ("candidate_id",)
 
-    candidate_id: str  # the id that the task would have had
+    candidate_id: str  # the id that the task would have had, or that of a model's reply
     source: str
     environment_id: str | None
     kind: str
@@ -108,6 +110,26 @@ class Rejection(Record):
     commit: str | None = None
     reason: str
     detail: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Writing(Record):
+    """What growth asked of a model, and its reply. It is stored before use, to be paid for once."""
+
+    TABLE = "writings"
+    KEY = ("writing_id",)
+
+    writing_id: str
+    checkpoint: str
+    purpose: Literal["fault", "statement"]
+    repo_id: str
+    task_id: str | None  # of a statement
+    prompt: str
+    reply: str = ""
+    cut_short: str | None = None  # why the reply is not whole
+    prompt_tokens: int | None = None
+    output_tokens: int | None = None
+    cost_usd: float | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -163,6 +185,7 @@ class Verifier(Record):
     parent_version: int | None
     reason: str
     statement: str
+    statement_by: str | None = None  # the checkpoint that wrote its title and opening
     fail_to_pass: tuple[str, ...] = ()
     pass_to_pass: tuple[str, ...] = ()
     case_ids: tuple[str, ...] = ()

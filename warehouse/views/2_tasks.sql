@@ -22,7 +22,8 @@ with runnable as (
         t.sites[1].function as function, t.sites, t.reference_lines, t.reference_functions,
         t.reference_files, t.preconditions, e.commit,
         case when e.base_id is not null then e.environment_id end as revision_id,
-        t.image, e.licence, t.created_at
+        t.image, e.licence, coalesce(t.fault_by, v.statement_by) is not null as model_written,
+        t.fault_by, v.statement_by, t.created_at
     from stored.tasks t
     join stored.task_states s using (task_id)
     join stored.verifiers v using (task_id, verifier_version)
@@ -34,7 +35,7 @@ parked as (
         case when kind in ('history', 'repair') then 'imported_' || kind else kind end as shape,
         status, reason as status_reason, statement,
         decode(reference_patch, 'replace') as reference_patch,
-        fail_to_pass, pass_to_pass, preconditions, created_at
+        fail_to_pass, pass_to_pass, preconditions, false as model_written, created_at
     from stored.parked_tasks
     anti join stored.tasks using (task_id)
     qualify row_number() over (partition by task_id order by sequence desc) = 1
@@ -98,6 +99,21 @@ create view rejections as
 from stored.rejections
 -- One that was turned down only for want of an isolated sandbox may have been admitted since.
 where candidate_id not in (select task_id from stored.tasks);
+
+-- The outcome is NULL for a reply that an interrupted run did not get to use.
+create view writings as
+select
+    w.* replace (coalesce(w.task_id, made.task_id) as task_id),
+    case
+        when made.task_id is not null or v.statement_by = w.checkpoint then 'admitted'
+        when v.task_id is not null then 'template_kept'
+        else r.reason
+    end as outcome,
+    r.detail
+from stored.writings w
+left join stored.tasks made using (writing_id)
+left join stored.rejections r on r.candidate_id = w.writing_id
+left join verifiers v on v.task_id = w.task_id and v.verifier_version = 1;
 
 create view bad_rows as
 from stored.bad_rows;
