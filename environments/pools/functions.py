@@ -117,9 +117,11 @@ def _test_file(
     ]
     body += [*setup.body, *(node for node in tests.body if not isinstance(node, ast.Assert))]
     assertions = [node for node in tests.body if isinstance(node, ast.Assert)]
-    if any(isinstance(node, ast.FunctionDef) and node.name == "check" for node in tests.body):
-        names = ["test_original"]
-        ending = [f"@pytest.fixture\ndef candidate():\n    return {name}", "test_original = check"]
+    if checks := [n for n in tests.body if isinstance(n, ast.FunctionDef) and n.name == "check"]:
+        names, given = ["test_original"], [argument.arg for argument in checks[-1].args.args[:1]]
+        fixture = "" if given in ([], ["candidate"]) else f"(name={given[0]!r})"
+        ending = [f"@pytest.fixture{fixture}\ndef candidate():\n    return {name}"]
+        ending.append("test_original = check")
     elif assertions:
         names = [f"test_original_{number}" for number in range(1, len(assertions) + 1)]
         ending = [
