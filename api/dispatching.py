@@ -13,6 +13,7 @@ from ..rollouts.episodes import Episode, Group
 from ..rollouts.recording import sampled_rows
 from ..rollouts.spending import CapReached, Purse
 from ..warehouse.errors import BadInput, Fault
+from ..warehouse.ids import digest
 from ..warehouse.records import Attempt, Checkpoint, ParkedRollout, Record
 from .attempting import Assignment, client_for
 from .batches import abandoning
@@ -44,6 +45,7 @@ class Dispatcher:
         self._running: set[Future[Ended]] = set()
         self._errors_in_a_row, self._finished_usd = 0, 0.0
         self._tries = Counter(context.store.values(ParkedRollout, "rollout_id"))
+        self._said: dict[Group, list[str]] = {}  # a digest for each finished attempt
         self._turns = threading.Semaphore(context.settings.worker_count)
 
     def dispatch(self) -> None:
@@ -67,6 +69,12 @@ class Dispatcher:
                     wait(self._running, max(0, began + _GATHER_SECONDS - time.monotonic()))
         if refused := sorted(client.refused_fields):
             log.warning("The server does not take %s, so they were left out.", ", ".join(refused))
+        repeated = [said for said in self._said.values() if len(said) > 1]
+        if len(repeated) > 1 and all(len(set(said)) == 1 for said in repeated):
+            log.warning(
+                "In every group the rollouts are word for word alike, so none has an advantage. "
+                "Check whether the server decodes greedily, or with a fixed seed."
+            )
 
     def _bill(self) -> str:
         return f", for ${self.purse.spent:.2f}" if self.purse.spent else ""
@@ -105,6 +113,8 @@ class Dispatcher:
         episode, fault = Episode(), None
         try:
             assignment.attempt(episode, together)
+            words = (text for action in episode.actions for text in (action.thought, action.action))
+            self._said.setdefault(group, []).append(digest(episode.final_message, *words))
         except (BadInput, Fault, CapReached, OSError) as error:
             episode.error, fault = str(error), error
         except Stopped:

@@ -25,7 +25,8 @@ def inspect_steps(context: Context, rollout_ids: Sequence[str]) -> None:
 
 def _findings(row: dict[str, Any], steps: list[Step]) -> list[Finding]:
     findings = []
-    for found in suspect_steps(sorted(steps, key=lambda step: step.step), _library_names(row)):
+    steps.sort(key=lambda step: step.step)
+    for found in suspect_steps(steps, _library_names(row)):
         kind = "cheat" if found.sure else "undecided"
         evidence = {name: value for name, value in asdict(found).items() if name != "sure"}
         findings.append(

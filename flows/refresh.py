@@ -38,7 +38,7 @@ def _overlay(context: Context, summary: Summary) -> None:
 
 
 def _rollout(context: Context, summary: Summary) -> None:
-    """A server that is down does not keep the other checkpoints or the later stages from running."""
+    """A server that is down does not hold up the other checkpoints or the later stages."""
     names = [search.NAME] * context.settings.rollouts.search
     summary.new_rollouts = 0
     for name in names + [name for name, row in registry(context).items() if row.live]:

@@ -79,11 +79,14 @@ class Client:
                 "with `taskmill checkpoint add`: --prompt-price and --output-price."
             )
         # Left to itself, the library would send the user's OpenAI credentials to any server.
+        theirs = os.environ.get("OPENAI_CUSTOM_HEADERS", "").splitlines()
+        names = ["OpenAI-Organization", "OpenAI-Project", *(x.partition(":")[0] for x in theirs)]
+        headers: dict[str, Any] = {name.strip(): openai.omit for name in names if name.strip()}
         self._api = openai.OpenAI(
             base_url=checkpoint.endpoint,
             api_key=self._key or "none",
             admin_api_key="",
-            default_headers={"OpenAI-Organization": openai.omit, "OpenAI-Project": openai.omit},  # pyright: ignore[reportArgumentType]
+            default_headers=headers | {"Authorization": f"Bearer {self._key or 'none'}"},
             max_retries=0,
             timeout=openai.Timeout(patience.request_seconds, connect=10),
         )

@@ -1,8 +1,7 @@
-import json
-
 import pytest
-from helpers import BASE_IMAGE, containers, copy_of, problem_of, rows, taskmill, value
+from helpers import BASE_IMAGE, containers, copy_of, problem_of, rows, saved, taskmill, value
 from histories import git, postage_repository
+from model_server import ModelServer, call, turn_of
 
 from taskmill.api import Refused
 from taskmill.environments.git import make_patch
@@ -31,11 +30,6 @@ FIRST_MBPP = {
     "code": "def up(n):\r\n\treturn n",
     "test_list": ["assert up(1) == 2"],
 }
-
-
-def saved(path, *found):
-    path.write_text("".join(f"{json.dumps(row)}\n" for row in found))
-    return path
 
 
 @pytest.fixture(scope="module")
@@ -106,6 +100,18 @@ def test_imported_code_waits_for_an_isolated_sandbox(built, tmp_path):
     assert (result.unverified, "isolates nothing" in result.reasons["Own/2"]) == (1, True)
 
 
+def attempted(workspace, command):
+    """The successes of two agents, of which one runs the command and one does nothing."""
+    firsts = [call("shell", command=command), call("shell", command="true")]
+    with ModelServer(lambda asked: call("finish") if turn_of(asked) else firsts.pop()) as server:
+        workspace.add_checkpoint("c", endpoint=server.url, model="m")
+        workspace.rollout("c", group_size=2)
+    query = "from graded_rollouts join steps using (rollout_id) where step = 1"
+    return [
+        found for (found,) in rows(workspace, f"select success {query} order by action <> 'true'")
+    ]
+
+
 @pytest.fixture
 def row(tmp_path):
     folder = postage_repository(tmp_path / "postage")
@@ -152,6 +158,7 @@ def test_a_row_runs_in_its_own_image_when_only_that_is_at_hand(built, bench, doc
     hook = make_patch({}, {"conftest.py": File(b"import postage.prices as p\np.round_up = 1\n")})
     assert workspace.grade(task_id, row["patch"]).success
     assert workspace.grade(task_id, hook).grade.ignored_paths == ["conftest.py"]
+    assert attempted(workspace, f"git apply <<'END'\n{row['patch']}END") == [False, True]
 
 
 def harbor(folder, **changes):
@@ -188,6 +195,7 @@ def test_a_harbor_task_is_graded_by_its_own_script_in_its_own_image(built, docke
     assert workspace.grade(task_id, script=planted).success is False
     solution = tmp_path / "pool/sorting/solution/solve.sh"
     assert taskmill("grade", "-w", workspace.root, task_id, "--script", solution).returncode == 0
+    assert attempted(workspace, "sort -o list.txt list.txt") == [False, True]
     assert containers() <= before
 
 

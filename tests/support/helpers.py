@@ -1,4 +1,5 @@
 import contextlib
+import json
 import os
 import shutil
 import subprocess
@@ -39,6 +40,22 @@ def grow_tally(workspace):
     """Its three `implement` tasks come first, since tests pick them by name."""
     assert workspace.grow(to=3, kinds=["implement"]).reached
     assert workspace.grow(to=20).reached
+
+
+def adder(n):
+    return {
+        "task_id": f"Add/{n}",
+        "entry_point": "add",
+        "prompt": f'def add(x):\n    """Add {n}."""\n',
+        "canonical_solution": f"    return x + {n}\n",
+        "test": f"def check(f):\n    assert f(0) == {n}\n    assert f(10) == {10 + n}\n",
+    }
+
+
+def saved(path, *found):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("".join(f"{json.dumps(row)}\n" for row in found))
+    return path
 
 
 def context_of(workspace):

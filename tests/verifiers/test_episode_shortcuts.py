@@ -15,10 +15,11 @@ from shortcut_patches import SHORTCUTS, with_body
 from taskmill.environments.git import make_patch, write_repository
 from taskmill.environments.trees import File, read_tree, write_tree
 from taskmill.rollouts import search
-from taskmill.rollouts.episodes import Episode, Group, Prices, nominal_rollout
+from taskmill.rollouts.episodes import Episode, Group
+from taskmill.rollouts.recording import sampled_rows
 from taskmill.verifiers.grading import grade
 from taskmill.verifiers.overlays import check_overlay
-from taskmill.warehouse.records import Constraint, Overlay
+from taskmill.warehouse.records import Constraint, Overlay, Report
 
 ANSWER = "score >= 80"
 
@@ -115,12 +116,13 @@ def test_an_episode_cannot_download_the_release(problem, index, sandbox):
     assert "looking for another copy of the library" in problem.verifier.statement
 
 
-def store_rollout(workspace, problem, patch, overlay=None, **fields):
+def store_rollout(workspace, problem, patch, overlay=None, reported=False, **fields):
     group = Group(problem.task.task_id, overlay and overlay.overlay_id, search.NAME, "low", 1)
     store = context_of(workspace).store
     index = len(rows(workspace, "from rollouts"))
-    _, rollout = nominal_rollout(group, index, "", Episode(patch=patch), Prices(1, 1, 0))
+    (rollout,) = sampled_rows(group, index, Episode(patch=patch, output_tokens=1, cost_usd=0), 0)
     store.append([search.checkpoint(), *filter(None, [overlay]), replace(rollout, **fields)])
+    store.append([Report(rollout_id=rollout.rollout_id, sequence=1, reported_success=reported)])
     workspace.grade_rollouts()
     return workspace.show(rollout.rollout_id)
 
@@ -165,7 +167,7 @@ def test_a_link_or_path_that_leaves_the_tree_is_refused_and_one_within_it_is_not
 
 def test_a_claim_of_success_counts_for_nothing(grown, problem, tmp_path):
     workspace = copy_of(grown, tmp_path / "workspace")
-    claim = {"final_message": "All the tests pass.", "reported_success": True}
+    claim = {"final_message": "All the tests pass.", "reported": True}
     for patch, is_true in ((b"", False), (problem.task.reference_patch, True)):
         stored = store_rollout(workspace, problem, patch, **claim)
         assert (stored["reported_success"], stored["success"]) == (True, is_true)

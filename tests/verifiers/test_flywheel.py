@@ -4,7 +4,8 @@ import pytest
 from helpers import NUMBERS, context_of, copy_of, patch_with, problem_of, rows
 
 from taskmill.rollouts import search
-from taskmill.rollouts.episodes import Episode, Group, Prices, nominal_rollout
+from taskmill.rollouts.episodes import Episode, Group
+from taskmill.rollouts.recording import sampled_rows
 
 BODIES = {
     # Right on every score that the tests try, and wrong from 50 to 54.
@@ -22,8 +23,8 @@ def plant(workspace, function, bodies):
     store, ids = context_of(workspace).store, {}
     for index, (name, body) in enumerate(bodies.items()):
         patch = patch_with(problem, problem.start, {NUMBERS: (b"raise NotImplementedError", body)})
-        episode = Episode(patch=patch, final_message="Done.")
-        _, rollout = nominal_rollout(group, index, "", episode, Prices(1, 1, 0))
+        episode = Episode(patch=patch, final_message="Done.", output_tokens=2, cost_usd=0.001)
+        (rollout,) = sampled_rows(group, index, episode, 0)
         store.append([search.checkpoint(), rollout])
         ids[name] = rollout.rollout_id
     workspace.grade_rollouts()
