@@ -1,14 +1,25 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+PYTEST := TASKMILL_TEST_WHEELS=$(CURDIR)/.venv/wheels $(BIN)/pytest
 
-.PHONY: run test lint
+.PHONY: run test test-docker test-models bytecode lint
 
 run: .venv/.installed
 	@$(BIN)/taskmill run $(ARGS)
 
-test: .venv/.dev .venv/.wheels
-	TASKMILL_TEST_WHEELS=$(CURDIR)/.venv/wheels $(BIN)/pytest -n 2 --dist loadgroup $(ARGS)
+test: .venv/.wheels bytecode
+	$(PYTEST) -n 2 --dist loadgroup -m 'not docker' $(ARGS)
+
+test-docker: .venv/.wheels bytecode
+	$(PYTEST) -m docker $(ARGS)
+
+test-models: .venv/.wheels .venv/.models bytecode
+	$(PYTEST) -s tests/models $(ARGS)
+
+# The tests start many processes, which may be barred from caching it themselves.
+bytecode: .venv/.dev
+	@$(BIN)/python -m compileall -q api cli datasets environments flows rollouts verifiers warehouse
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -28,6 +39,12 @@ $(BIN)/pip:
 
 .venv/.dev: .venv/.installed
 	@$(INSTALL) -e '.[dev]'
+	@touch $@
+
+# Apart from taskmill's own packages, which they would otherwise constrain.
+.venv/.models: tests/models/requirements.txt | $(BIN)/pip
+	@$(PYTHON) -m venv .venv/models
+	@.venv/models/bin/python -m pip install --quiet --disable-pip-version-check -r $<
 	@touch $@
 
 # The tests serve these from a package index of their own, on loopback.

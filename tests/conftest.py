@@ -13,9 +13,11 @@ from helpers import (
     CHECKOUT,
     SANDBOXES,
     TALLY,
+    adder,
     context_of,
     copy_of,
     grow_tally,
+    saved,
     settings,
 )
 from histories import postage_repository
@@ -122,6 +124,17 @@ def varied(once):
 
 
 @pytest.fixture(scope="session")
+def adders(once, built):
+    """Five `function` tasks: `Add/n` asks for a function that adds n."""
+
+    def make(root):
+        rows = saved(root.with_name("adders.jsonl"), *map(adder, range(1, 6)))
+        assert copy_of(built, root).import_tasks(rows).admitted == 5
+
+    return once("adders", make)
+
+
+@pytest.fixture(scope="session")
 def bench(built):
     context = context_of(built)
     return context.bench(context.fetch("sources")[0]["environment_id"])
@@ -134,13 +147,14 @@ def baseline(built, bench):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Tests that count the engine's containers and images must not run side by side."""
+    """A file's tests share their fixtures, so they stay in one process."""
     for item in items:
         given = getattr(getattr(item, "callspec", None), "params", {})
         needs = {*item.fixturenames, given.get("sandbox"), given.get("isolated")}
-        # One of them uses `first`, a whole run, which is too slow to make in both workers.
-        together = needs & {"docker", "first"}
-        item.add_marker(pytest.mark.xdist_group("docker" if together else item.path.stem))
+        if "docker" in needs:
+            item.add_marker("docker")
+        # Tests that count the engine's containers and images must not run side by side.
+        item.add_marker(pytest.mark.xdist_group("docker" if "docker" in needs else item.path.stem))
 
 
 @pytest.fixture(scope="session", autouse=True)
