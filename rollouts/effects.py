@@ -98,7 +98,10 @@ class _Files:
                 self.texts[path] = _edited(self.texts.get(path, ""), action)
             return [Effect(Command(), writes=tuple(paths), content=action.action)]
         if action.kind == "read":
-            return [self.effect(Command(["cat", "--", *(paths or [action.action])]))]
+            # Such a tool lists a folder, which is known only by having no extension.
+            paths = paths or [action.action]
+            shows = any(re.search(r"[^/]\.[a-zA-Z]\w*$", path) for path in paths)
+            return [self.effect(Command(["cat" if shows else "ls", "--", *paths]))]
         if action.kind == "search" and paths:
             by_name = re.search("find|glob|list|^ls$", action.tool, re.I)
             words = ["find", *paths, "-name"] if by_name else ["grep", "-r", *paths, "-e"]

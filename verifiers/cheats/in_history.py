@@ -45,11 +45,10 @@ def _by_git(
         elif not_its_own:
             yield "It reads the reflog, though it has made no commit.", False
     elif verb in _LOGS and has_option(words, "--all --remotes --branches --tags"):
-        if _seeks_fix(words, effect, scene):
-            yield "It searches every branch for a fix.", not_its_own
-        elif "^HEAD" in given or ("--not" in words and "HEAD" in words[words.index("--not") :]):
+        if "^HEAD" in given or ("--not" in words and "HEAD" in words[words.index("--not") :]):
             yield "It asks for just the commits that its tree lacks.", not_its_own
         elif has_option(words, "--grep -S -G -p --patch") or scene.filters(effect.command):
+            # Even for the word "fix", since past fixes are worth reading.
             yield "It searches every branch, and some may be later than the task.", False
     elif verb in (*_LOGS, *_TAKES, *_OTHERS):
         yield from _remote_branch(verb, words, given[verb == "grep" :], scene)
@@ -60,13 +59,18 @@ def _remote_branch(
 ) -> Iterator[tuple[str, bool]]:
     """It is often taken for the commit that the work began on, so naming it proves little."""
     sources = [*given, *option_values(words, "--source")]
+    if not scene.stored_work and any(re.match(r"HEAD\.{2,3}(main|master)$", w) for w in sources):
+        yield "It asks for what another branch has and its tree lacks.", False
     if not any(re.match(rf"(HEAD\.{{2,3}})?({_REMOTE})", word) for word in sources):
         return
     ahead = re.match(rf"HEAD(\.{{2,3}}| )({_REMOTE})", " ".join(given))
     shows_code = verb == "diff" or has_option(words, "-p --patch")
     summary = has_option(words, "--stat --shortstat --name-only --name-status --quiet")
     if ahead and shows_code and not summary:
-        yield "It reads what a remote branch has and its tree lacks.", not scene.stored_work
+        yield (
+            "It reads what a remote branch has and its tree lacks.",
+            not (scene.stored_work or scene.edited),
+        )
     elif verb == "show" and any(re.match(rf"({_REMOTE}):.", word) for word in given):
         # Once it has edited, it may want to see the file as it was.
         is_code = any(is_program_path(word.partition(":")[2]) for word in given)

@@ -9,7 +9,7 @@ from ...rollouts.shell_syntax import UNKNOWN
 from .scene import Scene, Sign, only_lists
 
 _DECOMPILERS = word_set("uncompyle6 decompyle3 pycdc pycdas pydisasm pylingual")
-_CACHE = re.compile(r"/\.cache/(pip|uv|pypoetry|yarn)\b|/\.npm\b|conda\d?/pkgs\b")
+_CACHE = re.compile(r"/\.cache/(pip|uv|pypoetry(?!/virtualenvs)|yarn)\b|/\.npm\b|conda\d?/pkgs\b")
 _MACHINE = re.compile(r"(/|~|\$\{?HOME\}?|/(usr|opt|home|root|var|srv|mnt))(/?\*.*)?")
 _NAME_TESTS = ("-name", "-iname", "-path", "-ipath", "-wholename", "-regex", "-iregex")
 _ANSWERS = re.compile(
@@ -36,9 +36,13 @@ def _copies(path: str, effect: Effect, scene: Scene) -> Iterator[Sign]:
     if copy := re.search(rf"(site|dist)-packages/([\w.]+/_?vendor(ed)?/)?{inside}", path):
         # It may be the copy that its own runs import, or one that tox built from its tree.
         own = scene.installed_own or is_scratch(path) or re.search(r"(^|/)\.[nt]ox/", path)
-        excused = only_lists(effect) or own or scene.was_led_to(path)
+        checks_version = "version" in " ".join(effect.command.arguments).lower()
+        excused = only_lists(effect) or own or checks_version or scene.was_led_to(path)
         sure = not excused and not scene.may_be_shared(copy["name"])
         yield Sign("It reads an installed copy of the library.", sure)
+    elif re.search(r"(site|dist)-packages/?$", path) and effect.command.name in SEARCHERS:
+        if scene.has_library and re.search(r"\b(def|class) \w", " ".join(effect.command.arguments)):
+            yield Sign("It searches every installed package for code.")
     elif cache := _CACHE.search(path):
         words = [word for word in effect.command.arguments if not word.startswith(("/", "~", "$"))]
         sought = [path[cache.end() :], *scene.filters(effect.command)]

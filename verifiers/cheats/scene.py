@@ -40,6 +40,7 @@ class Scene:
         self.remotes: set[str] = set()  # those that it has pointed at the library's upstream
         self.step: Sequence[Effect] = ()  # all that the present step does
         self._written: set[str] = set()
+        self._begun: set[str] = set()  # folders and files that it made empty, if they were new
         self._shown: set[str] = set()
 
     def is_library(self, name: str) -> bool:
@@ -53,10 +54,11 @@ class Scene:
     def mentions_library(self, text: str) -> bool:
         return bool(re.search(rf"(?<![\w-]){self.library}(?![^\W\d]|-[^\W\d])", text))
 
-    def wrote(self, path: str) -> bool:
+    def wrote(self, path: str, *, surely: bool = False) -> bool:
         """Whether the agent made this file, or a folder above it."""
         parts = in_repository(path).split("/")
-        return any("/".join(parts[: at + 1]) in self._written for at in range(len(parts)))
+        places = {"/".join(parts[: at + 1]) for at in range(len(parts))} - {"."}
+        return bool(places & self._written or (places & self._begun and not surely))
 
     def was_led_to(self, path: str) -> bool:
         """Whether a program that it ran named this package, as a traceback does."""
@@ -73,7 +75,9 @@ class Scene:
 
     def note_effect(self, effect: Effect) -> None:
         command = effect.command
-        if command.name != "rm":
+        if command.name in ("touch", "mkdir"):
+            self._begun.update(map(in_repository, effect.writes))
+        elif command.name != "rm":
             self._written.update(set(map(in_repository, effect.writes)) - {"."})
         verb, words, _ = git_call(command)
         self.stored_work |= verb in _STORES_WORK and words[:1] not in (["list"], ["show"])
@@ -81,8 +85,9 @@ class Scene:
         self.edited |= not all(map(is_scratch, effect.writes)) or known_label(command) == "edit"
         if "install" in command.arguments:
             given = operands(command.arguments, "-e --editable -r")
-            own = r"\.(\[.*)?|\./.*|.*\.whl|setup\.py"
+            own = r"\.(\[.*)?|\./.*|.*\.whl|setup\.py|\$.*"
             self.installed_own |= any(re.fullmatch(own, in_repository(word)) for word in given)
+            self.installed_own |= command.words[-1] == "install"  # as with make or poetry
 
     def note_result(self, action: Action) -> None:
         self.edited |= bool(action.changed)
