@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +10,15 @@ from ..rollouts.readers import ReportedVerdict, Trajectory, read_rollouts
 from ..warehouse.ids import digest
 from ..warehouse.records import BadRow
 
+_Place = tuple[str, int]  # an attempt's content, and which of those in its file it is
+
 
 @dataclass(frozen=True)
 class Arrival:
     rollout_id: str
     path: Path
     trajectory: Trajectory
+    bare_id: str  # as it would be without the effort and overlay that the import gives it
 
 
 @dataclass
@@ -25,11 +28,10 @@ class Finder:
     checkpoint: str
     group: str | None
     tools: Mapping[str, str]
-    arrivals: list[Arrival] = field(default_factory=list)
     verdicts: list[tuple[Path, ReportedVerdict]] = field(default_factory=list)
     bad_rows: list[BadRow] = field(default_factory=list)
-    _files: set[str] = field(default_factory=set)
-    _seen: Counter[str] = field(default_factory=Counter[str])
+    count: int = 0  # of attempts, those in copies included
+    _files: list[tuple[Path, dict[_Place, Trajectory]]] = field(default_factory=list)
 
     def __call__(self, path: Path, rows: Sequence[tuple[str, Any]]) -> bool:
         """Returns whether it has taken the file."""
@@ -37,25 +39,57 @@ class Finder:
             return False
         self.bad_rows += found.bad_rows
         self.verdicts += [(path, verdict) for verdict in found.verdicts]
-        contents = [self._content(trajectory) for trajectory in found.trajectories]
-        # A copy of a file is no second attempt. Two rows that are alike are two.
-        if (whole := digest(*contents)) not in self._files:
-            self._files.add(whole)
-            for content, trajectory in zip(contents, found.trajectories, strict=True):
-                self._seen[content] += 1
-                self.arrivals.append(
-                    Arrival(digest(content, self._seen[content]), path, trajectory)
-                )
+        self.count += len(found.trajectories)
+        seen, attempts = Counter[str](), {}
+        for trajectory in found.trajectories:
+            seen[content := self._content(trajectory)] += 1
+            attempts[content, seen[content]] = trajectory
+        self._files += [(path, attempts)] * bool(attempts)
         return True
+
+    def arrivals(self, effort: str | None, overlay_id: str | None) -> list[Arrival]:
+        seen, arrivals = Counter[str](), []
+        for path, attempts in self._without_copies():
+            for (content, _), found in attempts.items():
+                seen[content] += 1
+                bare_id = digest(content, seen[content])
+                given = (found.effort or effort, overlay_id or found.overlay_id)
+                name = (
+                    bare_id
+                    if given == (found.effort, found.overlay_id)
+                    else digest(bare_id, *given)
+                )
+                found = replace(found, effort=given[0], overlay_id=given[1])
+                arrivals.append(Arrival(name, path, found, bare_id))
+        return arrivals
+
+    def _without_copies(self) -> list[tuple[Path, dict[_Place, Trajectory]]]:
+        """A file whose every attempt is in another one adds only what it says of their success."""
+        holders: dict[_Place, list[dict[_Place, Trajectory]]] = {}
+        kept = set()
+        for number, (_, attempts) in sorted(enumerate(self._files), key=lambda x: -len(x[1][1])):
+            others = holders.get(next(iter(attempts)), ())
+            if original := next((one for one in others if attempts.keys() <= one.keys()), None):
+                for place, found in attempts.items():
+                    if original[place].reported_success is None:
+                        said = found.reported_success
+                        original[place] = replace(original[place], reported_success=said)
+                continue
+            kept.add(number)
+            for place in attempts:
+                holders.setdefault(place, []).append(attempts)
+        return [self._files[number] for number in sorted(kept)]
 
     def _content(self, found: Trajectory) -> str:
         """Of the file's own words only, so that a later reader gives the same id."""
         episode = found.episode
+        usage = (episode.prompt_tokens, episode.output_tokens, episode.cost_usd, episode.seconds)
         return digest(
             self.checkpoint,
             found.external_id and found.external_id.lower(),
             found.prompt if found.external_id is None else None,
             *(found.group or self.group, found.name, found.overlay_id, found.effort),
             *(episode.patch, found.solution, found.completion, episode.final_message),
+            repr(usage) if found.format == "taskmill" else None,  # it may have no steps
             *(text for action in episode.actions for text in (action.action, action.observation)),
         )

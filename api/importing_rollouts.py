@@ -38,7 +38,7 @@ class Details:
 class RolloutImport:
     checkpoint: str
     new: int
-    known: int  # those that were stored already, and predictions that repeat a trajectory
+    known: int  # those that were stored already, or that repeat another file's
     reports: int  # other tools' verdicts that were new
     verdicts: dict[str, int]  # ours, by outcome
     waiting: dict[str, int]  # of those that were read, by what they lack
@@ -60,18 +60,19 @@ def import_rollouts(
         raise BadInput(unknown_choice("effort level", details.effort or "", EFFORTS))
     finder = Finder(name, details.group, context.settings.imports.tools)
     pool = read_pools(paths, finder)
-    if not (finder.arrivals or finder.verdicts or finder.bad_rows):
+    if not (finder.count or finder.verdicts or finder.bad_rows):
         raise BadInput(f"{paths[0]} holds tasks and no rollouts. Leave out --checkpoint.")
-    if details.patch is not None and len(finder.arrivals) != 1:
-        raise BadInput(f"--patch is for one rollout, and {len(finder.arrivals)} were found.")
+    if details.patch is not None and len(finder.arrivals(None, None)) != 1:
+        raise BadInput(f"--patch is for one rollout, and {finder.count} were found.")
     with context.store.writing():
         has_tasks = pool.tasks or pool.bad_rows
         tasks = store_pool(context, pool, repositories) if has_tasks else None
         details = _resolved(context, details)
         checkpoint = add_checkpoint(context, name)
         stored = [Known(**row) for row in context.fetch("imported", checkpoint=name)]
-        new, ids = _store(context, checkpoint, details, finder.arrivals, stored)
-        reports, unplaced = _reports(context, name, finder, ids)
+        arrivals = finder.arrivals(details.effort, details.overlay)
+        new, ids = _store(context, checkpoint, details, arrivals, stored)
+        reports, unplaced = _reports(context, name, arrivals, finder.verdicts, ids)
         context.store.append([*finder.bad_rows, *unplaced])
         inspect_steps(context, sorted(set(ids.values())))
         verdicts = {}
@@ -80,10 +81,16 @@ def import_rollouts(
         else:
             verdicts = grade_rollouts(context, name)
         states = context.fetch("import_states", rollout_ids=list(ids.values()))
+    if lacking := sum(row["effort"] not in EFFORTS for row in states):
+        log.warning(
+            "Rollouts without an effort of low, medium or high, and so without a reward: %d. "
+            "Where the files name none, import them again with --effort.",
+            lacking,
+        )
     return RolloutImport(
         checkpoint=name,
         new=new,
-        known=len(finder.arrivals) - new,
+        known=finder.count - new,
         reports=reports,
         verdicts=verdicts,
         waiting=dict(Counter(row["waiting"] for row in states if row["waiting"]).most_common()),
@@ -117,7 +124,9 @@ def _store(
     pairs = pair_up([Known.of(arrival, details.group) for arrival in arrivals], stored)
     transcripts: list[Record] = []
     waiting: dict[str, ParkedRollout] = {}
-    indexes = Counter(row.task for row in stored if not row.is_replaced)
+    outgoing = set(pairs.replaces.values())
+    current = (row for row in stored if not row.is_replaced and row.rollout_id not in outgoing)
+    indexes = Counter((row.task, row.effort) for row in current)
     for arrival in arrivals:
         name, found = arrival.rollout_id, arrival.trajectory
         if name in pairs.repeats or (name in known and name not in earlier):
@@ -131,7 +140,7 @@ def _store(
             cached = sum(call.cached_tokens or 0 for call in episode.calls)
             episode.cost_usd = prices.cost(prompt_tokens, output_tokens, cached)
         rows, fields = record(name, episode, context.settings.reward.usd_per_hour)
-        task = Known.of(arrival, details.group).task
+        task = (Known.of(arrival, details.group).task, found.effort)
         transcripts += rows
         waiting[name] = ParkedRollout(
             **fields,
@@ -140,11 +149,11 @@ def _store(
             group_index=old.group_index if old else indexes[task],
             group=found.group or details.group,
             checkpoint=checkpoint.checkpoint,
-            effort=found.effort or details.effort or (old and old.effort),
+            effort=found.effort,
             origin=found.format,
             external_id=found.external_id,
             task_id=details.task or (old and old.task_id),
-            overlay_id=details.overlay or found.overlay_id or (old and old.overlay_id),
+            overlay_id=found.overlay_id or (old and old.overlay_id),
             shown_version=found.shown_version,
             replaces=pairs.replaces.get(name) or (old and old.replaces),
             solution=found.solution,
@@ -170,16 +179,20 @@ def _store(
 
 
 def _reports(
-    context: Context, checkpoint: str, finder: Finder, ids: dict[str, str]
+    context: Context,
+    checkpoint: str,
+    arrivals: Sequence[Arrival],
+    verdicts: Sequence[tuple[Path, ReportedVerdict]],
+    ids: dict[str, str],
 ) -> tuple[int, list[BadRow]]:
     """Returns how many were new, and those that fit no one rollout."""
     said = {
         ids[arrival.rollout_id]: arrival.trajectory.reported_success
-        for arrival in finder.arrivals
+        for arrival in arrivals
         if arrival.trajectory.reported_success is not None
     }
     places: dict[str, dict[str, Path | None]] = {}
-    for arrival in finder.arrivals:
+    for arrival in arrivals:
         name = (arrival.trajectory.external_id or "").lower()
         places.setdefault(name, {})[ids[arrival.rollout_id]] = arrival.path
     read_now = set(places)
@@ -187,7 +200,7 @@ def _reports(
         if (name := (row["external_id"] or "").lower()) not in read_now and not row["is_replaced"]:
             places.setdefault(name, {})[row["rollout_id"]] = None
     unplaced = []
-    for path, verdict in finder.verdicts:
+    for path, verdict in verdicts:
         found = _subjects(path, verdict, places, set(ids.values()))
         if len(found) == 1:
             said[found[0]] = verdict.success

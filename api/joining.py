@@ -49,7 +49,8 @@ class Joiner:
     def _placed(self, parked: ParkedRollout) -> ParkedRollout:
         task_id, said = parked.task_id, _squeezed(parked.prompt or "")
         if task_id is None or not self._tasks[task_id]["is_runnable"]:
-            task_id = self._by_name(parked.external_id) or task_id or self._by_statement(said)
+            task_id = self._by_name(parked.external_id) or task_id
+            task_id = task_id or self._by_statement(said, parked.external_id)
         overlays = self._overlays.get(task_id or "", ())
         shown = (o.overlay_id for o in overlays if _squeezed(o.instructions) in said)
         parked = replace(parked, task_id=task_id, overlay_id=parked.overlay_id or next(shown, None))
@@ -69,9 +70,13 @@ class Joiner:
         rows = self._context.fetch("statements")
         return [(_squeezed(row["statement"]), row["task_id"]) for row in rows]
 
-    def _by_statement(self, said: str) -> str | None:
-        """Only if it leaves no doubt: two tasks can have one statement."""
+    def _by_statement(self, said: str, external_id: str | None) -> str | None:
+        """Only if it leaves no doubt: two tasks can have one statement.
+
+        A harness may make up a name for a task of ours. An imported task has its own.
+        """
         found = {task for text, task in self._statements if text in said} if said else set()
+        found = {task for task in found if not (external_id and self._tasks[task]["external_id"])}
         return found.pop() if len(found) == 1 else None
 
     def _joined(self, parked: ParkedRollout, problem: Problem | None) -> Rollout | ParkedRollout:

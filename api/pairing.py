@@ -1,4 +1,4 @@
-"""Finds the predictions that are only a trajectory's submission, so that it counts once."""
+"""Finds the rows that are one attempt, such as a trajectory and its prediction."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -18,6 +18,8 @@ class Known:
     origin: str
     patch: bytes | None
     group: str | None = None
+    effort: str | None = None
+    bare_id: str | None = None
     replaces: str | None = None
     is_replaced: bool = False
 
@@ -25,7 +27,8 @@ class Known:
     def of(cls, arrival: Arrival, group: str | None) -> Self:
         found = arrival.trajectory
         patch, group = found.episode.patch, found.group or group
-        return cls(arrival.rollout_id, found.external_id, found.format, patch, group)
+        given = (found.external_id, found.format, patch, group, found.effort, arrival.bare_id)
+        return cls(arrival.rollout_id, *given)
 
     @property
     def task(self) -> tuple[str, str | None]:
@@ -35,14 +38,24 @@ class Known:
 @dataclass(frozen=True)
 class Pairs:
     repeats: dict[str, str] = field(default_factory=dict)  # a prediction's trajectory
-    replaces: dict[str, str] = field(default_factory=dict)  # a new trajectory's stored prediction
+    replaces: dict[str, str] = field(default_factory=dict)  # a new row's stored counterpart
     patches: dict[str, bytes] = field(default_factory=dict)  # for trajectories that had none
 
 
 def pair_up(arriving: Sequence[Known], stored: Sequence[Known]) -> Pairs:
     pairs, old = Pairs(), {row.rollout_id: row for row in stored}
     pairs.repeats.update({row.replaces: row.rollout_id for row in stored if row.replaces})
-    taken = {*pairs.repeats, *pairs.repeats.values()}
+    heirs = (h for name, h in pairs.repeats.items() if old[name].origin != old[h].origin)
+    taken = {*pairs.repeats, *heirs}
+    for row in arriving:  # one that is stored without an effort is now given one
+        bare = old.get(row.bare_id or "")
+        if bare and bare.effort is None and row.effort and not bare.is_replaced:
+            if row.rollout_id in old:
+                continue
+            pairs.replaces[row.rollout_id] = bare.rollout_id
+            taken.add(bare.rollout_id)
+            if row.patch is None and bare.patch is not None:
+                pairs.patches[row.rollout_id] = bare.patch
     by_task: dict[tuple[str, str | None], list[Known]] = {}
     for row in ({row.rollout_id: row for row in arriving} | old).values():
         if row.external_id and row.rollout_id not in taken:
@@ -57,6 +70,7 @@ def pair_up(arriving: Sequence[Known], stored: Sequence[Known]) -> Pairs:
                 other
                 for other in others
                 if not (is_stored and other.rollout_id in old)
+                and len({other.effort, prediction.effort} - {None}) < 2
                 and (is_only_pair if other.patch is None else _alike(other, prediction))
             )
             if (twin := next(fitting, None)) is None:

@@ -59,6 +59,45 @@ def test_a_trajectory_its_prediction_and_its_report_are_one_rollout(empty, tmp_p
     assert [name for name in tables if SECRET in str(rows(empty, f"from {name}"))] == []
 
 
+def test_a_file_that_repeats_anothers_attempts_adds_only_their_results(empty, tmp_path):
+    bare = [{"task_id": row["task_id"], "completion": row["completion"]} for row in SAMPLES]
+    saved(tmp_path / "run/a.jsonl", *bare)
+    saved(tmp_path / "run/b_results.jsonl", SAMPLES[1], SAMPLES[0])
+    saved(tmp_path / "run/c.jsonl", *reversed(bare))
+    result = empty.import_rollouts(tmp_path / "run", checkpoint="c")
+    assert (result.new, result.known, result.reports) == (3, 5, 2)
+
+
+def test_records_that_differ_only_in_usage_are_two_attempts(empty, tmp_path):
+    for cost in (1, 2):
+        record = {"task": "t", "submission": {"patch": PATCH}, "usage": {"cost_usd": cost}}
+        saved(tmp_path / f"run/{cost}.json", record)
+    assert empty.import_rollouts(tmp_path / "run", checkpoint="c").new == 2
+
+
+def test_an_effort_can_be_given_later_and_another_effort_is_another_attempt(
+    empty, tmp_path, caplog
+):
+    saved(tmp_path / f"run/{INSTANCE}.traj.json", mini(mini_v1_messages()))
+    saved(tmp_path / "run/preds.jsonl", prediction(), prediction("acme__tally-13"))
+    efforts = (None, "low", "high", "low")
+    found = [empty.import_rollouts(tmp_path / "run", checkpoint="c", effort=e).new for e in efforts]
+    assert (found, caplog.text.count("again with --effort")) == ([2, 0, 2, 0], 1)
+    stored = rows(
+        empty, "select effort, group_index, count(*) from rollouts group by all order by 1"
+    )
+    assert stored == [("high", 0, 2), ("low", 0, 2)]
+
+
+def test_a_rollout_of_another_name_does_not_join_an_imported_task_that_it_quotes(adders, tmp_path):
+    workspace = copy_of(adders, tmp_path / "workspace")
+    example = value(workspace, "select min(statement) from tasks")
+    path = saved(
+        tmp_path / "own.jsonl", {"task": "Add/9", "prompt": example, "submission": {"patch": ""}}
+    )
+    assert "not in the workspace" in min(workspace.import_rollouts(path, checkpoint="c").waiting)
+
+
 def test_a_run_on_a_checkout_is_known_by_its_prompt_and_waits_for_its_patch(grown, bwrap, tmp_path):
     workspace = copy_of(grown, tmp_path / "workspace")
     problem = problem_of(workspace, "shape = 'one_body'")

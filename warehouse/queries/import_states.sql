@@ -1,1 +1,3 @@
-select waiting, cheated from graded_rollouts where rollout_id in (select unnest($rollout_ids::varchar[]))
+select waiting, cheated, effort
+from graded_rollouts
+where rollout_id in (select unnest($rollout_ids::varchar[]))
