@@ -36,7 +36,7 @@ class Dispatcher:
         self.stopped: str | None = None
         self.refusal: BadInput | None = None
         self.capped = False
-        # A group that is larger than the cap goes in several waves.
+        # A group that is larger than the concurrency goes in several waves.
         self._waves = deque(
             replace(each, indexes=each.indexes[at : at + settings.concurrency])
             for each in wanted
@@ -83,8 +83,7 @@ class Dispatcher:
         """Returns whether anything is running."""
         if self._waves and self.purse.is_empty and not self.stopped:
             self.stopped, self.capped = str(self.purse.reached()), True
-        while self._waves and not self.stopped and self._has_room(len(self._waves[0].indexes)):
-            wave = self._waves.popleft()
+        while self._waves and not self.stopped and (wave := self._next_wave()):
             # A copy, so that its tree is let go when the wave has ended.
             problem = replace(self._problems[wave.group.task_id])
             effort = next(e for e in self._checkpoint.efforts if e.name == wave.group.effort)
@@ -98,14 +97,23 @@ class Dispatcher:
             )
         return bool(self._running)
 
-    def _has_room(self, size: int) -> bool:
-        """Near the spending cap fewer run at once, since one that the cap cuts off is wasted."""
-        count = len(self._running) + size
-        if self._running and self.purse.cap is not None:
-            left = self.purse.cap - self._finished_usd
-            if not self.done or count * self._finished_usd / self.done > left:
-                return False
-        return count <= self._settings.concurrency
+    def _next_wave(self) -> Wanted | None:
+        """It waits for room, and is split only if there will be no more."""
+        wave, room = self._waves[0], max(1, self._most_at_once()) - len(self._running)
+        if len(wave.indexes) <= room:
+            return self._waves.popleft()
+        if self._running:
+            return None
+        self._waves[0] = replace(wave, indexes=wave.indexes[room:])
+        return replace(wave, indexes=wave.indexes[:room])
+
+    def _most_at_once(self) -> int:
+        """One that the cap cuts off is wasted, so under a cap the first goes alone for its cost."""
+        most, cap = self._settings.concurrency, self.purse.cap
+        if cap is None or (self.done and not self._finished_usd):
+            return most
+        affordable = self.done and (cap - self._finished_usd) * self.done / self._finished_usd
+        return int(min(most, affordable))
 
     def _attempt(
         self, assignment: Assignment, group: Group, index: int, together: threading.Barrier

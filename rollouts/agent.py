@@ -7,7 +7,7 @@ from typing import Literal
 from ..environments.desks import Desk, Unreadable, git_state
 from ..environments.patches import MAX_PATCH_BYTES
 from ..warehouse.records import Action
-from .client import Reply, ToolsRefused
+from .client import MALFORMED, Reply, ToolsRefused
 from .conversation import Conversation
 from .prompts import render
 from .tool_calls import ToolCall, native_calls, without_thinking, written_call
@@ -73,7 +73,9 @@ class Agent:
             self._calls_natively = True
             messages[-1]["tool_calls"] = [call.native for call in calls]
         # Once it has called natively, a block of shell in its text is only an illustration.
-        if not self._calls_natively and (call := written_call(reply.text)):
+        if not self._calls_natively and (
+            call := written_call(reply.text, not self._answers(reply.text))
+        ):
             calls = [call]
         if not calls:
             return self._hear(reply, is_cut)
@@ -88,10 +90,11 @@ class Agent:
     def _hear(self, reply: Reply, is_cut: bool) -> bool:
         """A reply that calls no tool is the last, unless the model may not know of the tools."""
         text = without_thinking(reply.text).strip()
-        answers = self._brief.submission == "answer" and re.search(r"(?im)^\W*answer\W*:", text)
         if is_cut:
             response = _CUT_OFF
-        elif text and (self._calls_natively or answers):
+        elif reply.usage.finish_reason == MALFORMED:
+            response = "The server could not parse your tool call, so nothing was run."
+        elif text and (self._calls_natively or self._answers(text)):
             response = self._finish(text)
         elif self._calls_natively:
             response = "Your reply was empty. Call a tool."
@@ -111,18 +114,21 @@ class Agent:
             self._episode.messages.append({"role": "user", "content": response})
         return not response
 
+    def _answers(self, text: str) -> bool:
+        has_line = re.search(r"(?im)^\W*answer\W*:", without_thinking(text))
+        return self._brief.submission == "answer" and bool(has_line)
+
     def _use(self, call: ToolCall, turn: int, thought: str) -> tuple[bool, str]:
-        arguments, is_over = call.arguments or {}, False
+        arguments, is_over, is_refused = call.arguments or {}, False, False
         try:
             if call.arguments is None:
-                raise Misuse("The arguments are not a JSON object.")
+                raise Misuse("The arguments are not a JSON object, or a tag is not closed.")
             result = use(self._desk, self._rules, call.name, arguments)
             if call.name == "finish":
-                said = arguments.get("message") or without_thinking(thought).strip()
-                result = Result(self._finish(said))
-                is_over = not result.observation
+                result = Result(self._finish(self._last_words(arguments.get("message"), thought)))
+                is_over, is_refused = not result.observation, bool(result.observation)
         except Misuse as misuse:
-            result = Result(f"Error: {misuse}")
+            result, is_refused = Result(f"Error: {misuse}"), True
         subject = next((arguments[name] for name in _SUBJECTS if name in arguments), call.raw)
         self._episode.actions.append(
             Action(
@@ -136,9 +142,17 @@ class Agent:
                 paths=(str(arguments["path"]),) if arguments.get("path") else (),
                 changed=self._desk.changes() if call.name in ("edit", "shell") else (),
                 exit_code=result.exit_code,
+                refused=is_refused,
             )
         )
         return is_over, result.observation
+
+    def _last_words(self, message: str | None, thought: str) -> str:
+        """An answer counts whether it is in the call or in the text beside it."""
+        beside = without_thinking(thought).strip()
+        if message and self._answers(beside) and not self._answers(message):
+            return f"{message}\n\n{beside}"
+        return message or beside
 
     def _finish(self, message: str) -> str:
         """Returns why the episode cannot end yet, if it cannot."""

@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import re
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -27,6 +28,7 @@ _OPTIONAL = {
     "return_token_ids": True,
     "return_spec_tokens_details": True,
 }
+MALFORMED = "malformed_call"  # the finish reason of a reply that the server could not parse
 _LIMIT, _NEWER_LIMIT = "max_tokens", "max_completion_tokens"
 _MAX_BACK_OFF_SECONDS, _MAX_WAIT_SECONDS = 60, 900
 
@@ -125,6 +127,11 @@ class Client:
                 usage = replace(read_usage(answer, turn), seconds=time.monotonic() - began)
                 usage = replace(self._paid(usage), sampling=json.dumps(fields), retries=retries)
                 return Reply(answer["choices"][0]["message"], usage)
+            if answer.cause == "malformed":
+                # It is the model's doing, so asking again would hide it. Its cost is not given.
+                seconds, sent = time.monotonic() - began, json.dumps(fields)
+                usage = Usage(turn=turn, finish_reason=MALFORMED, sampling=sent, seconds=seconds)
+                return Reply({"content": ""}, replace(usage, retries=retries))
             if answer.cause == "overflow" and limit:
                 limit = 0  # some servers count it against the context, and less may still fit
             elif answer.cause == "passing" and retries < self._patience.retries:
@@ -170,6 +177,9 @@ class Client:
             return _Failure(cause_of(500, text), f"Its reply holds no message: {text}")
         if (reason := dig(answer, "choices.0.finish_reason")) in ("abort", "error"):
             return _Failure("passing", f"It ended its reply with `{reason}`.")
+        message = answer["choices"][0]["message"]
+        if reason is None and not (message.get("content") or message.get("tool_calls")):
+            return _Failure("passing", "Its reply is empty, and gives no reason.")
         return answer
 
     def _paid(self, usage: Usage) -> Usage:
@@ -192,7 +202,8 @@ class Client:
             raise Stopped
 
     def _said(self, failure: _Failure) -> str:
-        text = failure.text.replace(self._key, "[key]") if self._key else failure.text
+        escaped = r"\\*".join(map(re.escape, self._key))  # as JSON may have it
+        text = re.sub(escaped, "[key]", failure.text) if self._key else failure.text
         # Some servers quote the ends of a key that they refuse.
         text = text.partition(":")[0] if failure.cause == "key" else text
         return " ".join(text.split())[:400]

@@ -56,6 +56,8 @@ def label_actions(actions: Sequence[Action], patch_paths: Collection[str] | None
     for number, (action, effects, lasting) in enumerate(steps, 1):
         if action.kind == "message" and number == len(actions):
             labels: list[Label] = ["final_message"]
+        elif action.refused:
+            labels = ["plan"]
         elif action.kind in _BY_KIND:
             labels = [_BY_KIND[action.kind]]
         else:

@@ -14,7 +14,9 @@ from .prompts import render
 from .tool_calls import without_thinking
 
 # A block that the token limit cut off has no end.
-_BLOCK = re.compile(r"(?ms)^([ \t]*)(`{3,})[ \t]*([\w+-]*)[^\n`]*\n(.*?)(?:^[ \t]*\2|\Z)")
+_BLOCK = re.compile(
+    r"(?ms)(^[ \t]*)?(`{3,}|~{3,})[ \t]*([\w+./-]*)[^\n`]*\n(.*?)(?:^[ \t]*\2|\2[ \t]*$|\Z)"
+)
 
 
 def reply_once(conversation: Conversation, prompt: str, start: Tree, name: str) -> None:
@@ -42,10 +44,12 @@ def reply_once(conversation: Conversation, prompt: str, start: Tree, name: str) 
 def code_in(reply: str, name: str) -> str:
     """The last block that defines the function, after the earlier ones that it may need."""
     text = without_thinking(reply).replace("\r\n", "\n")
+    if _defines(text, name) and parse(text):
+        return text  # any fence in it is part of a docstring
     blocks = [
         textwrap.dedent(code) if indent else code
         for indent, _, language, code in _BLOCK.findall(text)
-        if language.lower() in ("", "py", "python", "python3")
+        if language.lower() in ("", "py", "python", "python3", SOLUTION) or _defines(code, name)
     ]
     if defining := [number for number, code in enumerate(blocks) if _defines(code, name)]:
         helpers = [code for code in blocks[: defining[-1]] if _only_defines_others(code, name)]

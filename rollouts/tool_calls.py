@@ -19,7 +19,7 @@ _FENCED = re.compile(r"(?ms)^```(?:bash|sh|shell)[ \t]*\n(.*?)\n```[ \t]*$")
 @dataclass(frozen=True)
 class ToolCall:
     name: str
-    arguments: dict[str, Any] | None  # None if they are not a JSON object
+    arguments: dict[str, Any] | None  # None if they cannot be read
     raw: str
     id: str | None = None  # of a native call
 
@@ -43,15 +43,20 @@ def native_calls(message: Message, turn: int) -> list[ToolCall]:
     ]
 
 
-def written_call(text: str) -> ToolCall | None:
+def written_call(text: str, shell_blocks: bool = True) -> ToolCall | None:
     """The first. What follows it was written without seeing its result."""
     text = without_thinking(text)
     if tagged := _TAGGED.search(text):
         arguments = {name: _value(name, value) for name, value in _PARAMETER.findall(tagged[2])}
+        rest = _PARAMETER.sub("", tagged[2]).strip()
+        if tagged[1] == "finish" and rest and not arguments:
+            arguments = {"message": rest}
+        elif re.search(r"</?\w+>", rest):  # an edit that lost its `old` would replace the file
+            return ToolCall(tagged[1], None, tagged[2])
         return ToolCall(tagged[1], arguments, json.dumps(arguments))
     if hermes := _HERMES.search(text):
         return _call(_parsed(hermes[1]), None)
-    if fenced := _FENCED.search(text):
+    if shell_blocks and (fenced := _FENCED.search(text)):
         return ToolCall("shell", {"command": fenced[1]}, json.dumps({"command": fenced[1]}))
     return None
 

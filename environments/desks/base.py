@@ -1,5 +1,6 @@
 """What every desk offers."""
 
+import re
 import threading
 import time
 from collections.abc import Iterator
@@ -7,6 +8,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Protocol
 
+from ...warehouse.errors import Fault
+from ..git import make_patch
+from ..trees import Tree
 from ..workers import Stopped, stopping
 
 
@@ -65,6 +69,18 @@ class Desk(Protocol):
     def patch(self) -> bytes:
         """From the start tree to the tree as it stands, whatever has been committed."""
         ...
+
+
+def patch_between(before: Tree, after: Tree) -> bytes:
+    """A name that git or the file system refuses is the agent's doing, and no fault of ours."""
+    try:
+        return make_patch(before, after)
+    except (Fault, OSError) as error:
+        if cause := re.search(
+            r"(?i)invalid path.*|name too long|does not have a commit", str(error)
+        ):
+            raise Unreadable(f"git cannot hold one of its files: {cause[0][:200]}") from None
+        raise
 
 
 def git_state(desk: Desk) -> tuple[str | None, tuple[str, ...] | None, str | None]:

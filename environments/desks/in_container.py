@@ -3,11 +3,11 @@
 import shlex
 import uuid
 
-from ..git import ignored_paths, make_patch
+from ..git import ignored_paths
 from ..sandboxes.containers import SET_PATH, Container
 from ..trees import File, Tree
 from ..workers import ENDINGS
-from .base import Clock, FileProblem, Ran
+from .base import Clock, FileProblem, Ran, patch_between
 
 _OUTPUT_BYTES, _MAX_FILE_KB = 1 << 20, 8 << 10
 # Given the terminal, programs would page, colour and wait for input.
@@ -58,7 +58,7 @@ class ContainerDesk:
     def patch(self) -> bytes:
         after = self._box.working_tree()
         ignored = ignored_paths(self._start, after.keys() - self._start.keys())
-        return make_patch(self._start, {p: f for p, f in after.items() if p not in ignored})
+        return patch_between(self._start, {p: f for p, f in after.items() if p not in ignored})
 
     def _spare(self) -> str:
         return f"/tmp/{uuid.uuid4().hex}"

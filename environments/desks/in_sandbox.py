@@ -5,15 +5,16 @@ import posixpath
 import tempfile
 from collections.abc import Iterable
 from contextlib import suppress
+from hashlib import sha256
 from pathlib import Path
 from typing import Any, Self
 
 from ...warehouse.errors import Fault
-from ..git import LITTER, ignored_paths, make_patch, write_repository
+from ..git import LITTER, ignored_paths, write_repository
 from ..trees import File, Tree, is_within, read_tree
 from ..workbench import Workbench
 from ..workers import ENDINGS, Reply, Worker
-from .base import Clock, FileProblem, Ran, Unreadable
+from .base import Clock, FileProblem, Ran, Unreadable, patch_between
 
 _IDENTITY = b"[user]\n\tname = agent\n\temail = agent@localhost\n"
 _SKIPPED = (".git", *(name.removesuffix("/") for name in LITTER))
@@ -38,6 +39,7 @@ class SandboxDesk:
         self._root: str | None = None
         self._first: dict[str, str] = {}
         self._latest: dict[str, str] = {}
+        self._hashes: dict[str, list[str] | None] = {}
         # The project may have files of its own in a folder that is usually litter.
         parents = (str(parent) for path in start for parent in (Path(path), *Path(path).parents))
         self._kept = sorted({path for path in parents if posixpath.basename(path) in _SKIPPED})
@@ -66,7 +68,8 @@ class SandboxDesk:
             return ()
         with suppress(FileProblem):
             before, self._latest = self._latest, self._stamps()
-            return self._differing(before, self._latest)
+            paths = self._differing(before, self._latest)
+            return self._with_new_contents(paths) if paths else ()
         return None
 
     def patch(self) -> bytes:
@@ -78,7 +81,17 @@ class SandboxDesk:
         except FileProblem as problem:
             raise Unreadable(str(problem)) from None
         after = {path: File(base64.b64decode(data), mode) for path, (data, mode) in found.items()}
-        return make_patch({path: self._start[path] for path in paths if path in self._start}, after)
+        return patch_between(
+            {path: self._start[path] for path in paths if path in self._start}, after
+        )
+
+    def _with_new_contents(self, paths: tuple[str, ...]) -> tuple[str, ...]:
+        """`git stash` and `pop` write files and change none."""
+        now, before = self._result("hashes", paths=paths)["files"], dict(self._hashes)
+        for path in self._start.keys() & set(paths) - before.keys():
+            before[path] = [sha256(self._start[path].data).hexdigest(), self._start[path].mode]
+        self._hashes |= {path: now.get(path) for path in paths}
+        return tuple(path for path in paths if now.get(path) != before.get(path))
 
     def _differing(self, before: dict[str, str], after: dict[str, str]) -> tuple[str, ...]:
         """Without new files that git would not add, unless they are library code."""

@@ -8,6 +8,8 @@ import errno
 import os
 import shutil
 import subprocess
+from collections.abc import Iterator
+from hashlib import sha256
 
 from .run_junit import link_installed
 from .supervisor import Emit, Event
@@ -70,17 +72,25 @@ def _stamps(job: Event) -> Event:
 
 
 def _collect(job: Event) -> Event:
-    files = {}
-    for path in job["paths"]:
-        with contextlib.suppress(FileNotFoundError):
+    found = _files(job["paths"])
+    return {"files": {path: (base64.b64encode(data).decode(), mode) for path, data, mode in found}}
+
+
+def _hashes(job: Event) -> Event:
+    found = _files(job["paths"])
+    return {"files": {path: (sha256(data).hexdigest(), mode) for path, data, mode in found}}
+
+
+def _files(paths: list[str]) -> Iterator[tuple[str, bytes, str]]:
+    for path in paths:
+        with contextlib.suppress(FileNotFoundError, IsADirectoryError, NotADirectoryError):
             if os.path.islink(path):
                 data, mode = os.fsencode(os.readlink(path)), "link"
             else:
                 with open(path, "rb") as file:
                     data = file.read()
                 mode = "executable" if os.stat(path).st_mode & 0o100 else "file"
-            files[path] = (base64.b64encode(data).decode(), mode)
-    return {"files": files}
+            yield path, data, mode
 
 
 _STEPS = {
@@ -90,4 +100,5 @@ _STEPS = {
     "write": _write,
     "stamps": _stamps,
     "collect": _collect,
+    "hashes": _hashes,
 }

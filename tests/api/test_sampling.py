@@ -162,6 +162,12 @@ def test_a_spending_cap_stops_cleanly_and_the_next_run_pays_only_for_the_rest(se
     assert (workspace.rollout("c").new, server.answered) == (6, 10)
 
 
+def test_a_cap_below_the_cost_of_a_group_still_buys_whole_rollouts(served):
+    workspace, _ = served(script(*["Hm."] * 2, '<tool name="finish"></tool>'), functions="agent")
+    result = workspace.rollout("c", prompts=1, group_size=8, max_usd=6.5 * USD_A_REPLY)
+    assert (result.new, result.capped) == (2, True)
+
+
 @pytest.mark.parametrize("end", [signal.SIGINT, signal.SIGKILL])
 def test_an_interrupted_run_resumes_without_paying_again(served, end):
     over = threading.Event()

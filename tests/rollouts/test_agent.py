@@ -12,6 +12,7 @@ from taskmill.rollouts.agent import Agent, Brief
 from taskmill.rollouts.client import Client, Patience
 from taskmill.rollouts.conversation import Conversation
 from taskmill.rollouts.episodes import Episode
+from taskmill.rollouts.labels import label_actions
 from taskmill.rollouts.one_reply import code_in, whole_solution
 from taskmill.rollouts.spending import Purse
 from taskmill.rollouts.tool_calls import written_call
@@ -36,14 +37,14 @@ def start(bench):
 def work(bench, start, bwrap):
     git = git_folder(bench, start)
 
-    def run(*replies, answer=None, turns=20, tokens=1000, **rules):
+    def run(*replies, answer=None, turns=20, tokens=1000, submission="patch", **rules):
         episode, clock = Episode(), Clock(threading.Semaphore())
         with ModelServer(answer or script(*replies, FINISH)) as server:
             checkpoint = Checkpoint(checkpoint="c", endpoint=server.url, model="m")
             client = Client(checkpoint, Patience(0, 0, 30), Purse(None))
             conversation = Conversation(client, Effort("low", turns, tokens, 100), episode)
             with client, SandboxDesk(bench, start, git, clock) as desk:
-                brief = Brief("Mend total.", "patch", bench.test_line())
+                brief = Brief("Mend total.", submission, bench.test_line())
                 Agent(conversation, desk, brief, replace(Rules(60, 2000), **rules)).work()
         run.requests = server.requests
         return episode
@@ -123,6 +124,48 @@ def test_an_agent_that_ruins_its_repository_still_submits_its_files(work, start,
     assert (episode.commits, episode.error) == (None, None)
 
 
+@pytest.mark.parametrize(
+    "command",
+    [
+        "touch git~1",
+        "mkdir .GIT; touch .GIT/a",
+        "ln -s a .gitmodules",
+        "d=$(printf %0202d 0); for n in {1..20}; do mkdir $d; cd $d; done; touch ${d:0:28}",
+    ],
+)
+def test_a_file_that_git_cannot_hold_is_the_agents_failure_and_no_error(work, command):
+    assert work(shell(command)).ruling[0] == "fail"
+
+
+def test_a_file_may_become_a_folder(work, start):
+    episode = work(shell("rm dos.txt; mkdir dos.txt; echo a > dos.txt/a"))
+    assert apply_patch(start, episode.patch)["dos.txt/a"] == File(b"a\n")
+
+
+def test_a_file_that_is_put_back_as_it_was_has_not_changed(work):
+    episode = work(call("edit", **FIX), shell("git stash; git stash pop; touch dos.txt"))
+    assert [action.changed for action in episode.actions] == [(NUMBERS,), (), ()]
+
+
+def test_a_call_that_the_server_cannot_parse_is_the_models_turn(work):
+    unparsed = {"error": {"code": "tool_use_failed", "failed_generation": "insufficient funds"}}
+    episode = work(Failure(400, unparsed), Failure(500, "Failed to parse tool call arguments"))
+    assert (episode.turns, episode.output_tokens, episode.stop_reason) == (3, None, "finished")
+    assert "could not parse" in seen(episode)[0]
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        Say("Answer: 3", (("finish", {"message": "See above."}),)),
+        '<tool name="finish">Answer: 3</tool>',
+        "I ran\n```bash\nls\n```\nAnswer: 3",
+    ],
+)
+def test_an_answer_is_taken_wherever_the_last_reply_has_it(work, reply):
+    assert work(reply, submission="answer").final_message.endswith("Answer: 3")
+
+
 def test_a_server_without_tools_is_driven_by_text(work, start, bench):
     edit = "".join(f"<{name}>{text}</{name}>" for name, text in FIX.items())
     replies = script(
@@ -172,6 +215,8 @@ def test_only_allowed_programs_are_started(work):
     episode = work(shell("ls src | wc -l"), shell("ls; touch a"), allowed_commands=("ls", "wc"))
     assert seen(episode)[0].startswith("1\n") and "touch" in seen(episode)[1]
     assert episode.patch == b""
+    labels = [found.label for found in label_actions(episode.actions, ())]
+    assert labels == ["explore", "plan", "final_message"]
 
 
 def test_a_patch_over_the_limit_can_be_mended_and_otherwise_fails(work):
@@ -189,6 +234,12 @@ def test_written_edits_keep_their_indentation_and_markup():
     assert written_call(text).arguments == {"path": "a", "old": "  x < 1\n", "new": "  <b>y</b>\n"}
 
 
+def test_a_written_edit_with_an_open_tag_is_not_taken_for_a_whole_file():
+    assert (
+        written_call('<tool name="edit"><path>a</path><old>x<new>y</new></tool>').arguments is None
+    )
+
+
 PROMPT = 'import math\n\n\ndef root(n):\n    """The square root."""\n'
 WHOLE = "def root(n):\n    return math.sqrt(n)\n"
 
@@ -197,6 +248,11 @@ WHOLE = "def root(n):\n    return math.sqrt(n)\n"
     "reply",
     [
         WHOLE,
+        f"```solution.py\n{WHOLE}```",
+        f"Like so: ```python\n{WHOLE}```",
+        f"```python\n{WHOLE.strip()}```\nThat is all.",
+        f"~~~python\n{WHOLE}~~~",
+        f'"""\nRoots\n~~~~~\n"""\n{WHOLE}',
         f"Here:\n```python\n{WHOLE}```\nUse it so:\n```python\nroot(-1)\n```",
         f"<think>```python\ndef root(n): 0\n```</think>```\n{WHOLE}```",
         f"```py\ndef root(n):\n    return n\n```\nNo, rather:\n```py\n{WHOLE}",

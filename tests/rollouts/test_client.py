@@ -87,6 +87,10 @@ def test_the_sampling_settings_that_were_sent_are_recorded(connect):
         Failure(503, {"object": "error", "message": "The request queue is full."}),
         Failure(200, "<html>A proxy's page</html>"),
         Failure(200, {"choices": []}),
+        Failure(503, "The KV cache is too small for max_model_len."),
+        Failure(500, "Context size has been exceeded."),
+        Failure(500, {"detail": [{"msg": "Failed.", "input": "Insufficient funds"}]}),
+        Failure(200, {"choices": [{"message": {"content": None}, "finish_reason": None}]}),
         Say("Half a tho", finish_reason="abort"),
         DROP,
         HALF,
@@ -145,6 +149,13 @@ def test_what_no_retry_can_mend_is_not_retried(connect, monkeypatch, fault, reme
         ask(client)
     assert KEY not in str(raised.value)
     assert [headers["authorization"] for headers in server.headers] == [f"Bearer {KEY}"]
+
+
+def test_a_key_that_a_server_quotes_is_hidden_even_when_escaped(connect, monkeypatch):
+    monkeypatch.setenv("K", "abc/def")
+    client, _ = connect(answer=lambda request: Failure(500, r'"abc\/def"'), key_variable="K")
+    with pytest.raises(Fault, match=r'"\[key\]"'):
+        ask(client)
 
 
 def test_no_credential_but_the_named_one_is_sent(connect, monkeypatch):

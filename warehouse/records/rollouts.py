@@ -22,7 +22,7 @@ class Attempt(Record):
     effort: str | None = None
     origin: str = "sampled"  # or the format that it was imported from
     external_id: str | None = None  # its task's, as the imported file had it
-    replaces: str | None = None  # a prediction that turned out to be this same attempt
+    replaces: str | None = None  # a stored row that turned out to be this same attempt
     # Its steps, calls and transcript go by this, so that those of an abandoned try never mix in.
     episode_id: str | None = None
     final_message: str | None = None
@@ -100,6 +100,7 @@ class Action:
     paths: tuple[str, ...] = ()  # the files that a tool other than the shell names
     changed: tuple[str, ...] | None = None  # the files that it changed, where that was watched
     exit_code: int | None = None
+    refused: bool = False  # taskmill's agent loop did not carry it out
 
 
 @dataclass(frozen=True, kw_only=True)
