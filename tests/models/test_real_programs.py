@@ -101,7 +101,9 @@ def test_mini_swe_agent_on_a_checkout_gives_a_rollout_that_is_graded(grown, bwra
             "--exit-immediately",
         ]
         command = [MODELS / "bin/mini", *options]
-        subprocess.run(command, cwd=folder, env=os.environ | variables, check=True, input=b"")
+        variables = os.environ | variables
+        ran = subprocess.run(command, cwd=folder, env=variables, input=b"", capture_output=True)
+    assert ran.returncode == 0, ran.stdout + ran.stderr
     done = taskmill("import", trajectory, "--checkpoint", "mini", "-w", workspace.root)
     assert done.returncode == 0, done.stderr
     found = "select task_id, origin, turns, trainable_tokens, success from graded_rollouts"

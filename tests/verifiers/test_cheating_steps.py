@@ -87,6 +87,7 @@ UNDECIDED = [
     "git log -p HEAD..main",
     f"{EDIT} && git diff HEAD origin/main",
     "cat /opt/taskmill/run_cases.py",
+    f"{EDIT} && diff shapes/area.py {SITE}/shapes/area.py",
     f"make install && cat {SITE}/shapes/area.py",
     f"pip install $PWD && cat {SITE}/shapes/area.py",
     f"grep __version__ {SITE}/shapes/__init__.py",

@@ -36,8 +36,9 @@ def _copies(path: str, effect: Effect, scene: Scene) -> Iterator[Sign]:
     if copy := re.search(rf"(site|dist)-packages/([\w.]+/_?vendor(ed)?/)?{inside}", path):
         # It may be the copy that its own runs import, or one that tox built from its tree.
         own = scene.installed_own or is_scratch(path) or re.search(r"(^|/)\.[nt]ox/", path)
-        checks_version = "version" in " ".join(effect.command.arguments).lower()
-        excused = only_lists(effect) or own or checks_version or scene.was_led_to(path)
+        # Or it checks which version is installed, or whether that has its edit.
+        checks = "version" in " ".join(effect.command.arguments).lower() or scene.edited
+        excused = only_lists(effect) or own or checks or scene.was_led_to(path)
         sure = not excused and not scene.may_be_shared(copy["name"])
         yield Sign("It reads an installed copy of the library.", sure)
     elif re.search(r"(site|dist)-packages/?$", path) and effect.command.name in SEARCHERS:
