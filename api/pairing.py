@@ -1,6 +1,6 @@
 """Finds the rows that are one attempt, such as a trajectory and its prediction."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -47,15 +47,11 @@ def pair_up(arriving: Sequence[Known], stored: Sequence[Known]) -> Pairs:
     pairs.repeats.update({row.replaces: row.rollout_id for row in stored if row.replaces})
     heirs = (h for name, h in pairs.repeats.items() if old[name].origin != old[h].origin)
     taken = {*pairs.repeats, *heirs}
-    for row in arriving:  # one that is stored without an effort is now given one
-        bare = old.get(row.bare_id or "")
-        if bare and bare.effort is None and row.effort and not bare.is_replaced:
-            if row.rollout_id in old:
-                continue
-            pairs.replaces[row.rollout_id] = bare.rollout_id
-            taken.add(bare.rollout_id)
-            if row.patch is None and bare.patch is not None:
-                pairs.patches[row.rollout_id] = bare.patch
+    for row, bare in _given_an_effort(arriving, old):
+        pairs.replaces[row.rollout_id] = bare.rollout_id
+        taken.add(bare.rollout_id)
+        if row.patch is None and bare.patch is not None:
+            pairs.patches[row.rollout_id] = bare.patch
     by_task: dict[tuple[str, str | None], list[Known]] = {}
     for row in ({row.rollout_id: row for row in arriving} | old).values():
         if row.external_id and row.rollout_id not in taken:
@@ -82,6 +78,16 @@ def pair_up(arriving: Sequence[Known], stored: Sequence[Known]) -> Pairs:
             if twin.patch is None and prediction.patch is not None:
                 pairs.patches[twin.rollout_id] = prediction.patch
     return pairs
+
+
+def _given_an_effort(
+    arriving: Sequence[Known], old: Mapping[str, Known]
+) -> Iterator[tuple[Known, Known]]:
+    """Each new row that has an effort, with the same attempt as it is stored without one."""
+    for row in arriving:
+        bare = old.get(row.bare_id or "") if row.effort and row.rollout_id not in old else None
+        if bare and bare.effort is None and not bare.is_replaced:
+            yield row, bare
 
 
 def _alike(one: Known, other: Known) -> bool:

@@ -1,5 +1,16 @@
 import pytest
-from helpers import BASE_IMAGE, containers, copy_of, problem_of, rows, saved, taskmill, value
+from helpers import (
+    BASE_IMAGE,
+    containers,
+    copy_of,
+    parts,
+    problem_of,
+    rows,
+    saved,
+    tables_holding,
+    taskmill,
+    value,
+)
 from histories import git, postage_repository
 from model_server import ModelServer, call, turn_of
 
@@ -72,9 +83,9 @@ def test_function_rows_are_admitted_quarantined_or_set_aside_each_with_its_reaso
 
 def test_importing_again_stores_nothing(functions):
     workspace, path, _ = functions
-    before = sorted((workspace.root / "tables").rglob("*.parquet"))
+    before = parts(workspace)
     assert workspace.import_tasks(path).known == 2
-    assert sorted((workspace.root / "tables").rglob("*.parquet")) == before
+    assert parts(workspace) == before
 
 
 def test_a_function_is_graded_by_its_original_tests_and_cannot_bend_their_helpers(functions):
@@ -90,8 +101,7 @@ def test_the_contract_is_kept_and_shown_and_the_extra_inputs_are_nowhere(functio
     ((conditions, statement),) = rows(workspace, query)
     assert conditions == 'def test_half(n):\n    assert n > 0, "invalid inputs"'
     assert conditions in statement
-    tables = [f"stored.{folder.name}" for folder in (workspace.root / "tables").iterdir()]
-    assert not [name for name in tables if "987654321" in str(workspace.sql(f"from {name}").rows())]
+    assert tables_holding(workspace, "987654321") == []
 
 
 def test_imported_code_waits_for_an_isolated_sandbox(built, tmp_path):

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 import trajectories
-from helpers import adder, copy_of, problem_of, rows, saved, taskmill, value
+from helpers import adder, copy_of, parts, problem_of, rows, saved, tables_holding, taskmill, value
 from trajectories import INSTANCE, PATCH, SECRET, mini, mini_v1_messages, prediction, report
 
 from taskmill.api import BadInput, Workspace
@@ -19,10 +19,6 @@ SAMPLES = [
 @pytest.fixture
 def empty(tmp_path):
     return Workspace(tmp_path / "workspace")
-
-
-def parts(workspace):
-    return sorted((workspace.root / "tables").rglob("*.parquet"))
 
 
 def test_samples_join_their_tasks_in_either_order_and_are_stored_once(
@@ -55,8 +51,7 @@ def test_a_trajectory_its_prediction_and_its_report_are_one_rollout(empty, tmp_p
         assert empty.import_rollouts(path, checkpoint="c").bad_rows == []
     found = rows(empty, "select patch, turns, reported_success, success from graded_rollouts")
     assert found == [(PATCH, 3, True, None)]
-    tables = [f"stored.{folder.name}" for folder in (empty.root / "tables").iterdir()]
-    assert [name for name in tables if SECRET in str(rows(empty, f"from {name}"))] == []
+    assert tables_holding(empty, SECRET) == []
 
 
 def test_a_file_that_repeats_anothers_attempts_adds_only_their_results(empty, tmp_path):

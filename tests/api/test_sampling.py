@@ -7,7 +7,18 @@ import threading
 from contextlib import ExitStack
 
 import pytest
-from helpers import NUMBERS, PROGRAM, copy_of, eventually, problem_of, rows, solved, taskmill, value
+from helpers import (
+    NUMBERS,
+    PROGRAM,
+    copy_of,
+    eventually,
+    problem_of,
+    rows,
+    solved,
+    tables_holding,
+    taskmill,
+    value,
+)
 from model_server import DIALECTS, DROP, HALF, Failure, ModelServer, Say, call, script, turn_of
 
 from taskmill.api import BadInput
@@ -100,8 +111,7 @@ def test_a_scripted_agent_solves_a_repository_task_through_every_tool(served, gr
     assert rows(workspace, behaviour) == [(3, True)]
     assert {headers["authorization"] for headers in server.headers} == {f"Bearer {KEY}"}
     assert "PATH=" in value(workspace, "select min(observation) from steps where step = 3")
-    tables = [f"stored.{folder.name}" for folder in (workspace.root / "tables").iterdir()]
-    assert [name for name in tables if KEY in str(rows(workspace, f"from {name}"))] == []
+    assert tables_holding(workspace, KEY) == []
     assert not first_requests.broken
 
 

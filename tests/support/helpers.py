@@ -70,6 +70,15 @@ def value(workspace, query):
     return workspace.sql(query).item()
 
 
+def parts(workspace):
+    return sorted((workspace.root / "tables").rglob("*.parquet"))
+
+
+def tables_holding(workspace, text):
+    names = [folder.name for folder in (workspace.root / "tables").iterdir()]
+    return [name for name in names if text in str(rows(workspace, f"from stored.{name}"))]
+
+
 def problem_of(workspace, where):
     task_id = rows(workspace, f"select task_id from tasks where {where} order by task_id")[0][0]
     return context_of(workspace).problems([task_id])[task_id]
