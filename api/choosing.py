@@ -1,5 +1,6 @@
 """Chooses the prompts that a checkpoint is to attempt, and finds the attempts that are missing."""
 
+import itertools
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -21,6 +22,7 @@ class Selection:
     tasks: Sequence[str] = ()
     kinds: Sequence[str] = ()
     efforts: Sequence[str] = ()
+    more: int = 0  # this many for each group, however many it has
 
 
 @dataclass(frozen=True)
@@ -53,8 +55,10 @@ def missing_attempts(
     for task, overlay in _prompts(context, checkpoint, selection, shapes):
         for effort in (name for name in efforts if name in (selection.efforts or efforts)):
             shown = (task["task_id"], overlay and overlay.overlay_id, checkpoint)
-            group = Group(*shown, effort, task["verifier_version"])
-            if indexes := tuple(i for i in range(size) if group.rollout_id(i) not in stored):
+            group = Group(*shown, effort, task["verifier_version"], task["statement_version"])
+            every = itertools.count() if selection.more else range(size)
+            free = (index for index in every if group.rollout_id(index) not in stored)
+            if indexes := tuple(itertools.islice(free, selection.more or size)):
                 wanted.append(Wanted(group, overlay, indexes))
     return wanted
 

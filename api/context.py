@@ -3,7 +3,7 @@
 import copy
 import logging
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from ..environments.baseline import Baseline
@@ -107,13 +107,16 @@ class Context:
         return self._benches[environment_id]
 
     def baseline(self, environment_id: str) -> Baseline:
-        return self._baselines([environment_id])[environment_id]
+        return self._baselines([environment_id], ())[environment_id]
 
-    def _baselines(self, ids: Collection[str]) -> dict[str, Baseline]:
+    def _baselines(self, ids: Collection[str], case_ids: Collection[str]) -> dict[str, Baseline]:
+        """With all recorded cases, and these of the generated ones."""
+        read = partial(self.store.read, environment_id=ids)
+        cases = read(Case, origin="recorded") + read(Case, origin="generated", case_id=case_ids)
         tables: list[dict[str, list[Any]]] = []
-        for record in (BaselineTest, FunctionCoverage, Case):
+        for rows in (read(BaselineTest), read(FunctionCoverage), cases):
             tables.append({name: [] for name in ids})
-            for row in self.store.read(record, environment_id=ids):
+            for row in rows:
                 tables[-1][row.environment_id].append(row)
         return {name: Baseline(*(tuple(table[name]) for table in tables)) for name in ids}
 
@@ -151,7 +154,8 @@ class Context:
         pairs = [
             (t, v, t.environment_id) for t, v in self._with_verifiers(task_ids) if t.environment_id
         ]
-        baselines = self._baselines({name for _, _, name in pairs})
+        case_ids = {i for _, v, _ in pairs if v.parent_version for i in v.case_ids}
+        baselines = self._baselines({name for _, _, name in pairs}, case_ids)
         for environment in self.store.read(Environment, environment_id=baselines.keys()):
             self._benches.setdefault(environment.environment_id, self.builder.bench(environment))
         return {t.task_id: Problem(t, v, self.bench(name), baselines[name]) for t, v, name in pairs}

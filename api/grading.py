@@ -2,8 +2,8 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from collections.abc import Collection, Iterable
+from dataclasses import asdict, dataclass, replace
 from itertools import chain
 
 from ..verifiers.cheats.evidence import Cheat
@@ -29,7 +29,8 @@ from .joining import join_waiting
 from .rewarding import store_cost_penalties
 from .suspecting import inspect_steps
 
-_PATCHES_IN_BATCH = 4
+_PATCHES_IN_BATCH, _MAX_FAILURES = 4, 200
+_EXCUSED = "Every test and case passes, and a user dismissed the findings of cheating."
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,7 @@ class Submission:
     rollout: Rollout
     overlay: Overlay | None
     attempt: int
+    excused: Collection[str] = ()  # the findings of cheating that a user has dismissed
 
 
 def grade_one(
@@ -97,13 +99,13 @@ def grade_rollouts(context: Context, checkpoint: str | None) -> dict[str, int]:
         ]:
             context.require_isolation("A model's patches")
             inspect_steps(context, by_models)
-        attempts = {row["rollout_id"]: row["attempt"] for row in rows}
+        attempts = {row["rollout_id"]: (row["attempt"], row["excused"]) for row in rows}
         problems = context.runnable({row["task_id"] for row in rows})
         _isolate_faults(context, problems.values())
         overlays = {o.overlay_id: o for o in store.read(Overlay, task_id=problems.keys())}
         submissions = [
             Submission(
-                problems[r.task_id], r, overlays.get(r.overlay_id or ""), attempts[r.rollout_id]
+                problems[r.task_id], r, overlays.get(r.overlay_id or ""), *attempts[r.rollout_id]
             )
             for r in store.read(Rollout, rollout_id=attempts.keys())
         ]
@@ -143,7 +145,13 @@ def grade_batch(submissions: list[Submission]) -> list[Record]:
             result = Grade(rollout.ruling, rollout.ruling_reason or "")
         elif (result := grades.get(key := (rollout.task_id, rollout.patch, reply))) is None:
             result = grades[key] = grade(problem, rollout.patch, reply, stop_early=True)
-        results += [_finding(submission, cheat) for cheat in result.cheats]
+        results += (findings := [_finding(submission, cheat) for cheat in result.cheats])
+        if (
+            findings
+            and result.verified
+            and all(f.finding_id in submission.excused for f in findings)
+        ):
+            result = replace(result, outcome="pass", reason=_EXCUSED)
         if submission.overlay is not None and result.outcome != "error":
             checked = check_overlay(submission.overlay, problem.start, rollout.patch)
             results += [
@@ -159,6 +167,8 @@ def grade_batch(submissions: list[Submission]) -> list[Record]:
                 outcome=result.outcome,
                 reason=result.reason,
                 seconds=result.seconds,
+                failed_tests=tuple(result.failed_tests[:_MAX_FAILURES]),
+                failed_cases=tuple(result.failed_cases[:_MAX_FAILURES]),
             )
         )
     return results + verdicts

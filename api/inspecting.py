@@ -34,8 +34,10 @@ def show(context: Context, name: str) -> dict[str, Any]:
     """`name` is an id or the start of one; TASK@VERSION is a verifier."""
     prefix, is_verifier, version = name.partition("@")
     if not is_verifier:
-        kind, found = context.resolve(prefix, "task", "rollout", "overlay", "case")
-        return {"record": kind, **context.fetch(f"show_{kind}", id=found)[0]}
+        kind, found = context.resolve(prefix, "task", "rollout", "overlay", "case", "finding")
+        if not (rows := context.fetch(f"show_{kind}", id=found)):
+            raise BadInput(f"That {kind} is from an interrupted run. Run the command again.")
+        return {"record": kind, **rows[0]}
     _, task_id = context.resolve(prefix, "task")
     number = int(version) if version.isdecimal() and len(version) < 9 else 0
     rows = context.fetch("show_verifier", id=task_id, version=number)

@@ -38,6 +38,10 @@ class Joiner:
         self._overlays: dict[str, list[Overlay]] = {}
         for overlay in context.store.read(Overlay):
             self._overlays.setdefault(overlay.task_id, []).append(overlay)
+        self._restatements: dict[str, list[tuple[str, int]]] = {}
+        for row in context.fetch("restatements"):
+            entry = (_squeezed(row["statement"]), row["verifier_version"])
+            self._restatements.setdefault(row["task_id"], []).append(entry)
 
     def join(self, waiting: Sequence[ParkedRollout]) -> list[Rollout | ParkedRollout]:
         """Each as a rollout that can be graded, or parked with what it still lacks."""
@@ -54,7 +58,9 @@ class Joiner:
         overlays = self._overlays.get(task_id or "", ())
         shown = (o.overlay_id for o in overlays if _squeezed(o.instructions) in said)
         parked = replace(parked, task_id=task_id, overlay_id=parked.overlay_id or next(shown, None))
-        return replace(parked, group_id=group_id(parked))
+        quoted = [n for text, n in self._restatements.get(task_id or "", ()) if text in said]
+        version = parked.shown_version or max(quoted, default=None)
+        return replace(parked, group_id=group_id(parked), shown_version=version)
 
     def _by_name(self, external_id: str | None) -> str | None:
         """A task that can run goes before one that cannot, and then the older."""

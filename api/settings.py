@@ -150,8 +150,22 @@ class RewardSettings(Section):
 
 
 class HardenSettings(Section):
-    inputs: Count = 300
-    """Generated inputs on which an accepted patch is compared with the reference."""
+    rounds: Count = 3
+    """The most rounds that one command turns. It stops sooner when a round changes nothing."""
+    minutes: Amount | None = None
+    """The time after which one command begins no more tasks. The next takes them up."""
+    look_ahead: bool = True
+    """Whether tasks are also hardened against near misses that no rollout has made."""
+    inputs: Annotated[int, Field(ge=8)] = 600
+    """Generated inputs for each task, and as many again for each accepted patch."""
+    probes: Annotated[int, Field(ge=0)] = 60
+    """Near misses that are tried of the reference, and of each probed rollout."""
+    cases: Count = 40
+    """The most cases that the look-ahead adds to a task."""
+    samples: Annotated[int, Field(ge=0)] = 4
+    """Rollouts that a live checkpoint adds to each group of a task that was mended for it."""
+    judge: str | None = None
+    """A live checkpoint that proposes inputs and ranks undecided findings."""
 
 
 class SourceSettings(Section):

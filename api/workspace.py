@@ -24,6 +24,7 @@ from . import (
     inspecting,
     overlaying,
     pruning,
+    reviewing,
     sampling,
     validating,
 )
@@ -206,9 +207,30 @@ class Workspace:
         """Grade stored rollouts that lack a current verdict. Returns counts by outcome."""
         return grading.grade_rollouts(self._context, checkpoint)
 
-    def harden(self) -> hardening.Hardening:
-        """Audit accepted rollouts, write new verifier versions where needed, and regrade."""
-        return hardening.harden(self._context)
+    def harden(
+        self,
+        *,
+        rounds: int | None = None,
+        checkpoints: Sequence[str] = (),
+        judge: str | None = None,
+        minutes: float | None = None,
+        max_usd: float | None = None,
+    ) -> hardening.Hardening:
+        """Find wrong verdicts, mend their verifiers and regrade. None stands for the setting."""
+        chosen = overridden(self.settings, "harden", rounds=rounds, judge=judge, minutes=minutes)
+        chosen = overridden(chosen, "rollouts", max_usd=max_usd)
+        return hardening.harden(self._context.under(chosen), checkpoints)
+
+    def confirm_finding(self, finding: str, *, note: str | None = None) -> reviewing.Overruled:
+        """Raises Refused if the gate does not allow the version that would follow."""
+        return reviewing.review(self._context, finding, "confirmed", note)
+
+    def dismiss_finding(self, finding: str, *, note: str | None = None) -> reviewing.Overruled:
+        return reviewing.review(self._context, finding, "dismissed", note)
+
+    def rollback(self, task: str, *, to: int | None = None) -> reviewing.Overruled:
+        """Make another version of a task's verifier the current one: by default its parent."""
+        return reviewing.rollback(self._context, task, to)
 
     def validate(self) -> validating.Gate:
         return validating.validate(self._context)

@@ -7,7 +7,7 @@ import typer
 
 from ..warehouse.errors import BadInput, Fault
 from ..warehouse.layout import Layout
-from . import checkpoints, rollout_summaries, summaries
+from . import checkpoints, hardening, hardening_summaries, rollout_summaries, summaries, wording
 from .options import (
     DEFAULT,
     AsJson,
@@ -30,6 +30,7 @@ app = typer.Typer(
 )
 
 app.add_typer(checkpoints.app, name="checkpoint")
+app.add_typer(hardening.findings, name="finding")
 
 
 @app.command()
@@ -267,10 +268,8 @@ def grade(
     if checkpoint is not None and task is None and not is_given and overlay is None:
         outcomes = open_workspace(root, config).grade_rollouts(checkpoint)
         if "error" in outcomes:
-            raise Fault(
-                f"Grading failed ({summaries.counts(outcomes)}). The verdicts view says why."
-            )
-        finish(outcomes, as_json, lambda _: f"New verdicts: {summaries.counts(outcomes)}.")
+            raise Fault(f"Grading failed ({wording.counts(outcomes)}). The verdicts view says why.")
+        finish(outcomes, as_json, lambda _: f"New verdicts: {wording.counts(outcomes)}.")
     if checkpoint is not None or task is None or not is_given:
         raise BadInput(
             "Give either TASK --patch FILE (or --answer or --script), or --checkpoint NAME."
@@ -287,10 +286,8 @@ def grade(
     finish(result, as_json, summaries.graded, result.success)
 
 
-@app.command()
-def harden(root: Root = DEFAULT, config: Config = None, as_json: AsJson = False) -> None:
-    """Find wrong passes, mend their verifiers and regrade."""
-    finish(open_workspace(root, config).harden(), as_json, summaries.hardening)
+app.command()(hardening.harden)
+app.command()(hardening.rollback)
 
 
 @app.command()
@@ -363,5 +360,6 @@ def show(
     config: Config = None,
     as_json: AsJson = False,
 ) -> None:
-    """Read one task, rollout, verifier, overlay or case."""
-    finish(open_workspace(root, config).show(id), as_json, summaries.record)
+    """Read one task, rollout, verifier, finding, overlay or case."""
+    found = open_workspace(root, config).show(id)
+    finish(found, as_json, hardening_summaries.verifier if "lineage" in found else wording.record)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from .summaries import bad_rows, counts, imported, some
+from .summaries import bad_rows, imported
+from .wording import counts, some
 
 if TYPE_CHECKING:
     from ..api.comparing import Comparison, Measure

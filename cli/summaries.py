@@ -9,6 +9,9 @@ import textwrap
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from .hardening_summaries import hardening
+from .wording import SHOWN_IDS, counts, some
+
 if TYPE_CHECKING:
     from ..api.adding import Added
     from ..api.authoring import Authorship
@@ -16,7 +19,6 @@ if TYPE_CHECKING:
     from ..api.exporting import Export
     from ..api.grading import Graded
     from ..api.growing import Growth
-    from ..api.hardening import Hardening
     from ..api.importing import Importing
     from ..api.inspecting import Checkout
     from ..api.pruning import Pruned
@@ -25,16 +27,7 @@ if TYPE_CHECKING:
     from ..warehouse.records import BadRow
 
 _QUERY = "select effort, avg(success::int) as solved from graded_rollouts group by all"
-_SHOWN_IDS, _SHOWN_ROWS = 5, 20
-
-
-def counts(values: dict[str, int]) -> str:
-    return ", ".join(f"{count} {name}" for name, count in values.items()) or "none"
-
-
-def some(names: list[str]) -> str:
-    more = f", and {len(names) - _SHOWN_IDS} more" * (len(names) > _SHOWN_IDS)
-    return ", ".join(names[:_SHOWN_IDS]) + more
+_SHOWN_ROWS = 20
 
 
 def near(path: Path) -> str:
@@ -144,25 +137,13 @@ def _first(entries: list[str], place: str) -> list[str]:
     return entries[:_SHOWN_ROWS] + [f"The {place} has {more} more."] * (more > 0)
 
 
-def hardening(result: Hardening) -> str:
-    if not result.audited:
-        return "No accepted rollouts were waiting for an audit."
-    text = f"{result.audited} accepted rollouts audited. False positives: "
-    if not result.false_positives:
-        return f"{text}none. Undecided: {result.undecided or 'none'}."
-    return (
-        f"{text}{result.false_positives}. Undecided: {result.undecided or 'none'}. "
-        f"New verifier versions: {result.new_versions}, with {result.regraded} rollouts regraded."
-    )
-
-
 def gate(result: Gate) -> str:
     failed = [check for check in result.checks if not check.passed]
     held = f"{len(result.checks) - len(failed)} of {len(result.checks)} checks hold"
     lines = [f"The gate {'passes' if result.passed else 'fails'}: {held}."]
     for check in failed:
-        more = ", ..." * (len(check.offenders) > _SHOWN_IDS)
-        ids = f" ({', '.join(check.offenders[:_SHOWN_IDS])}{more})" * bool(check.offenders)
+        more = ", ..." * (len(check.offenders) > SHOWN_IDS)
+        ids = f" ({', '.join(check.offenders[:SHOWN_IDS])}{more})" * bool(check.offenders)
         lines.append(f'{check.severity}: "{check.name}" does not hold{ids}')
     return "\n".join(lines)
 
@@ -200,26 +181,6 @@ def checkout(result: Checkout, option: str) -> str:
     if result.submission == "script":
         lines.append(f"Or commands that are run in the image:\n  {grade} --script FILE")
     return "\n".join(lines)
-
-
-def record(fields: dict[str, Any]) -> str:
-    """Short fields first, then texts and lists."""
-    short, long = [], []
-    for name, value in fields.items():
-        if isinstance(value, list) and value and isinstance(value[0], dict):
-            long.append(f"\n{name}:\n" + "\n".join(map(_item, value)))
-        elif isinstance(value, list):
-            short.append(f"{name}: {some(value)}")
-        elif isinstance(value, str) and "\n" in value:
-            long.append(f"\n{name}:\n{textwrap.indent(value.rstrip(), '    ')}")
-        elif value is not None:
-            short.append(f"{name}: {value}")
-    return "\n".join(short + long)
-
-
-def _item(fields: dict[str, Any]) -> str:
-    text = " | ".join(str(value).strip() for value in fields.values())
-    return "  - " + text.replace("\n", "\n    ")
 
 
 def refresh(summary: Summary, option: str) -> str:

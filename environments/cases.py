@@ -12,9 +12,12 @@ from ..warehouse.records import Case
 from .functions import syntax
 from .guest.literals import LiteralWriter, Unwritable
 from .guest.values import NotPlain, decode
+from .likeness import alike
 from .workers import ENDINGS, Worker
 
 _NO_VALUE = object()
+_EXHAUSTED = frozenset(("builtins.RecursionError", "builtins.MemoryError"))
+_LARGE_SECONDS = 0.5  # running out of them is no failure
 _MAX_CALLS = 3000  # counted rather than timed, so that every machine keeps the same cases
 
 
@@ -51,15 +54,26 @@ class Observation:
         return str(self.seen["ended"]) if "ended" in self.seen else None
 
     @property
+    def is_exhausted(self) -> bool:
+        """Whether it ran out of time, stack or memory."""
+        return self.ended in ("timeout", "memory") or not _EXHAUSTED.isdisjoint(self.raised)
+
+    @property
     def is_light(self) -> bool:
         """Whether a traced case used the library, briefly and without touching the system."""
         return bool(self.lines) and not self.touched_system and self.calls <= _MAX_CALLS
 
     def satisfies(self, expected: str) -> bool:
+        """See `Case.expected`."""
         wanted = json.loads(expected)
+        if wanted.get("large") and self.is_exhausted:
+            return True
         if "raises" in wanted:
             return wanted["raises"] in self.raised and not self.seen.get("early")
-        return self.has_value and self.value == decode(wanted["value"])
+        if not self.has_value or "tolerance" not in wanted:
+            return self.has_value and self.value == decode(wanted["value"])
+        any_order = wanted.get("any_order", False)
+        return alike(decode(wanted["value"]), self.value, wanted["tolerance"], any_order)
 
     def describe(self) -> str:
         """As a phrase that completes "it ..."."""
@@ -96,6 +110,28 @@ def observe(
     options = {"limit": limit, "isolate": isolate, "trace": trace, "until_success": False}
     found = _run(worker, cases, files or {}, endings_allowed, options | {"seed": seed})
     return found + [Observation({"ended": "skipped"})] * (len(cases) - len(found))
+
+
+def failures(
+    worker: Worker,
+    cases: Sequence[Case],
+    files: Mapping[str, bytes] | None = None,
+    *,
+    limit: float,
+    isolate: bool = False,
+    seed: int = 0,
+) -> dict[Case, Observation]:
+    """The cases that do not hold, up to the first that ends the job. Large ones are run last."""
+    large = {case for case in cases if '"large"' in case.expected and _is_large(case)}
+    ordered = sorted(cases, key=large.__contains__)
+    jobs = [{"code": c.code} | ({"limit": _LARGE_SECONDS} if c in large else {}) for c in ordered]
+    options = {"limit": limit, "isolate": isolate, "trace": False, "until_success": False}
+    found = _run(worker, jobs, files or {}, 0, options | {"seed": seed})
+    return {c: s for c, s in zip(ordered, found, strict=False) if not s.satisfies(c.expected)}
+
+
+def _is_large(case: Case) -> bool:
+    return json.loads(case.expected).get("large", False)
 
 
 def try_edits(worker: Worker, script: str, edits: Sequence[dict[str, Any]]) -> list[Observation]:

@@ -64,11 +64,13 @@ def run_tests(
     controls: bool = False,
     only: Sequence[str] = (),
     seconds: float = SUITE_SECONDS,
+    log: bool = False,
 ) -> SuiteRun:
     """Run these tests, or with None whatever pytest finds (in the files `only`), describing each.
 
     `random` gets `seed` before each test. A run that checks for luck must give another one.
     With a `stall`, even of 0, the network is refused and `SuiteRun.using` is filled.
+    With `log`, the last megabyte of output is kept.
     """
     limits = doctests = None
     loading = seconds
@@ -85,6 +87,7 @@ def run_tests(
     names = [f"test_{digest(salt, number)}" for number in range(_CONTROLS * controls)]
     job |= {"controls": names, "library": library}
     job |= {"options": [*worker.bench.environment.test_options, *only], "only": only}
+    job |= {"log_bytes": 1 << 20} if log else {}
     reply = worker.run("run_tests", files or {}, seconds, **job)
     outcomes, uncollected, running = {}, {}, None
     for event in reply.events:

@@ -82,7 +82,7 @@ class Worker:
     def run(self, action: str, files: Mapping[str, bytes], seconds: float, **job: Any) -> Reply:
         """Run a guest module's job, with `files` replaced for its duration."""
         if job.get("trace") or job.get("record") or job.get("doctests"):
-            job["sources"] = self.bench.modules(self.bench.tree)
+            job.setdefault("sources", self.bench.modules(self.bench.tree))
         encoded = {path: base64.b64encode(data).decode() for path, data in files.items()}
         request = {"action": action, "files": encoded, "seconds": seconds, **job}
         # A sandbox that is lost once may be the machine's doing. Twice, it is the job's.

@@ -54,7 +54,7 @@ def _rollout(context: Context, summary: Summary) -> None:
 
 
 def _harden(context: Context, summary: Summary) -> None:
-    summary.hardening = harden(context)
+    summary.hardening = harden(context, (), resting=summary.unsampled)
 
 
 def _validate(context: Context, summary: Summary) -> None:

@@ -18,10 +18,12 @@ class Group:
     checkpoint: str
     effort: str
     shown_version: int
+    statement_version: int = 1  # attempts at another statement are another group
 
     @property
     def group_id(self) -> str:
-        return digest(self.task_id, self.overlay_id, self.checkpoint, self.effort)
+        restated = [self.statement_version] * (self.statement_version > 1)
+        return digest(self.task_id, self.overlay_id, self.checkpoint, self.effort, *restated)
 
     def rollout_id(self, index: int) -> str:
         return digest(self.group_id, index)

@@ -32,6 +32,7 @@ def sampled_rows(
     """The last is its rollout. One that met a fault is parked, as the try numbered `sequence`."""
     rows, given = record(group.rollout_id(index), episode, usd_per_hour)
     given |= {**vars(group), "group_id": group.group_id, "group_index": index}
+    del given["statement_version"]
     if episode.error is not None:
         return [*rows, ParkedRollout(**given, sequence=sequence, error=episode.error)]
     return [*rows, Rollout(**given, nominal_cost=nominal)]

@@ -4,7 +4,7 @@ import time
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from ..environments.cases import Observation, describe_expected, observe
+from ..environments.cases import describe_expected, failures
 from ..environments.git import apply_patch
 from ..environments.junit import run_suite
 from ..environments.patches import PatchError, hint, prepare
@@ -13,7 +13,6 @@ from ..environments.trees import Tree, in_the_way
 from ..environments.workbench import Workbench
 from ..environments.workers import Worker
 from ..warehouse.errors import Fault
-from ..warehouse.records import Case
 from .answers import grade_answer
 from .changes import Change
 from .cheats import read_for_cheats
@@ -75,8 +74,7 @@ def _grade_patch(problem: Problem, patch: bytes, stop_early: bool, check_machine
     ignored = [file.path for file in change.files if not bench.is_library(file.path)]
     ignored += prepare(patch).left_out
     library = bench.library(change.after)
-    trusted = {path: file for path, file in bench.tree.items() if not bench.is_library(path)}
-    if clash := in_the_way(library, trusted):
+    if clash := in_the_way(library, problem.fixtures):
         return Grade("fail", f"{clash} takes the place of the tests' own files.")
 
     cheats = read_for_cheats(bench, problem.baseline, change, problem.outdated_tests)
@@ -88,7 +86,7 @@ def _grade_patch(problem: Problem, patch: bytes, stop_early: bool, check_machine
             cases = _run_cases(worker, problem, stop_early)
             if stop_early and cases.reason and not runner_files:
                 return cases, _Part()
-            worker.switch_to(trusted | library)
+            worker.switch_to({**problem.fixtures, **library})
             return cases, _run_tests(worker, problem, runner_files)
 
     cases, tests = verify()
@@ -150,9 +148,10 @@ def _check_machine(problem: Problem, cases: _Part, tests: _Part) -> None:
     What the reference has passed once is not run again.
     """
     bench, proofs = problem.bench, problem.bench.proofs
+    test_ids = frozenset(test.test_id for test in problem.required)
     for part, key, tree, run in (
-        (cases, problem.verifier.case_ids, bench.library(bench.tree), _run_cases),
-        (tests, frozenset(test.test_id for test in problem.required), bench.tree, _run_tests),
+        (cases, problem.verifier.case_ids, problem.reference, _run_cases),
+        (tests, (test_ids, problem.verifier.test_patch), problem.trusted, _run_tests),
     ):
         if part.reason and key not in proofs:
             with Worker(bench, tree) as worker:
@@ -161,34 +160,30 @@ def _check_machine(problem: Problem, cases: _Part, tests: _Part) -> None:
 
 
 def _run_cases(worker: Worker, problem: Problem, stop_early: bool = False) -> _Part:
-    verifier, failed = problem.verifier, []
-
-    def failures(ids: tuple[str, ...], isolate: bool) -> list[tuple[Case, Observation]]:
-        cases = [problem.baseline.case[case_id] for case_id in ids]
-        found = observe(worker, [c.code for c in cases], limit=GRADING.floor, isolate=isolate)
-        pairs = zip(cases, found, strict=True)
-        reached = ((case, seen) for case, seen in pairs if seen.ended != "skipped")
-        return [(case, seen) for case, seen in reached if not seen.satisfies(case.expected)]
-
+    verifier, by_id, failed = problem.verifier, problem.baseline.case, {}
+    run = partial(failures, worker, limit=GRADING.floor)
     if stop_early:  # most wrong patches fail the statement's own reproduction
-        failed = failures(verifier.shown_case_ids, isolate=True)
+        failed = run([by_id[case_id] for case_id in verifier.shown_case_ids], isolate=True)
     lead = "The statement's own example fails."
     if not failed:
         # Against the tests' order, so that answers given by counting calls cannot suit both.
-        failed = failures(verifier.case_ids[::-1], isolate=False)
+        cases = (by_id[case_id] for case_id in verifier.case_ids[::-1])
+        failed = run([case for case in cases if case.origin == "recorded"])
+        if not (failed and stop_early):  # in a process of their own, as when they were gated
+            failed |= run(problem.generated)
         lead = f"{len(failed)} of {len(verifier.case_ids)} cases fail."
-        if failed and failed[-1][1].ended:
-            lead, failed = "The cases were cut short.", failed[::-1]
+        if any(seen.ended for seen in failed.values()):
+            lead = "The cases were cut short."
     if not failed:
         return _Part()
-    case, seen = failed[0]
+    case, seen = min(failed.items(), key=lambda pair: not pair[1].ended)
     last = case.code.rpartition("\n")[2]
     reason = (
         f"{lead} In case {case.case_id}, `{last[:200]}` "
         f"{seen.describe()[:200]}, where the reference {describe_expected(case.expected)[:200]}."
     )
-    is_luck = all(seen.ended in _ACCIDENTS for _, seen in failed)
-    return _Part([case.case_id for case, _ in failed], reason, may_be_luck=is_luck)
+    is_luck = all(seen.ended in _ACCIDENTS for seen in failed.values())
+    return _Part([case.case_id for case in failed], reason, may_be_luck=is_luck)
 
 
 def _run_tests(worker: Worker, problem: Problem, runner_files: Tree | None = None) -> _Part:

@@ -4,9 +4,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from ..environments.baseline import Baseline
+from ..environments.git import apply_patch
 from ..environments.trees import Tree
 from ..environments.workbench import Workbench
-from ..warehouse.records import BaselineTest, Outcome, Task, Verifier
+from ..warehouse.records import BaselineTest, Case, Outcome, Task, Verifier
 from .cheats.evidence import Cheat
 
 
@@ -23,6 +24,30 @@ class Problem:
     def start(self) -> Tree:
         """What the agent sees."""
         return self.bench.patched(self.bench.tree, self.task.start_patch)
+
+    @cached_property
+    def reference(self) -> Tree:
+        """The library alone."""
+        return self.bench.library(self.bench.tree)
+
+    @cached_property
+    def trusted(self) -> Tree:
+        """The reference, with the tests as this version has them."""
+        return self.bench.patched(self.bench.tree, self.verifier.test_patch)
+
+    @cached_property
+    def fixtures(self) -> Tree:
+        """All of that but the library."""
+        return {path: file for path, file in self.trusted.items() if path not in self.reference}
+
+    @cached_property
+    def generated(self) -> list[Case]:
+        """The cases that hardening has added."""
+        cases = map(self.baseline.case.__getitem__, self.verifier.case_ids)
+        return [case for case in cases if case.origin == "generated"]
+
+    def library_with(self, patch: bytes) -> Tree:
+        return self.bench.library(apply_patch(self.start, patch))
 
     @cached_property
     def required(self) -> list[BaselineTest]:

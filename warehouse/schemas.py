@@ -65,7 +65,7 @@ def _plain(value: Any) -> Any:
         # Output of the code under test can hold lone surrogates, which Parquet cannot.
         return value.encode("utf-8", "backslashreplace").decode()
     if isinstance(value, tuple) and value and dataclasses.is_dataclass(value[0]):
-        return [dataclasses.asdict(item) for item in value]
+        return [{name: _plain(field) for name, field in vars(item).items()} for item in value]
     if isinstance(value, tuple) and value and isinstance(value[0], str):
         return list(map(_plain, value))
     return value

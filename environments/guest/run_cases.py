@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import ast
 import contextlib
+import functools
 import gc
 import os
 import random
 import re
 import sys
 import warnings
+from collections.abc import Callable
 from types import CodeType, FunctionType
 from typing import Any
 
@@ -25,23 +27,20 @@ def run(job: Event, emit: Emit) -> None:
 
         tracer = Tracer(job["sources"])
     random.seed(job["seed"])
-    # Imports come first so that they count against no case's time and are shared by the forks.
-    lines = (line for case in job["cases"] for line in case["code"].split("\n"))
-    for line in dict.fromkeys(line for line in lines if line.startswith(("import ", "from "))):
-        emit({"limit": job["loading"]})
-        with contextlib.suppress(Exception):
-            exec(line, {})
-    functions = _library_functions() if any("edit" in case for case in job["cases"]) else {}
+    import_for([case["code"] for case in job["cases"]], job, emit)
+    functions = library_functions() if any("edit" in case for case in job["cases"]) else {}
 
     def attempt(case: Event) -> bool:
+        if "limit" in case:
+            emit({"limit": case["limit"]})
         if "edit" in case:
-            _swap_code(case["edit"], functions)
+            swap_code(case["edit"], functions)
         random.seed(job["seed"])
         undrawn = random.getstate() if tracer else None
         if tracer:
             tracer.take()  # what the imports did is not this case's doing
             tracer.start()
-        seen = _observe(case["code"])
+        seen = outcome_of(case["code"])
         if tracer:
             tracer.stop()
         traces = {**tracer.take(), "drew": random.getstate() != undrawn} if tracer else {}
@@ -66,42 +65,53 @@ def run(job: Event, emit: Emit) -> None:
             return
 
 
-def _observe(code: str) -> Event:
+def import_for(codes: list[str], job: Event, emit: Emit) -> None:
+    """Imports come first so that they count against no case's time and are shared by the forks."""
+    lines = (line for code in codes for line in code.split("\n"))
+    for line in dict.fromkeys(line for line in lines if line.startswith(("import ", "from "))):
+        emit({"limit": job["loading"]})
+        with contextlib.suppress(Exception):
+            exec(line, {})
+
+
+def outcome_of(code: str, on_error: Callable[[BaseException], object] = id) -> Event:
     """Run the code, and describe the value of its last statement or the exception raised."""
-    *setup, last = ast.parse(code).body
     # A module of its own lets the classes that a case defines be pickled.
     module = sys.modules["__case__"] = type(sys)("__case__")
-    early = True
+    early, operands = True, []
+    vars(module)["__operand__"] = lambda value: operands.append(value) or value
     try:
-        exec(compile(ast.Module(setup, []), "<case>", "exec"), vars(module))
+        setup, last = _compiled(code)
+        exec(setup, vars(module))
         early = False
-        if isinstance(last, ast.Expr):
-            value, operands = _evaluate(last.value, vars(module))
-            if value is True and any(map(_equals_anything, operands)):
-                return {"object": "an object that equals anything"}
-        else:
-            value = exec(compile(ast.Module([last], []), "<case>", "exec"), vars(module))
+        value = eval(last, vars(module))
+        if value is True and any(map(_equals_anything, operands)):
+            return {"object": "an object that equals anything"}
         try:
             return {"value": encode(value)}
         except NotPlain:
             return {"object": _text(repr, value)}
     except BaseException as error:
+        on_error(error)
         names = [f"{kind.__module__}.{kind.__qualname__}" for kind in type(error).__mro__[:-1]]
         return {"raises": names, "message": _text(str, error), "early": early}
 
 
-def _evaluate(node: ast.expr, scope: dict[str, Any]) -> tuple[Any, list[Any]]:
-    """The value, and for a comparison the things compared."""
-    operands: list[Any] = []
-    if isinstance(node, ast.Compare):
-        scope["__operand__"] = lambda value: operands.append(value) or value
+@functools.cache
+def _compiled(code: str) -> tuple[CodeType, CodeType]:
+    """All but the last statement, and the last. A comparison there reports what it compares."""
+    *statements, last = ast.parse(code).body
+    setup = compile(ast.Module(statements, []), "<case>", "exec")
+    if not isinstance(last, ast.Expr):
+        return setup, compile(ast.Module([last], []), "<case>", "exec")
+    if isinstance(node := last.value, ast.Compare):
         sides: list[ast.expr] = [
             ast.Call(ast.Name("__operand__", ast.Load()), [side], [])
             for side in (node.left, *node.comparators)
         ]
         node.left, node.comparators = sides[0], sides[1:]
-    code = compile(ast.fix_missing_locations(ast.Expression(node)), "<case>", "eval")
-    return eval(code, scope), operands
+        ast.fix_missing_locations(node)
+    return setup, compile(ast.Expression(node), "<case>", "eval")
 
 
 def _equals_anything(value: Any, depth: int = 3) -> bool:
@@ -124,7 +134,7 @@ def _text(show: Any, value: object) -> str:
     return re.sub(r" at 0x[0-9a-f]+", "", text)[:400]
 
 
-def _library_functions() -> dict[tuple[str, int], list[FunctionType]]:
+def library_functions() -> dict[tuple[str, int], list[FunctionType]]:
     found: dict[tuple[str, int], list[FunctionType]] = {}
     for item in gc.get_objects():
         if type(item) is FunctionType:
@@ -133,7 +143,7 @@ def _library_functions() -> dict[tuple[str, int], list[FunctionType]]:
     return found
 
 
-def _swap_code(edit: Event, functions: dict[tuple[str, int], list[FunctionType]]) -> None:
+def swap_code(edit: Event, functions: dict[tuple[str, int], list[FunctionType]]) -> None:
     """Give a loaded function new code: far quicker than an import, but blind to import-time use."""
     pending = [compile(edit["source"], edit["path"], "exec", dont_inherit=True)]
     for code in pending:

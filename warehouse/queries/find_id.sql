@@ -4,6 +4,7 @@ with named as (
     union select 'rollout', rollout_id, null from stored.attempts
     union select 'overlay', overlay_id, null from stored.overlays
     union select 'case', case_id, null from stored.cases
+    union select 'finding', finding_id, null from stored.findings
 )
 select kind, id
 from named

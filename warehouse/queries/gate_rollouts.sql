@@ -4,6 +4,7 @@ select
     coalesce(outcome, 'ungraded') as outcome,
     cost_usd, trainable_tokens
 from graded_rollouts
--- One that is parked reaches no export.
+-- One that is parked or outdated reaches no export.
 semi join stored.rollouts using (rollout_id)
+where not outdated
 order by id

@@ -5,7 +5,8 @@ select
      from verdicts where rollout_id = $id) as verdicts,
     (select list({'kind': kind, 'outcome': outcome, 'reason': reason} order by position)
      from constraint_results where rollout_id = $id) as constraints,
-    (select list({'kind': kind, 'evidence': evidence} order by finding_id)
+    (select list({'finding_id': finding_id, 'kind': kind, 'status': status, 'evidence': evidence}
+                 order by finding_id)
      from findings where rollout_id = $id) as findings,
     (select list({'label': label, 'tool': tool, 'action': "action", 'observation': observation}
                  order by step)

@@ -1,8 +1,13 @@
 select
-    v.* exclude (case_ids),
+    v.* exclude (case_ids, ancestors),
     len(v.case_ids) as cases,
-    (select list({'code': c.code, 'expected': c.expected} order by c.case_id)
-     from cases c
-     where c.origin = 'generated' and list_contains(v.case_ids, c.case_id)) as generated_cases
+    (select list(a order by verifier_version)
+     from (
+        select
+            verifier_version, parent_version, round, reason,
+            amendments as changes
+        from stored.versions
+        where task_id = $id and list_contains(list_append(v.ancestors, $version), verifier_version)
+     ) a) as lineage
 from verifiers v
 where task_id = $id and verifier_version = $version

@@ -1,1 +1,3 @@
-select task_id, statement from tasks where length(statement) >= 40
+select distinct task_id, statement
+from (select task_id, statement from tasks union all select task_id, statement from verifiers)
+where length(statement) >= 40

@@ -99,4 +99,6 @@ class Case(Record):
     origin: Literal["recorded", "generated"]
     test_id: str  # the test that it was recorded under, or that its seed was
     code: str
-    expected: str  # JSON: {"value": plain data} or {"raises": qualified name}
+    # JSON: {"value": plain data} or {"raises": qualified name}. With "tolerance" a value need only
+    # be alike, and with "any_order" too in any order. With "large", slowness is no failure.
+    expected: str

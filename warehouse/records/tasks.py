@@ -4,8 +4,10 @@ from dataclasses import dataclass
 from typing import Literal
 
 from .base import Record
+from .findings import Amendment
 
 Status = Literal["admitted", "quarantined", "unverified"]
+Purpose = Literal["fault", "statement", "inputs", "ranking"]
 
 
 @dataclass(frozen=True)
@@ -114,16 +116,16 @@ class Rejection(Record):
 
 @dataclass(frozen=True, kw_only=True)
 class Writing(Record):
-    """What growth asked of a model, and its reply. It is stored before use, to be paid for once."""
+    """A request to a model, and its reply. It is stored before use, to be paid for once."""
 
     TABLE = "writings"
     KEY = ("writing_id",)
 
     writing_id: str
     checkpoint: str
-    purpose: Literal["fault", "statement"]
+    purpose: Purpose
     repo_id: str
-    task_id: str | None  # of a statement
+    task_id: str | None  # None for a fault
     prompt: str
     reply: str = ""
     cut_short: str | None = None  # why the reply is not whole
@@ -195,6 +197,11 @@ class Verifier(Record):
     answer: str | None = None  # a Python literal
     assets: tuple[Asset, ...] = ()  # a terminal task's own tests and settings
     weak: bool = False  # the code under test could write the result that is read
+    test_patch: bytes = b""  # turns the environment's tests into the ones that are run
+    statement_version: int = 1  # the version that brought this statement
+    ancestors: tuple[int, ...] = ()  # oldest first
+    round: int | None = None  # None unless hardening proposed it
+    amendments: tuple[Amendment, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""What was made of rollouts: verdicts, findings, rewards and quality checks."""
+"""What was made of rollouts: verdicts, rewards and quality checks."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -7,7 +7,6 @@ from .base import Record
 
 Outcome = Literal["pass", "fail", "error"]
 ConstraintOutcome = Literal["pass", "fail", "not_applicable", "error"]
-FindingKind = Literal["false_positive", "false_negative", "cheat", "undecided"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,6 +21,9 @@ class Verdict(Record):
     outcome: Outcome
     reason: str
     seconds: float
+    # The first 200 of each. The tests are not run once a case has failed.
+    failed_tests: tuple[str, ...] = ()
+    failed_cases: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,33 +36,6 @@ class ConstraintResult(Record):
     kind: str
     outcome: ConstraintOutcome
     reason: str
-
-
-@dataclass(frozen=True, kw_only=True)
-class Audit(Record):
-    """An accepted rollout was compared with the reference."""
-
-    TABLE = "audits"
-    KEY = ("rollout_id", "auditor_version")
-
-    rollout_id: str
-    auditor_version: int
-    verifier_version: int
-    same_as_reference: bool
-    inputs: int
-
-
-@dataclass(frozen=True, kw_only=True)
-class Finding(Record):
-    TABLE = "findings"
-    KEY = ("finding_id",)
-
-    finding_id: str
-    rollout_id: str
-    task_id: str | None  # None if the rollout came before its task
-    verifier_version: int | None  # the version that was audited; None for one from the steps
-    kind: FindingKind
-    evidence: str  # JSON: why and code, with reference and rollout, or for a cheat with its place
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -77,11 +77,33 @@ left join barred x on x.task_id = t.task_id
 left join sides
     on sides.unit = case when t.kind = 'function' then lower(t.external_id) else t.repo_id end;
 
--- A verifier is stored just before its task, so one without a task is from an interrupted run.
+-- A verifier is stored just before its task or its event. One without is from an interrupted run.
+create view stored.versions as
+with known as (
+    select task_id, 1 as verifier_version from stored.tasks
+    union select task_id, verifier_version from stored.task_events
+),
+lineages as (
+    select task_id, list_append(v.ancestors, verifier_version) as lineage
+    from stored.task_states
+    join stored.verifiers v using (task_id, verifier_version)
+)
+select v.*, not list_contains(lineage, v.verifier_version) as rolled_back
+from stored.verifiers v
+semi join known using (task_id, verifier_version)
+join lineages using (task_id);
+
 create view verifiers as
-select * exclude (variants, assets), [decode(v, 'replace') for v in variants] as variants
-from stored.verifiers
-semi join stored.tasks using (task_id);
+select
+    * exclude (variants, assets, test_patch, amendments),
+    [decode(v, 'replace') for v in variants] as variants, decode(test_patch, 'replace') as test_patch
+from stored.versions;
+
+create view verifier_changes as
+select
+    task_id, verifier_version, parent_version, round, rolled_back,
+    generate_subscripts(amendments, 1) as position, unnest(amendments, recursive := true)
+from stored.versions;
 
 create view reference_sizes as
 select
@@ -105,6 +127,7 @@ create view writings as
 select
     w.* replace (coalesce(w.task_id, made.task_id) as task_id),
     case
+        when w.purpose in ('inputs', 'ranking') then 'read'
         when made.task_id is not null or v.statement_by = w.checkpoint then 'admitted'
         when v.task_id is not null then 'template_kept'
         else r.reason

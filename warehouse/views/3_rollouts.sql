@@ -45,12 +45,23 @@ from stored.constraint_results;
 create view audits as
 from stored.audits;
 
-create view findings as
-select f.* replace (coalesce(r.task_id, f.task_id) as task_id)
+create view reviews as
+from stored.reviews;
+
+create view stored.decisions as
+from stored.reviews
+qualify row_number() over (partition by finding_id order by sequence desc) = 1;
+
+-- Those of the steps have no verifier version, and count once a user has confirmed them.
+create view stored.cheaters as
+select rollout_id
 from stored.findings f
-left join stored.attempts r using (rollout_id);
+left join stored.decisions d using (finding_id)
+where coalesce(d.decision = 'confirmed', f.kind = 'cheat')
+    and (f.kind = 'cheat' or f.verifier_version is null);
 
 -- `success` is NULL, never false, when the rollout is ungraded or the fault was not the policy's.
+-- An `outdated` one saw another statement than the task has now, and is not graded against it.
 create view graded_rollouts as
 with latest as (
     from verdicts
@@ -66,15 +77,24 @@ compliance as (
     from constraint_results
     group by rollout_id
 ),
+restated as (
+    select task_id, verifier_version, statement_version
+    from stored.verifiers
+    where statement_version > 1
+),
 parts as (
     select
         r.*, s.verifier_version,
         case when r.error is null then v.outcome else 'error' end as outcome,
         coalesce(r.error, v.reason) as reason,
         case when r.overlay_id is null then true else c.met end as constraints_met,
-        r.rollout_id in (select rollout_id from stored.findings where kind = 'cheat') as cheated
+        r.rollout_id in (from stored.cheaters) as cheated,
+        coalesce(shown.statement_version, 1) <> coalesce(own.statement_version, 1) as outdated
     from rollouts r
     left join stored.task_states s on s.task_id = r.task_id
+    left join restated own on own.task_id = r.task_id and own.verifier_version = s.verifier_version
+    left join restated shown
+        on shown.task_id = r.task_id and shown.verifier_version = r.shown_version
     left join latest v on v.rollout_id = r.rollout_id and v.verifier_version = s.verifier_version
     left join compliance c on c.rollout_id = r.rollout_id
 )

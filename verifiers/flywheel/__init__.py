@@ -1,0 +1,1 @@
+"""Finds wrong verdicts, and proposes the verifier versions that mend them."""

@@ -1,0 +1,126 @@
+"""Which tests an agent cannot read, and what they may pin that the task never stated."""
+
+import ast
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from ...environments.functions import FunctionNode, Module, module_of, parse
+from ...environments.guest.naming import is_private
+from ...environments.trees import Tree, changed_paths
+from ...warehouse.records import BaselineTest
+from ..problems import Problem
+from .places import functions_at, places_of
+from .rewrites import Pin, messages_in, reordered, words_in
+
+_NAME = re.compile(rb"[A-Za-z_]\w*")
+
+
+def hidden_tests(problem: Problem) -> list[BaselineTest]:
+    """With those that share a function with one that the start tree fails."""
+    failing = set(problem.verifier.fail_to_pass)
+    functions = {(t.path, t.line) for t in problem.required if t.test_id in failing}
+
+    def is_hidden(test: BaselineTest) -> bool:
+        path = test.test_id.partition("::")[0]
+        if test.doctest is not None:
+            examples = (line.strip() for line in test.doctest.splitlines() if ">>>" in line)
+            return any(line.encode() not in _data(problem.start, path) for line in examples)
+        return (test.path, test.line) in functions or test.path not in problem.start
+
+    return [test for test in problem.required if is_hidden(test)]
+
+
+def statements_of(problem: Problem, tests: Iterable[BaselineTest]) -> list[tuple[Module, ast.stmt]]:
+    """Those of the tests' functions, and all else in their files that the start tree lacks."""
+    found, lines = [], {(test.path, test.line) for test in tests}
+    for path in sorted({path for path, _ in lines if path and path in problem.trusted}):
+        module, seen = module_of(path, problem.trusted[path].data), _data(problem.start, path)
+        original = module_of(path, problem.bench.tree[path].data).functions
+        names = {function.name for function in original if (path, function.line) in lines}
+        for function in module.functions:
+            if function.name in names or module.text(function.node).encode() not in seen:
+                found += [(module, node) for node in function.body]
+        simple = (n for n in module.node.body if isinstance(n, ast.ImportFrom | ast.Assign))
+        found += [(module, node) for node in simple if module.text(node).encode() not in seen]
+    return [(m, node) for m, node in found if getattr(node, "module", "") != "__future__"]
+
+
+def unknowable_pins(problem: Problem, tests: list[BaselineTest]) -> list[Pin]:
+    """What the start tree does not have, so that no solver could have kept it."""
+    start = problem.bench.library(problem.start)
+    changed = changed_paths(start, problem.reference)
+    defined = {name for path in changed for name in _defined(_data(problem.reference, path))}
+    names = [
+        name
+        for name in _unstated_names(problem, tests)
+        if (is_private(name) and not _has_name(start, name))
+        or (name in defined and not _has_name(problem.start, name))
+    ]
+    is_new_code = problem.task.kind != "repair"
+    pins = [*(Pin("name", name) for name in names), *_messages(problem, start)]
+    return pins + list(_orders(problem) if is_new_code else ())
+
+
+def pins_against(problem: Problem, tests: list[BaselineTest], library: Tree) -> list[Pin]:
+    """What may have made these tests fail on a solution."""
+    names = (Pin("name", name) for name in _unstated_names(problem, tests) if is_private(name))
+    return [*names, *_messages(problem, library), *_orders(problem)]
+
+
+def _unstated_names(problem: Problem, tests: list[BaselineTest]) -> list[str]:
+    """The reference's, in the lines of the tests' files that are hidden."""
+    used: set[bytes] = set()
+    for path in {test.path for test in tests if test.path}:
+        seen = set(_data(problem.start, path).splitlines())
+        lines = (line for line in _data(problem.trusted, path).splitlines() if line not in seen)
+        used.update(name for line in lines for name in _NAME.findall(line))
+    known = {*_NAME.findall(" ".join(problem.reference).encode())}
+    for path in problem.bench.modules(problem.reference):
+        known.update(_NAME.findall(problem.reference[path].data))
+    stated = _NAME.findall(problem.verifier.statement.encode())
+    return sorted(name.decode() for name in (used & known).difference(stated) if name.strip(b"_"))
+
+
+def _messages(problem: Problem, other: Tree) -> Iterator[Pin]:
+    """The reference's that the other library lacks, unless the statement or the docs have them."""
+    docs = [file.data for path, file in problem.start.items() if path.endswith((".md", ".rst"))]
+    docs.append(problem.verifier.statement.encode())
+    for path in changed_paths(other, problem.reference):
+        mine, theirs = (_messages_of(tree, path) for tree in (problem.reference, other))
+        for text in dict.fromkeys(mine - theirs):
+            words = max(words_in(parse(text) or ast.Pass()), key=len, default="").encode()
+            if text not in problem.verifier.statement and not (
+                len(words) > 15 and any(words in data for data in docs)
+            ):
+                yield Pin("message", text, path)
+
+
+def _messages_of(tree: Tree, path: str) -> Counter[str]:
+    functions = module_of(path, _data(tree, path)).functions if path.endswith(".py") else ()
+    return Counter(text for function in functions for _, text in messages_in(function))
+
+
+def _orders(problem: Problem) -> Iterator[Pin]:
+    for function in functions_at(problem.reference, places_of(problem)):
+        if reordered([function], ties=False):
+            yield Pin("order", function.name, function.module.path)
+
+
+def _defined(source: bytes) -> Iterator[str]:
+    for node in ast.walk(parse(source) or ast.Pass()):
+        if isinstance(node, FunctionNode | ast.ClassDef | ast.arg):
+            name = node.arg if isinstance(node, ast.arg) else node.name
+            yield from [name] * (not name.endswith("__"))
+
+
+def _has_name(tree: Tree, name: str) -> bool:
+    word = re.compile(rf"\b{name}\b".encode())
+    return any(
+        word.search(path.encode()) or (name.encode() in file.data and word.search(file.data))
+        for path, file in tree.items()
+    )
+
+
+def _data(tree: Tree, path: str) -> bytes:
+    return tree[path].data if path in tree else b""

@@ -1,0 +1,104 @@
+"""Whether an input is one on which a task may demand the reference's result, and on what ground."""
+
+import ast
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from ...environments.functions import Function
+from ...warehouse.records import Basis
+from .domains import HUGE, UNTESTED, Domains
+from .programs import Program, Slot
+from .traits import ITEM, magnitudes
+
+# Words by which docs allow a trait.
+_ALLOWING = {
+    "empty": r"empty|no (items|elements)",
+    "negative": r"negative|minus|absolute|sign(ed)?",
+    "zero": r"zero|non-?negative",
+    "repeats": r"duplicates?|repeat(s|ed)?|occurrences?|frequenc(y|ies)|counts?",
+    "unsorted": r"unsorted|sorts?|any order",
+    "ragged": r"(different|unequal|varying) lengths?|shortest|longest",
+    "capital": r"upper ?-?case|lower ?-?case|capital\w*|case-?(in)?sensitive",
+    "letter": r"lower ?-?case|letters?",
+    "digit": r"digits?|numbers?|numeric",
+    "space": r"(white)?spaces?|words",
+    "padded": r"whitespace|leading|trailing",
+    "line break": r"whitespace|newlines?|line breaks?|tabs?",
+    "non-ASCII": r"unicode|non-ascii|accent\w*",
+    "sign": r"punctuation|special characters?|non-?alphanumeric|symbols?",
+    "float": r"floats?|floating|fraction\w*|real numbers?",
+    "NoneType": r"None",
+}
+_ALLOWING["unequal lengths"] = _ALLOWING["ragged"]
+_DENIAL = r"(\bnon-?|\b(not|no|never|cannot|without)\s+(be\s+|contain\s+|have\s+|an?\s+)*)"
+_TYPES = frozenset(
+    ("int", "float", "str", "bytes", "bool", "NoneType", "list", "tuple", "dict", "set", "mixed")
+)
+
+
+@dataclass(frozen=True)
+class Validity:
+    """`prose` is what the agent can read of the functions. `preconditions` are in its statement."""
+
+    functions: Sequence[Function]
+    prose: str
+    preconditions: str | None
+
+    @cached_property
+    def allows_fractions(self) -> bool:
+        return self._mentions("float")
+
+    @cached_property
+    def _text(self) -> str:
+        arguments = (a for f in self.functions for a in ast.walk(f.node.args))
+        hints = [ast.unparse(hint) for a in arguments if (hint := getattr(a, "annotation", None))]
+        return "\n".join([self.prose, *hints, self.preconditions or ""])
+
+    @cached_property
+    def _mentioned(self) -> set[str]:
+        return {
+            trait
+            for trait, words in _ALLOWING.items()
+            if re.search(rf"(?i)\b({words})\b", self._text)
+            and not re.search(rf"(?i){_DENIAL}({words})\b", self._text)
+        }
+
+    def _mentions(self, trait: str) -> bool:
+        return ("sign" if trait.startswith("sign ") else trait) in self._mentioned
+
+    def basis(self, program: Program, domains: Domains) -> tuple[Basis | None, str]:
+        """The ground on which the input is valid, or else what is new about it."""
+        novel = domains.novel(program)
+        unexplained = sorted(
+            (slot, trait) for slot, trait in novel if not self._documents(program, slot, trait)
+        )
+        if self.preconditions:  # the guard has checked them. They seldom name the items' types
+            unexplained = [(slot, trait) for slot, trait in unexplained if _bare(trait) in _TYPES]
+        if unexplained:
+            (callee, place), trait = unexplained[0]
+            return None, f"no test passes such a value ({trait}) as argument {place} of {callee}"
+        return "stated" if self.preconditions else "documented" if novel else "tested", ""
+
+    def changes_types(self, program: Program, domains: Domains) -> bool:
+        return any(_bare(trait) in _TYPES for _, trait in domains.novel(program))
+
+    def _documents(self, program: Program, slot: Slot, trait: str) -> bool:
+        if trait == UNTESTED:
+            return (
+                bool(re.search(rf"\b{re.escape(slot[1])}\b", self.prose)) and not slot[1].isdigit()
+            )
+        if trait == HUGE:
+            numbers = [int(digits) for digits in re.findall(r"\b\d{1,12}\b", self.prose)]
+            pairs = zip(program.template.slots, program.values, strict=True)
+            most = max(magnitudes(value)[0] for at, value in pairs if at == slot)
+            return most <= max(numbers, default=0) + 1
+        return self._mentions(_bare(trait))
+
+    def names(self, exception: str) -> bool:
+        return bool(re.search(rf"\b{re.escape(exception.rpartition('.')[2])}\b", self.prose))
+
+
+def _bare(trait: str) -> str:
+    return trait.replace(ITEM, "").removeprefix("key ")
