@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import Any
 
 from ...environments.cases import Observation, make_case
+from ...environments.functions import parse
 from ...environments.likeness import alike
 from ...environments.trees import changed_paths
 from ...environments.trials import Arc, Guard, Trial, try_codes
@@ -68,7 +69,11 @@ class Oracle:
             self._kinds[program.template.subject].add(wanted.get("raises", ""))
         self._recorded = list(programs.values())[:_MAX_SEEDS]
         examples = list(seeds.with_calls(self._recorded, self.prose))
-        programs |= {case: seeds.recorded(case) for case in self._relatives()}
+        if problem.task.kind == "function" and not self._recorded:
+            examples = list(seeds.in_tests(problem.task.sites[0], problem.fixtures))
+        programs |= {
+            case: seeds.recorded(case) for case in self._relatives() if case not in programs
+        }
         returning = [p for case, p in programs.items() if '"raises"' not in case.expected[:10]]
         self.domains, self._every = Domains([*returning, *examples]), Domains(programs.values())
         self.steps = Steps(returning)
@@ -91,7 +96,7 @@ class Oracle:
     @cached_property
     def _usable(self) -> list[Case]:
         baseline = self.problem.baseline
-        ids = set(self.problem.verifier.case_ids).intersection(baseline.recorded_ids)
+        ids = set(baseline.recorded_ids)
         if not self.problem.bench.sandbox.isolated:
             ids -= {i for f in baseline.functions if f.touches_system for i in f.case_ids}
         return [case for case in baseline.cases if case.case_id in ids and seeds.is_fit(case)]
@@ -122,7 +127,9 @@ class Oracle:
     def validity(self) -> Validity:
         stated = self.problem.task.preconditions
         is_shown = stated is not None and stated.strip() in self.problem.verifier.statement
-        return Validity(self.functions, self.prose, stated if is_shown else None)
+        return Validity(
+            self.functions, self.prose, stated if is_shown and parse(stated or "") else None
+        )
 
     @cached_property
     def seeds(self) -> list[Program]:

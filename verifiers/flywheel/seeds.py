@@ -10,8 +10,9 @@ from typing import Any
 
 from ...environments.functions import Function, parse, syntax
 from ...environments.guest.naming import is_private
+from ...environments.trees import Tree
 from ...warehouse.ids import digest
-from ...warehouse.records import Case
+from ...warehouse.records import Case, Site
 from .programs import Program, callee_of, join, literal, program_of, split
 
 # Hashes and reprs are the implementation's to choose, beyond the ones that the tests pin.
@@ -75,6 +76,13 @@ def with_calls(seeds: Sequence[Program], text: str) -> Iterator[Program]:
                 for node in (*call.args, *(keyword.value for keyword in call.keywords)):
                     literal(node)
                 yield from itertools.islice(_in_place(seeds, call), 1)
+
+
+def in_tests(site: Site, tests: Tree) -> Iterator[Program]:
+    """For a function of which no call was recorded, as when its name looks private."""
+    code = f"from {site.path.removesuffix('.py')} import {site.function}\n\n{site.function}(0)"
+    for path, file in tests.items():
+        yield from with_calls([program_of(code, path)], file.data.decode(errors="replace"))
 
 
 def _in_place(seeds: Sequence[Program], call: ast.Call) -> Iterator[Program]:

@@ -36,6 +36,8 @@ _DENIAL = r"(\bnon-?|\b(not|no|never|cannot|without)\s+(be\s+|contain\s+|have\s+
 _TYPES = frozenset(
     ("int", "float", "str", "bytes", "bool", "NoneType", "list", "tuple", "dict", "set", "mixed")
 )
+# Preconditions seldom speak of these, and a reference seldom means what it does with them.
+_UNSTATED = _TYPES | {"non-ASCII", "line break"}
 
 
 @dataclass(frozen=True)
@@ -74,8 +76,10 @@ class Validity:
         unexplained = sorted(
             (slot, trait) for slot, trait in novel if not self._documents(program, slot, trait)
         )
-        if self.preconditions:  # the guard has checked them. They seldom name the items' types
-            unexplained = [(slot, trait) for slot, trait in unexplained if _bare(trait) in _TYPES]
+        if self.preconditions:  # the guard has checked them
+            unexplained = [
+                (slot, trait) for slot, trait in unexplained if _bare(trait) in _UNSTATED
+            ]
         if unexplained:
             (callee, place), trait = unexplained[0]
             return None, f"no test passes such a value ({trait}) as argument {place} of {callee}"

@@ -113,7 +113,7 @@ known as (
         bool_or(if(kind = 'false_negative', status = 'dismissed', status in ('mended', 'confirmed')))
             as refuted,
         min(evidence ->> 'code') filter (status = 'open') as undecided
-    from findings
+    from main.findings
     where round is not null
     group by rollout_id
 )
