@@ -79,16 +79,19 @@ class _Flywheel:
         for _ in range(self._settings.rounds):
             sampled = sum(map(self._sample, list(self._spent))) if self._has_time else 0
             if not (due := self._due()) or not self._has_time:
+                result.waiting = len(due)
                 break
             number = max(context.store.values(Round, "round"), default=0) + 1
             standings = tuple(Standing(**row) for row in context.fetch("standings"))
             context.store.append([Round(round=number, standings=standings)])
             result.rounds.append(counts := RoundResult(number, sampled))
             self._store(self._turns(number, due), counts)
-            if not counts.new_versions:
+            if counts.new_versions:
+                counts.regraded = self._grade()
+            elif self._has_time:
                 break
-            counts.regraded = self._grade()
-        result.waiting = len(self._due()) if result.rounds or not self._has_time else 0
+        else:
+            result.waiting = len(self._due())
         if result.unisolated:
             log.warning("%s", context.isolation_problem(f"The code of {result.unisolated} tasks"))
         if self.judge:

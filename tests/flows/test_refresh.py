@@ -22,6 +22,10 @@ seed_tasks = 5
 [rollouts]
 prompts = 3
 group_size = 3
+[harden]
+inputs = 40
+probes = 3
+cases = 3
 """
 COUNTS = "select " + ", ".join(
     f"(select count(*) from {view})"

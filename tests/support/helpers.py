@@ -20,10 +20,12 @@ NUMBERS = "src/tally/numbers.py"
 PROGRAM = Path(sys.executable).with_name("taskmill")
 BASE_IMAGE = os.environ.get("TASKMILL_TEST_IMAGE", DEFAULT_IMAGE)
 SANDBOXES = backends(BASE_IMAGE)
+HARDEN = {"look_ahead": False, "inputs": 200, "probes": 20, "cases": 12}
 
 
 def settings(**sections):
     small = {"rollouts": {"prompts": 10, "group_size": 3}, "overlays": {"share": 0.5}}
+    small["harden"] = HARDEN
     small["pool"] = {"kinds": ["repair", "implement"]}
     sandbox = {"allow_unisolated_code": True, "docker_image": BASE_IMAGE}
     return Settings.model_validate({**small, "sandbox": sandbox, **sections})

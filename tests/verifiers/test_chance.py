@@ -9,7 +9,8 @@ from taskmill.environments.baseline import measure_baseline
 from taskmill.environments.cases import observe
 from taskmill.environments.testing import run_tests
 from taskmill.environments.workers import Worker
-from taskmill.verifiers.auditing import Auditor
+from taskmill.verifiers.flywheel.exploring import explore
+from taskmill.verifiers.flywheel.oracle import Oracle
 
 COINS = b"""\
 import pytest, random
@@ -71,7 +72,7 @@ def test_the_audit_does_not_hold_a_rollout_to_the_references_draws(grown, tmp_pa
     problem = problem_of(grown, "kind = 'implement' and function = 'grade'")
     source = problem.bench.tree[NUMBERS].data
     drawing = source.replace(b'return "low"', b'return __import__("random").choice("abcdefgh")')
-    auditor = Auditor(replace(problem, bench=with_files(grown, tmp_path, {NUMBERS: drawing})), 100)
-    tried, differences = auditor.compare(problem.bench.library(problem.bench.tree), "seed")
-    assert tried > 0
-    assert differences == []
+    problem = replace(problem, bench=with_files(grown, tmp_path, {NUMBERS: drawing}))
+    with Worker(problem.bench, problem.reference) as worker:
+        examples = explore(Oracle(problem, worker, problem.task.sites), 100, "seed")
+    assert {example.trial.seen.value for example in examples} == {"high", "middle"}

@@ -1,65 +1,81 @@
-import ast
-import re
+"""Which generated inputs are valid, and which results are alike."""
 
 import pytest
 
-from taskmill.environments.cases import Observation, make_case
-from taskmill.verifiers.auditing import _alike, _is_promised
-from taskmill.verifiers.inputs import InputGenerator
+from taskmill.environments.likeness import alike
+from taskmill.verifiers.flywheel.domains import Domains
+from taskmill.verifiers.flywheel.judging import score_in
+from taskmill.verifiers.flywheel.programs import program_of
+from taskmill.verifiers.flywheel.seeds import with_calls
+from taskmill.verifiers.flywheel.validity import Validity
+
+SORTED = ["f([1, 5, 9], 3)", "f([2, 3, 4, 8], 4)"]
 
 
-def generated(*calls, raising=()):
-    cases = [make_case("", "", call, {"value": 0}, recorded=True) for call in calls]
-    cases += [make_case("", "", call, {"raises": "E"}, recorded=True) for call in raising]
-    codes = InputGenerator(cases).generate(cases, 100, "seed")
-    assert codes
-    assert not set(codes) & set(calls)
-    return [ast.literal_eval(code[1:]) for code in codes]
-
-
-def test_numbers_stay_within_those_that_the_tests_passed_without_an_error():
-    found = generated("f(1, 100)", "f(9, 200)", raising=["f(-5, 900)"])
-    assert all(1 <= a <= 9 and 100 <= b <= 200 for a, b in found)
-    assert len(found) > 30
-
-
-def test_texts_keep_their_shape_and_each_fields_range():
-    for text in generated("f('1999-01')", "f('2020-12')", "f('W53')"):
-        match = re.fullmatch(r"(\d{4})-(\d\d)", text)
-        assert match and 1999 <= int(match[1]) <= 2020 and 1 <= int(match[2]) <= 12
-
-
-def test_sorted_distinct_lists_stay_so():
-    for items in generated("f([1, 5, 9])", "f([2, 3, 4, 8, 20])"):
-        assert items == sorted(set(items)) and 3 <= len(items) <= 5
+def basis(tested, code, prose="", preconditions=None):
+    domains = Domains(program_of(call, "") for call in tested)
+    return Validity([], prose, preconditions).basis(program_of(code, ""), domains)[0]
 
 
 @pytest.mark.parametrize(
-    "one, other, alike",
+    "code, prose, expected",
+    [
+        ("f([2, 7], 2)", "", "tested"),
+        ("f([7, 2], 2)", "", None),
+        ("f([2, 2], 2)", "", None),
+        ("f([2, 2], 2)", "It may have duplicates.", "documented"),
+        ("f([2, 2], 2)", "It must not contain duplicates.", None),
+        ("f([-2, 7], 2)", "Takes non-negative numbers.", None),
+        ("f([2, 7], 3)", "", None),
+        ("f([2, 7.5], 2)", "", None),
+        ("f([2, 10000000], 2)", "", None),
+    ],
+)
+def test_an_input_needs_what_the_tests_have_in_common_or_the_docs_word(code, prose, expected):
+    assert basis(SORTED, code, prose) == expected
+
+
+@pytest.mark.parametrize("text, expected", [("", "stated"), ("A 1", "stated"), ("é", None)])
+def test_preconditions_allow_more_but_not_what_they_seldom_think_of(text, expected):
+    assert basis(["f('ab')"], f"f({text!r})", preconditions="def f(x): pass") == expected
+
+
+def test_a_program_is_written_back_with_other_literals_as_text():
+    program = program_of("from m import C\n\nc = C(2)\nc.add('a', n=[1])\nc.size()", "")
+    assert program.values == (2, "a", [1])
+    assert "c.add(\"'); evil('\", n=[1])" in program.with_value(1, "'); evil('").code
+
+
+def test_only_calls_with_literal_arguments_are_taken_from_a_text():
+    text = ">>> f(2) => 3\n1. `f([1], k='a')`\nf(open('x'))\nimport os; g(1)\nf(1, _k=2)"
+    found = with_calls([program_of("f(1)", "")], text)
+    assert [program.code for program in found] == ["f(2)", "f([1], k='a')"]
+
+
+@pytest.mark.parametrize(
+    "one, other, is_alike",
     [
         (0.3, 0.1 + 0.2, True),
-        ([1, 2], (2, 1), True),
+        ([1, 2], (1, 2), True),
+        ([1, 2], (2, 1), False),
         ({"a": False}, {"a": None}, True),
         (10**20, 10**20 + 1, False),
         (0, None, False),
         (0.3, 0.31, False),
-        ([1, 1, 2], [1, 2, 2], False),
-        ("ab", "ba", False),
     ],
 )
-def test_differences_of_form_are_told_from_differences_of_value(one, other, alike):
-    assert _alike(one, other) == alike
+def test_differences_of_form_are_told_from_differences_of_value(one, other, is_alike):
+    assert alike(one, other) == is_alike
+
+
+def test_any_order_still_counts_the_items():
+    assert alike([1, 2], (2, 1), any_order=True)
+    assert not alike([1, 1, 2], [1, 2, 2], any_order=True)
+    assert not alike("ab", "ba", any_order=True)
 
 
 @pytest.mark.parametrize(
-    "seed, result, promised",
-    [
-        ("f(1)", False, True),
-        ("f(1) == g(1)", True, True),
-        ("f(1) == g(1)", False, False),
-        ("hash(f(1)) != hash(f(2))", True, False),
-    ],
+    "reply, score", [("Why.\n**Score:** 80", 0.8), ("Score: 0.8", None), ("Score: 400", None)]
 )
-def test_an_accident_of_the_reference_is_never_demanded(seed, result, promised):
-    case = make_case("", "", seed, {"value": True}, recorded=True)
-    assert _is_promised(case, Observation({"value": result})) == promised
+def test_a_judges_score_is_read_or_left_unknown(reply, score):
+    assert score_in(reply) == score

@@ -13,7 +13,7 @@ from .passes import Comparison, Solution
 from .past import Submission
 
 _MAX_MEMBERS, _MAX_QUESTIONS = 8, 10
-_TO_AGREE, _TO_OVERRULE = 2, 3
+_TO_AGREE, _TO_OVERRULE = 3, 3
 
 
 class Panel:
@@ -41,9 +41,12 @@ class Panel:
         return dict(by_code.values())
 
     def settle(self, worker: Worker, solution: Solution, comparison: Comparison) -> Comparison:
-        """A doubtful input is valid if two side with the reference for each that does not."""
+        """A doubtful input is valid if three side with the reference for each that does not.
+
+        A solution that refuses it on purpose has read the statement in a way that it allows.
+        """
         leads = [found for found in comparison.differences if found.example.may_be_agreed]
-        leads = [found for found in leads if not found.is_of_form][:_MAX_QUESTIONS]
+        leads = [found for found in leads if not (found.is_of_form or found.seen.seen.get("meant"))][:_MAX_QUESTIONS]
         if comparison.counterexamples or not leads:
             return comparison
         others = [member for member in self._members if member is not solution]

@@ -14,7 +14,7 @@ from .pins import hidden_tests
 from .relaxing import Witness
 from .rewrites import Pin, rewritten
 
-_SOLUTION_RUNS, _REFERENCE_RUNS, _WITNESS_RUNS = 6, 30, 12
+_SOLUTION_RUNS, _REFERENCE_RUNS, _WITNESS_RUNS = 4, 30, 12
 _MAX_PINS = 24
 
 
@@ -62,7 +62,11 @@ def flakiness(
     for seed in range(1, _SOLUTION_RUNS + 1):
         always = always and failing(worker, problem, always, Witness(library, [seed]))
     unsteady = [test for test in tests if test not in always]
-    flaky = failing(worker, problem, unsteady, Witness(problem.reference, range(_REFERENCE_RUNS)))
+    flaky = [
+        test
+        for some, runs in ((unsteady, _REFERENCE_RUNS), (always, _SOLUTION_RUNS))
+        for test in failing(worker, problem, some, Witness(problem.reference, range(1, runs + 1)))
+    ]
     return Unfairness(flaky, Witness(problem.reference, range(_WITNESS_RUNS))) if flaky else None
 
 
