@@ -98,7 +98,9 @@ def test_only_the_wrong_rollouts_lose_their_pass(hardened, found):
     assert failed == wrong | {"failing"}
     assert {name for name, row in found.items() if row["kind"] == "false_positive"} == wrong
     flips = "from flipped_verdicts join rollouts using (rollout_id)"
-    assert dict(rows(hardened, f"select final_message, outcome_before {flips}")) == dict.fromkeys(wrong, "pass")
+    assert dict(rows(hardened, f"select final_message, outcome_before {flips}")) == dict.fromkeys(
+        wrong, "pass"
+    )
 
 
 def test_a_counterexample_is_shrunk_and_has_both_results(found):

@@ -46,7 +46,9 @@ class Panel:
         A solution that refuses it on purpose has read the statement in a way that it allows.
         """
         leads = [found for found in comparison.differences if found.example.may_be_agreed]
-        leads = [found for found in leads if not (found.is_of_form or found.seen.seen.get("meant"))][:_MAX_QUESTIONS]
+        leads = [
+            found for found in leads if not (found.is_of_form or found.seen.seen.get("meant"))
+        ][:_MAX_QUESTIONS]
         if comparison.counterexamples or not leads:
             return comparison
         others = [member for member in self._members if member is not solution]

@@ -58,14 +58,14 @@ def unknowable_pins(problem: Problem, tests: list[BaselineTest]) -> list[Pin]:
         or (name in defined and not _has_name(problem.start, name))
     ]
     is_new_code = problem.task.kind != "repair"
-    pins = [*(Pin("name", name) for name in names), *_messages(problem, start)]
+    pins = [*(Pin("name", name) for name in names), *_messages(problem, start, lacking=True)]
     return pins + list(_orders(problem) if is_new_code else ())
 
 
 def pins_against(problem: Problem, tests: list[BaselineTest], library: Tree) -> list[Pin]:
     """What may have made these tests fail on a solution."""
     names = (Pin("name", name) for name in _unstated_names(problem, tests) if is_private(name))
-    return [*names, *_messages(problem, library), *_orders(problem)]
+    return [*names, *_messages(problem, library, lacking=False), *_orders(problem)]
 
 
 def _unstated_names(problem: Problem, tests: list[BaselineTest]) -> list[str]:
@@ -75,6 +75,9 @@ def _unstated_names(problem: Problem, tests: list[BaselineTest]) -> list[str]:
         seen = set(_data(problem.start, path).splitlines())
         lines = (line for line in _data(problem.trusted, path).splitlines() if line not in seen)
         used.update(name for line in lines for name in _NAME.findall(line))
+    used |= {
+        re.sub(rb"^_[A-Za-z]\w*?(?=__)", b"", name) for name in used
+    }  # as it was before mangling
     known = {*_NAME.findall(" ".join(problem.reference).encode())}
     for path in problem.bench.modules(problem.reference):
         known.update(_NAME.findall(problem.reference[path].data))
@@ -82,13 +85,13 @@ def _unstated_names(problem: Problem, tests: list[BaselineTest]) -> list[str]:
     return sorted(name.decode() for name in (used & known).difference(stated) if name.strip(b"_"))
 
 
-def _messages(problem: Problem, other: Tree) -> Iterator[Pin]:
-    """The reference's that the other library lacks, unless the statement or the docs have them."""
+def _messages(problem: Problem, other: Tree, *, lacking: bool) -> Iterator[Pin]:
+    """The unstated ones in the files that the other library has changed, or those that it lacks."""
     docs = [file.data for path, file in problem.start.items() if path.endswith((".md", ".rst"))]
     docs.append(problem.verifier.statement.encode())
     for path in changed_paths(other, problem.reference):
         mine, theirs = (_messages_of(tree, path) for tree in (problem.reference, other))
-        for text in dict.fromkeys(mine - theirs):
+        for text in mine - theirs if lacking else mine:
             words = max(words_in(parse(text) or ast.Pass()), key=len, default="").encode()
             if text not in problem.verifier.statement and not (
                 len(words) > 15 and any(words in data for data in docs)

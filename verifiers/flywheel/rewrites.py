@@ -110,7 +110,9 @@ def messages_in(function: Function) -> Iterator[tuple[ast.expr, str]]:
         if isinstance(call, ast.Call) and call.args and (is_warning or call is not node):
             given = call.args[0]
             named = (values.get(getattr(inner, "id", "")) for inner in ast.walk(given))
-            if worded := next(filter(words_in, (given, *filter(None, named))), None):
+            worded = next(filter(words_in, (given, *filter(None, named))), None)
+            # An error's argument may be data, such as a key. A warning's never is.
+            if worded := worded or (given if is_warning else None):
                 yield given, ast.unparse(worded)
 
 

@@ -15,7 +15,7 @@ from .relaxing import Witness
 from .rewrites import Pin, rewritten
 
 _SOLUTION_RUNS, _REFERENCE_RUNS, _WITNESS_RUNS = 4, 30, 12
-_MAX_PINS = 24
+_MAX_PINS = 100
 
 
 @dataclass(frozen=True)
@@ -78,13 +78,17 @@ def pinning(worker: Worker, problem: Problem, pins: Iterable[Pin]) -> Unfairness
         witness = Witness(rewritten(problem.reference, some))
         return Unfairness(failing(worker, problem, hidden, witness), witness, some)
 
-    if not pins or not (together := tried(pins)).tests:
+    def biting(some: list[Pin]) -> list[Unfairness]:
+        if not some or not (found := tried(some)).tests:
+            return []
+        half = len(some) // 2
+        return biting(some[:half]) + biting(some[half:]) if half else [found]
+
+    if not (each := biting(pins)):
         return None
     visible, unfair, cases = [test for test in problem.required if test not in hidden], [], {}
     recorded = [c for c in map(problem.baseline.case.get, problem.verifier.case_ids) if c]
-    for alone in [together] if len(pins) == 1 else (tried([pin]) for pin in pins):
-        if not alone.tests:
-            continue
+    for alone in each:
         (pin,) = alone.pins
         worker.switch_to(alone.witness.library)
         broken = failures(worker, recorded[::-1], limit=GRADING.floor)
@@ -97,5 +101,5 @@ def pinning(worker: Worker, problem: Problem, pins: Iterable[Pin]) -> Unfairness
             cases |= broken
     if not unfair:
         return None
-    found = together if unfair == pins else tried(unfair)
+    found = each[0] if len(each) == 1 else tried(unfair)
     return Unfairness(found.tests, found.witness, unfair, cases)
