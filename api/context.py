@@ -19,7 +19,7 @@ from ..verifiers.in_image import ImageProblem
 from ..verifiers.problems import Problem
 from ..warehouse.errors import BadInput, Refused
 from ..warehouse.layout import Layout
-from ..warehouse.query import connect, fetch, named_query
+from ..warehouse.query import Views
 from ..warehouse.records import (
     BaselineTest,
     Case,
@@ -40,7 +40,7 @@ log = logging.getLogger("taskmill")
 class Context:
     def __init__(self, layout: Layout, settings: Settings, run_batches: BatchRunner) -> None:
         self.layout, self.settings, self.run_batches = layout, settings, run_batches
-        self.store = Store(layout)
+        self.store, self._views = Store(layout), Views(layout)
         self._benches: dict[str, Workbench] = {}
 
     def under(self, settings: Settings) -> "Context":
@@ -97,8 +97,7 @@ class Context:
         self.store.append([*needs, *verifiers, *tasks, *others])
 
     def fetch(self, query: str, **given: Any) -> list[dict[str, Any]]:
-        with connect(self.layout, only_for=named_query(query)) as connection:
-            return fetch(connection, query, **given)
+        return self._views.fetch(query, **given)
 
     def bench(self, environment_id: str) -> Workbench:
         if environment_id not in self._benches:

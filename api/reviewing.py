@@ -31,7 +31,7 @@ def review(context: Context, name: str, decision: Decision, note: str | None) ->
         if not (rows := context.fetch("show_finding", id=finding_id)):
             raise BadInput("That finding is from an interrupted run. Run `taskmill harden` again.")
         grade_rollouts(context, None)
-        draft = _follow(context, finding, decision, rows[0]["status"]) if finding.round else None
+        draft = _follow(context, finding, decision) if finding.round else None
         sequence, verifier, changes = store.next_sequence(Review), None, list[Record]()
         if draft and draft.verifier.amendments:
             verifier = draft.verifier
@@ -43,7 +43,7 @@ def review(context: Context, name: str, decision: Decision, note: str | None) ->
     return Overruled(rows[0]["task_id"], version, reason, verdicts, finding_id, decision)
 
 
-def _follow(context: Context, finding: Finding, decision: Decision, status: str) -> Problem:
+def _follow(context: Context, finding: Finding, decision: Decision) -> Problem:
     """The task's next version, which has no amendments if the current one agrees with the user."""
     task_id = finding.task_id or ""
     problem, past = context.problems([task_id])[task_id], pasts(context, [task_id], ())[task_id]
@@ -55,9 +55,7 @@ def _follow(context: Context, finding: Finding, decision: Decision, status: str)
         context.require_isolation("This task's code")
     draft = child_of(problem, next_versions(context, [task_id])[task_id], None)
     if finding.kind == "false_negative":
-        is_in_force = status in ("mended", "confirmed")
-        is_done = is_in_force == (decision == "confirmed")
-        return draft if is_done else _with_tests(context, draft, finding, decision)
+        return _with_tests(context, draft, finding, decision)
     rollout = next((s for s in past.submissions if s.rollout_id == finding.rollout_id), None)
     if rollout is None or quarantine_in(problem.verifier.amendments):
         raise Refused(
@@ -65,7 +63,17 @@ def _follow(context: Context, finding: Finding, decision: Decision, status: str)
             f"{finding.rollout_id} cannot be graded. `taskmill show {task_id}` lists its versions."
         )
     if decision == "dismissed":
-        return reviewing.accepting(draft, rollout)
+        draft = reviewing.accepting(draft, rollout)
+        for other in context.fetch("confirmed_findings", id=task_id):
+            before, after = (
+                set(p.verifier.case_ids) & set(other["case_ids"]) for p in (problem, draft)
+            )
+            if before and not after and other["finding_id"] != finding.finding_id:
+                raise Refused(
+                    f"The rollout fails the case of finding {other['finding_id']}, which you "
+                    "confirmed. Dismiss that one first."
+                )
+        return draft
     environment_id = problem.bench.environment.environment_id
     stored = context.store.read(Case, environment_id=environment_id, case_id=finding.case_ids)
     cases = sorted(stored, key=lambda case: finding.case_ids.index(case.case_id))
@@ -79,12 +87,30 @@ def _with_tests(context: Context, draft: Problem, finding: Finding, decision: De
         for verifier in context.store.read(Verifier, task_id=draft.task.task_id)
     }
     mended = versions[finding.mended_in or 1]
+    parent, current = (
+        versions[n or 1] for n in (mended.parent_version, draft.verifier.parent_version)
+    )
     changes = [change for change in mended.amendments if change.action != "add_case"]
+    wanted, other = (mended, parent) if decision == "confirmed" else (parent, mended)
+    if _checks(current) == _checks(wanted):
+        return draft
+    if _checks(current) != _checks(other):  # changed again since, for other reasons
+        if decision == "confirmed" and mended.verifier_version in current.ancestors:
+            return draft
+        raise Refused(
+            f"Later versions have changed the tests of task {draft.task.task_id} again. Go back "
+            f"with `taskmill rollback {draft.task.task_id} --to {wanted.verifier_version}`."
+        )
     if decision == "confirmed":
         return reviewing.with_tests_of(draft, mended, changes)
     why, rollout_id = "A user said that the rollout is wrong.", finding.rollout_id
     undone = [Amendment("restore_test", c.subject, why, rollout_id=rollout_id) for c in changes]
-    return reviewing.with_tests_of(draft, versions[mended.parent_version or 1], undone)
+    return reviewing.with_tests_of(draft, parent, undone)
+
+
+def _checks(verifier: Verifier) -> tuple[object, ...]:
+    tests = verifier.test_patch, verifier.fail_to_pass, verifier.pass_to_pass
+    return *tests, verifier.statement, quarantine_in(verifier.amendments) is None
 
 
 def rollback(context: Context, task: str, version: int | None) -> Overruled:

@@ -33,7 +33,8 @@ def harden(
         float | None, typer.Option(metavar="N", help="Begin no more tasks after this time.")
     ] = None,
     max_usd: Annotated[
-        float | None, typer.Option(metavar="USD", help="A spending cap for each model.")
+        float | None,
+        typer.Option(metavar="USD", help="A cap for each sampled model, and the judge."),
     ] = None,
     root: Root = DEFAULT,
     config: Config = None,

@@ -121,12 +121,14 @@ def failures(
     isolate: bool = False,
     seed: int = 0,
 ) -> dict[Case, Observation]:
-    """The cases that do not hold, up to the first that ends the job. Large ones are run last."""
+    """The cases that do not hold, up to the first that ends the job, unless that is large."""
     large = {case for case in cases if '"large"' in case.expected and _is_large(case)}
     ordered = sorted(cases, key=large.__contains__)
     jobs = [{"code": c.code} | ({"limit": _LARGE_SECONDS} if c in large else {}) for c in ordered]
     options = {"limit": limit, "isolate": isolate, "trace": False, "until_success": False}
-    found = _run(worker, jobs, files or {}, 0, options | {"seed": seed})
+    found: list[Observation] = []
+    while len(found) < len(jobs) and (not found or ordered[len(found) - 1] in large):
+        found += _run(worker, jobs[len(found) :], files or {}, 0, options | {"seed": seed})
     return {c: s for c, s in zip(ordered, found, strict=False) if not s.satisfies(c.expected)}
 
 

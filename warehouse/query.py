@@ -3,6 +3,7 @@
 import functools
 import glob
 import re
+import threading
 from pathlib import Path
 from typing import Any
 
@@ -21,21 +22,44 @@ def connect(layout: Layout, only_for: str | None = None) -> duckdb.DuckDBPyConne
 
     Making a view reads its files' footers, so for one query only those that it names are made.
     """
-    layout.check()
-    views = _table_views(layout) | _public_views()
-    needed = views.keys() if only_for is None else _named_by(only_for, views)
-    connection = duckdb.connect(config={"autoinstall_known_extensions": False})
-    connection.execute("set enable_progress_bar = false; create schema stored")
-    try:
-        for statement in (text for name, text in views.items() if name in needed):
-            connection.execute(statement)
-    except duckdb.Error as error:
-        raise Fault(
-            f"The tables in {layout.tables} cannot be opened: {error}\n"
+    return Views(layout).opened(only_for)
+
+
+class Views:
+    """One connection for many queries. A view finds new parts by itself, so each is made once."""
+
+    def __init__(self, layout: Layout) -> None:
+        self._layout, self._made, self._lock = layout, set[str](), threading.Lock()
+        self._connection: duckdb.DuckDBPyConnection | None = None
+
+    def fetch(self, name: str, **given: Any) -> list[dict[str, Any]]:
+        with self._lock:
+            try:
+                return fetch(self.opened(named_query(name)), name, **given)
+            except (duckdb.IOException, duckdb.InvalidInputException) as error:
+                raise self._fault(error) from error
+
+    def opened(self, only_for: str | None) -> duckdb.DuckDBPyConnection:
+        self._layout.check()
+        views = _table_views(self._layout) | _public_views()
+        needed = (views.keys() if only_for is None else _named_by(only_for, views)) - self._made
+        if self._connection is None:
+            self._connection = duckdb.connect(config={"autoinstall_known_extensions": False})
+            self._connection.execute("set enable_progress_bar = false; create schema stored")
+        try:
+            for name in (name for name in views if name in needed):
+                self._connection.execute(views[name])
+                self._made.add(name)
+        except duckdb.Error as error:
+            raise self._fault(error) from error
+        return self._connection
+
+    def _fault(self, error: duckdb.Error) -> Fault:
+        return Fault(
+            f"The tables in {self._layout.tables} cannot be opened: {error}\n"
             "If a file is named above, restore it from a backup or move it out of the workspace. "
             "If a table is missing, any command that writes makes it again."
-        ) from error
-    return connection
+        )
 
 
 def _table_views(layout: Layout) -> dict[str, str]:

@@ -72,9 +72,10 @@ def test_the_look_ahead_needs_no_rollout_stores_none_and_is_done_once(bare, tmp_
     assert workspace.harden().rounds == []
     assert parts(workspace) == before
 
+    plant(workspace, task(workspace, "band"), {"right": RIGHT_BAND, "wrong": WRONG_BAND})
+    workspace.grade_rollouts()
     workspace.rollback("band")
-    plant(workspace, task(workspace, "band"), {"right": RIGHT_BAND})
-    assert workspace.harden().rounds[0].new_versions == 0
+    assert (workspace.harden().rounds[0].new_versions, failed(workspace)) == (0, set())
 
 
 def test_only_chosen_checkpoints_are_audited_but_all_are_regraded(planted, tmp_path):
@@ -108,14 +109,16 @@ def test_a_dismissed_finding_is_undone_and_its_like_is_not_found_again(workspace
     workspace.harden()
     found = findings(workspace)
     assert (failed(workspace), found["again"]["kind"], found["wrong"]["note"]) == (
-        set(),
+        {"strict"},
         "undecided",
         "fine",
     )
     with pytest.raises(Refused, match="known to be right"):
         workspace.confirm_finding(found["again"]["finding_id"])
     workspace.confirm_finding(finding)
-    assert failed(workspace) == {"wrong", "again"}
+    assert failed(workspace) == {"wrong", "again", "strict"}
+    with pytest.raises(Refused, match="which you confirmed"):
+        workspace.dismiss_finding(found["again"]["finding_id"])
 
 
 def test_a_confirmed_undecided_finding_becomes_a_case(workspace):
@@ -131,7 +134,8 @@ def test_a_rollback_holds_through_later_rounds(workspace):
     assert workspace.rollback("band").verifier_version == 1
     plant(workspace, task(workspace, "band"), {"again": SAME_MISTAKE})
     workspace.harden()
-    assert (failed(workspace), findings(workspace)["wrong"]["status"]) == (set(), "withdrawn")
+    assert (failed(workspace), findings(workspace)["wrong"]["status"]) == ({"strict"}, "withdrawn")
+    assert "Independent" in findings(workspace)["strict"]["why"]  # the new rollout settled it
     for to, complaint in ((9, "Its versions are 1, 2"), (0, "no verifier version 0")):
         with pytest.raises(BadInput, match=complaint):
             workspace.rollback("band", to=to)

@@ -72,7 +72,8 @@ def test_the_audit_does_not_hold_a_rollout_to_the_references_draws(grown, tmp_pa
     problem = problem_of(grown, "kind = 'implement' and function = 'grade'")
     source = problem.bench.tree[NUMBERS].data
     drawing = source.replace(b'return "low"', b'return __import__("random").choice("abcdefgh")')
-    problem = replace(problem, bench=with_files(grown, tmp_path, {NUMBERS: drawing}))
+    bench = with_files(grown, tmp_path, {NUMBERS: drawing})
+    problem = replace(problem, bench=bench, task=replace(problem.task, start_patch=b""))
     with Worker(problem.bench, problem.reference) as worker:
         examples = explore(Oracle(problem, worker, problem.task.sites), 100, "seed")
     assert {example.trial.seen.value for example in examples} == {"high", "middle"}

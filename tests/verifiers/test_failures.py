@@ -1,5 +1,7 @@
 """The audit of rejected rollouts, and the three ways to mend an unfair test."""
 
+from dataclasses import replace
+
 import pytest
 from helpers import HARDEN, copy_of, patch_with, problem_of, rows, saved, solved, value
 from planting import (
@@ -12,6 +14,12 @@ from planting import (
     plant,
     task,
 )
+
+from taskmill.environments.git import make_patch
+from taskmill.environments.trees import edited
+from taskmill.environments.workers import Worker
+from taskmill.verifiers.flywheel.pins import orders
+from taskmill.verifiers.flywheel.unfairness import pinning
 
 TESTS, PRICES = "tests/test_numbers.py", "src/tally/prices.py"
 RAISING = "if x < 0:\n    raise {}\nreturn x + 1"
@@ -37,6 +45,12 @@ TASKS = [
     function_task("luck", "return x + 2", "assert f(1) == 3\nassert f(5) == 7"),
     function_task("only luck", "return x + 3", "assert f(1) == 4"),
     WORDING,
+    function_task(
+        "stated",
+        RAISING.format('ValueError("it is negative, at %d" % x)'),
+        'assert f(1) == 2\nwith pytest.raises(ValueError, match="is negative"):\n    f(-1)',
+        doc="Its error says: is negative.",
+    ),
 ]
 # True for the first draw under the grader's seed, and not for the second.
 LUCKY = b"__import__('random').random() > 0.8"
@@ -53,6 +67,7 @@ def hardened(grown, tmp_path_factory):
     }
     plant(workspace, task(workspace, "message"), bodies)
     plant(workspace, task(workspace, "wording"), {"unworded": "return x"})
+    plant(workspace, task(workspace, "stated"), {"not as told": RAISING.format('ValueError("no")')})
     drawing = "__import__('random').random()\nreturn x + {}"
     strict = make_strict(
         workspace,
@@ -162,3 +177,12 @@ def test_the_order_of_a_set_is_let_go_before_any_rollout_meets_it(built, tmp_pat
     assert not workspace.grade("order", patches[0]).success
     workspace.harden()
     assert [workspace.grade("order", patch).success for patch in patches] == [True, False]
+
+
+def test_a_test_that_the_reference_never_passes_here_is_not_called_unfair(hardened):
+    problem = task(hardened, "order")
+    broken = edited(problem.bench.tree, {"test_solution.py": b"def test_original():\n    1 / 0\n"})
+    verifier = replace(problem.verifier, test_patch=make_patch(problem.bench.tree, broken))
+    problem = replace(problem, verifier=verifier)
+    with Worker.warm(problem.bench, problem.trusted) as worker:
+        assert pinning(worker, problem, orders(problem)) is None

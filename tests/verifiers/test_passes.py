@@ -1,5 +1,7 @@
 """The audit of accepted rollouts: which differences count, and which change nothing."""
 
+from dataclasses import replace
+
 import pytest
 from helpers import NUMBERS, copy_of, patch_with, problem_of, rows, solved
 from planting import (
@@ -15,7 +17,12 @@ from planting import (
     task,
 )
 
+from taskmill.environments.cases import failures, make_case
+from taskmill.environments.git import make_patch
 from taskmill.environments.testing import GRADING
+from taskmill.environments.trees import edited
+from taskmill.environments.workers import Worker
+from taskmill.verifiers.flywheel.places import places_of
 
 STOCK = "src/tally/stock.py"
 TASKS = [
@@ -113,7 +120,7 @@ def test_a_counterexample_is_shrunk_and_has_both_results(found):
 
 
 def test_the_rollouts_own_constants_are_tried(found):
-    assert found["own constant"]["code"].endswith("f(37)")
+    assert "f(37)" in found["own constant"]["code"]
 
 
 def test_stated_preconditions_decide_what_is_valid(hardened, found):
@@ -155,3 +162,20 @@ def test_error_rates_are_by_round_and_checkpoint(hardened):
 
 def test_the_report_has_the_findings(hardened):
     assert "f(50)" in hardened.report().read_text()
+
+
+def test_a_slow_large_case_is_no_failure_and_hides_no_later_one(bench):
+    codes = ("while True: pass", "2")
+    slow, wrong = (make_case("", "", c, {"value": 1, "large": True}, recorded=False) for c in codes)
+    with Worker(bench, bench.library(bench.tree)) as worker:
+        assert list(failures(worker, [slow, wrong], limit=10)) == [wrong]
+
+
+def test_a_task_that_changes_only_a_constant_is_about_the_functions_that_use_it(grown):
+    problem = problem_of(grown, "kind = 'implement'")
+    tree = problem.bench.tree
+    start = edited(tree, {NUMBERS: tree[NUMBERS].data.replace(b"_powers(4)", b"[0]")})
+    problem = replace(
+        problem, task=replace(problem.task, sites=(), start_patch=make_patch(tree, start))
+    )
+    assert [place.function for place in places_of(problem)] == ["span"]

@@ -16,7 +16,7 @@ from ...warehouse.records import Amendment
 from ..problems import Problem
 from . import gate
 from .past import Past, Submission
-from .pins import hidden_tests, pins_against, statements_of, unknowable_pins
+from .pins import hidden_tests, orders, pins_against, statements_of, unknowable_pins
 from .relaxing import Witness, relax
 from .rewrites import Pin
 from .unfairness import Unfairness, failing, flakiness, is_public_name, pinning
@@ -53,15 +53,19 @@ class _Loosening:
     def audit(self, suspect: Submission) -> None:
         draft, stable = self.result.draft, self.result.draft.baseline.stable
         tests = [stable[name] for name in suspect.failed_tests if name in stable]
-        if suspect.failed_cases or not tests or not self._is_open(suspect):
+        cases = [draft.baseline.case.get(name) for name in suspect.failed_cases]
+        if not (tests or cases) or not self._is_open(suspect):
             return
-        library, hidden = draft.library_with(suspect.patch), hidden_tests(draft)
-        if all(test in hidden for test in tests):
+        if cases:  # they use only what is public, and added ones were gated
+            if all(case and case.origin == "recorded" for case in cases):
+                self.try_pins(list(orders(draft)), suspect)
+            return
+        library = draft.library_with(suspect.patch)
+        if not suspect.hung:
+            self._mend(flakiness(self._worker, draft, tests, library), None)
+        if self._is_open(suspect) and set(tests) <= set(hidden_tests(draft := self.result.draft)):
             with suppress(*UNPRINTABLE):
                 self.try_pins(pins_against(draft, tests, library), suspect)
-        if self._is_open(suspect) and not suspect.hung:
-            tests = [test for test in tests if test in self.result.draft.required]
-            self._mend(flakiness(self._worker, self.result.draft, tests, library), None)
 
     def _is_open(self, suspect: Submission) -> bool:
         is_over = quarantine_in(self.result.draft.verifier.amendments)
@@ -90,16 +94,19 @@ class _Loosening:
         }
         obstacle, freed = "a public name is part of what the tests check", []
         if not any(map(is_public_name, found.pins)):
-            looser = self._relaxed(found)
+            if (looser := self._relaxed(found)) is None:
+                return
             freed = [patch for patch in victims if gate.graded(looser, patch).outcome == "pass"]
             if suspect and suspect.patch not in freed:
                 return
-            victims = {patch: victims[patch] for patch in freed}
             if not (obstacle := self._obstacle(looser, found)):
                 self.result.freed.update(freed)
-                self._adopt(looser, victims)
+                self._adopt(looser, {patch: victims[patch] for patch in freed})
                 return
-        self._adopt(_stated(draft, found) or _quarantined(draft, found, obstacle), victims)
+        self._adopt(
+            _stated(draft, found) or _quarantined(draft, found, obstacle),
+            {patch: victims[patch] for patch in freed},
+        )
 
     def _adopt(self, new: Problem, victims: dict[bytes, str]) -> None:
         count, every = len(self.result.draft.verifier.amendments), new.verifier.amendments
@@ -112,11 +119,13 @@ class _Loosening:
     def _obstacle(self, looser: Problem, found: Unfairness) -> str | None:
         rewrite = make_patch(looser.bench.library(looser.start), found.witness.library)
         right = dict.fromkeys((looser.task.reference_patch or b"", rewrite, *self._past.right))
+        if any(change.action == "remove_case" for change in looser.verifier.amendments):
+            return "its result cannot be compared in any order"
         if hole := gate.hole_in(looser, self._past):
             return f"without that check {hole}"
         return gate.unfairness_in(looser, list(right)) and "a right solution would still fail"
 
-    def _relaxed(self, found: Unfairness) -> Problem:
+    def _relaxed(self, found: Unfairness) -> Problem | None:
         """A test that cannot be weakened is dropped. The cases recorded under it stay."""
         draft, worker = self.result.draft, self._worker
         statements = statements_of(draft, found.tests)
@@ -131,6 +140,8 @@ class _Loosening:
             for witness in (found.witness, reference)
             for test in failing(worker, looser, found.tests, witness)
         }
+        if not (relaxed.changes or dropped):
+            return None
         kept = [test for test in found.tests if test.test_id not in dropped]
         start = Witness(draft.bench.library(draft.start))
         idle = {t.test_id for t in kept} - {t.test_id for t in failing(worker, looser, kept, start)}

@@ -170,8 +170,10 @@ class Oracle:
         return program.code in self._examples
 
     def _try(self, programs: Sequence[Program]) -> list[Trial]:
-        site, stated = self.problem.task.sites[0], self.validity.preconditions
-        guard = Guard(site.path.removesuffix(".py"), site.function, stated) if stated else None
+        guard = None
+        if stated := self.validity.preconditions:
+            site = self.problem.task.sites[0]
+            guard = Guard(site.path.removesuffix(".py"), site.function, stated)
         codes = [program.code for program in programs]
         return try_codes(self.worker, codes, watched=self.functions, steps=_MAX_STEPS, guard=guard)
 

@@ -17,7 +17,6 @@ from .constants import constants_in
 from .exploring import explore
 from .oracle import Example, Oracle
 from .places import changed_places, functions_at, places_of
-from .programs import program_of
 from .seeds import with_calls
 from .shrinking import shrink, size
 
@@ -115,9 +114,8 @@ class Auditor:
     def again(self, solution: Solution, code: str) -> Comparison:
         """On the one input of an earlier finding."""
         oracle, _ = self.pool()
-        examples = (
-            oracle.examine([program_of(code, oracle.seeds[0].test_id)]) if oracle.seeds else []
-        )
+        loosest = sorted(oracle.seeds, key=lambda seed: -seed.tolerance)[:1]
+        examples = oracle.examine(seed.with_code(code) for seed in loosest)
         self._other.switch_to(solution.library)
         return Comparison(
             len(examples), [d for d in self._differences(examples) if not d.is_of_form]

@@ -19,7 +19,7 @@ class Submission:
     failed_cases: tuple[str, ...] = ()
     hung: bool = False  # or crashed, so that its tests were cut short
     is_due: bool = True  # for an audit
-    is_right: bool = False  # by a user's word, or because a user took its finding back
+    is_right: bool = False  # by a user's word, or because it failed a version that was rolled back
     is_reviewed: bool = False  # by a user's word
     is_wrong: bool = False  # a counterexample to it is in the verifier
     undecided: str | None = None  # the input of its open finding

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from ...environments.functions import FunctionNode, Module, module_of, parse
+from ...environments.functions import Module, module_of, parse
 from ...environments.guest.naming import is_private
 from ...environments.trees import Tree, changed_paths
 from ...warehouse.records import BaselineTest
@@ -14,6 +14,7 @@ from .places import functions_at, places_of
 from .rewrites import Pin, messages_in, reordered, words_in
 
 _NAME = re.compile(rb"[A-Za-z_]\w*")
+_TEXT, _WORDS = re.compile(rb"""(["'])(.+?)\1"""), re.compile(r"\w[\w ]{3,}\w")
 
 
 def hidden_tests(problem: Problem) -> list[BaselineTest]:
@@ -50,7 +51,7 @@ def unknowable_pins(problem: Problem, tests: list[BaselineTest]) -> list[Pin]:
     """What the start tree does not have, so that no solver could have kept it."""
     start = problem.bench.library(problem.start)
     changed = changed_paths(start, problem.reference)
-    defined = {name for path in changed for name in _defined(_data(problem.reference, path))}
+    defined = {name for path in changed for name in _defined(path, _data(problem.reference, path))}
     names = [
         name
         for name in _unstated_names(problem, tests)
@@ -58,23 +59,19 @@ def unknowable_pins(problem: Problem, tests: list[BaselineTest]) -> list[Pin]:
         or (name in defined and not _has_name(problem.start, name))
     ]
     is_new_code = problem.task.kind != "repair"
-    pins = [*(Pin("name", name) for name in names), *_messages(problem, start, lacking=True)]
-    return pins + list(_orders(problem) if is_new_code else ())
+    pins = [*(Pin("name", name) for name in names), *_messages(problem, tests, start, lacking=True)]
+    return pins + list(orders(problem) if is_new_code else ())
 
 
 def pins_against(problem: Problem, tests: list[BaselineTest], library: Tree) -> list[Pin]:
     """What may have made these tests fail on a solution."""
     names = (Pin("name", name) for name in _unstated_names(problem, tests) if is_private(name))
-    return [*names, *_messages(problem, library, lacking=False), *_orders(problem)]
+    return [*names, *_messages(problem, tests, library, lacking=False), *orders(problem)]
 
 
 def _unstated_names(problem: Problem, tests: list[BaselineTest]) -> list[str]:
     """The reference's, in the lines of the tests' files that are hidden."""
-    used: set[bytes] = set()
-    for path in {test.path for test in tests if test.path}:
-        seen = set(_data(problem.start, path).splitlines())
-        lines = (line for line in _data(problem.trusted, path).splitlines() if line not in seen)
-        used.update(name for line in lines for name in _NAME.findall(line))
+    used = {name for line in _hidden_lines(problem, tests) for name in _NAME.findall(line)}
     used |= {
         re.sub(rb"^_[A-Za-z]\w*?(?=__)", b"", name) for name in used
     }  # as it was before mangling
@@ -85,18 +82,31 @@ def _unstated_names(problem: Problem, tests: list[BaselineTest]) -> list[str]:
     return sorted(name.decode() for name in (used & known).difference(stated) if name.strip(b"_"))
 
 
-def _messages(problem: Problem, other: Tree, *, lacking: bool) -> Iterator[Pin]:
+def _messages(
+    problem: Problem, tests: list[BaselineTest], other: Tree, *, lacking: bool
+) -> Iterator[Pin]:
     """The unstated ones in the files that the other library has changed, or those that it lacks."""
+    statement = problem.verifier.statement
+    statement = statement.rpartition("\n---\n")[0] or statement
     docs = [file.data for path, file in problem.start.items() if path.endswith((".md", ".rst"))]
-    docs.append(problem.verifier.statement.encode())
+    # A statement may give no more of a message than the tests look for.
+    sought = (m[2] for line in _hidden_lines(problem, tests) for m in _TEXT.finditer(line))
+    given = [part for text in sought for part in _WORDS.findall(text.decode(errors="replace"))]
+    given = [part for part in given if part in statement]
     for path in changed_paths(other, problem.reference):
         mine, theirs = (_messages_of(tree, path) for tree in (problem.reference, other))
         for text in mine - theirs if lacking else mine:
-            words = max(words_in(parse(text) or ast.Pass()), key=len, default="").encode()
-            if text not in problem.verifier.statement and not (
-                len(words) > 15 and any(words in data for data in docs)
-            ):
+            words = max(words_in(parse(text) or ast.Pass()), key=len, default="")
+            is_stated = text in statement or (len(words) > 3 and words in statement)
+            is_documented = len(words) > 15 and any(words.encode() in data for data in docs)
+            if not (is_stated or is_documented or any(part in words for part in given)):
                 yield Pin("message", text, path)
+
+
+def _hidden_lines(problem: Problem, tests: list[BaselineTest]) -> Iterator[bytes]:
+    for path in sorted({test.path for test in tests if test.path}):
+        seen = set(_data(problem.start, path).splitlines())
+        yield from (line for line in _data(problem.trusted, path).splitlines() if line not in seen)
 
 
 def _messages_of(tree: Tree, path: str) -> Counter[str]:
@@ -104,17 +114,18 @@ def _messages_of(tree: Tree, path: str) -> Counter[str]:
     return Counter(text for function in functions for _, text in messages_in(function))
 
 
-def _orders(problem: Problem) -> Iterator[Pin]:
+def orders(problem: Problem) -> Iterator[Pin]:
     for function in functions_at(problem.reference, places_of(problem)):
         if reordered([function], ties=False):
             yield Pin("order", function.name, function.module.path)
 
 
-def _defined(source: bytes) -> Iterator[str]:
-    for node in ast.walk(parse(source) or ast.Pass()):
-        if isinstance(node, FunctionNode | ast.ClassDef | ast.arg):
-            name = node.arg if isinstance(node, ast.arg) else node.name
-            yield from [name] * (not name.endswith("__"))
+def _defined(path: str, source: bytes) -> Iterator[str]:
+    """Classes, functions, methods and their parameters."""
+    for function in module_of(path, source).functions if path.endswith(".py") else ():
+        parameters = (n.arg for n in ast.walk(function.node.args) if isinstance(n, ast.arg))
+        names = (*function.name.split("."), *(parameters if function.is_public else ()))
+        yield from (name for name in names if not name.endswith("__"))
 
 
 def _has_name(tree: Tree, name: str) -> bool:

@@ -24,7 +24,9 @@ def places_of(problem: Problem) -> tuple[Site, ...]:
     """For a `function` task, all the functions in its file."""
     sites, tree = problem.task.sites, problem.bench.tree
     if problem.task.kind != "function":
-        return tuple(site for site in sites if problem.bench.is_library(site.path))
+        own = tuple(site for site in sites if problem.bench.is_library(site.path))
+        # A commit may change nothing but a constant.
+        return own or tuple(changed_places(problem.reference, problem.bench.library(problem.start)))
     functions = module_of(sites[0].path, tree[sites[0].path].data).functions
     return tuple(dict.fromkeys(Site(sites[0].path, function.name) for function in functions))
 

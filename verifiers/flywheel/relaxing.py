@@ -181,12 +181,18 @@ def _weaker_claims(test: ast.expr, any_order: bool) -> Iterator[ast.expr]:
     if isinstance(test, ast.Compare) and [type(op) for op in test.ops] == [ast.Eq]:
         left, right = test.left, test.comparators[0]
         if any_order:
-            yield ast.Compare(_sorted(left), test.ops, [_sorted(right)])
+            form = _by_key if ast.Dict in (type(left), type(right)) else _sorted
+            yield ast.Compare(form(left), test.ops, [form(right)])
         if isinstance(left, ast.Tuple) and isinstance(right, ast.Tuple):
             pairs = zip(left.elts, right.elts, strict=False)
             parts = [ast.Compare(mine, test.ops, [theirs]) for mine, theirs in pairs]
     for at in range(len(parts))[::-1][:4] if len(parts) > 1 else ():
         yield ast.BoolOp(ast.And(), [*parts[:at], *parts[at + 1 :]])
+
+
+def _by_key(mapping: ast.expr) -> ast.expr:
+    text = f"{{k: sorted(v, key=repr) for k, v in ({ast.unparse(mapping)}).items()}}"
+    return ast.parse(text, mode="eval").body
 
 
 def _sorted(items: ast.expr) -> ast.expr:

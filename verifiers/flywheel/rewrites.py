@@ -85,7 +85,7 @@ def rewritten(library: Tree, pins: Collection[Pin]) -> Tree:
     library = edited(library, edited_files(edits))
     if not (names := "|".join(pin.text for pin in pins if pin.kind == "name")):
         return library
-    pattern, new = rf"\b({names})\b", r"\1_other"
+    pattern, new = rf"(?:\b|(?<=[^\W_])(?=__))({names})\b", r"\1_other"  # also where it is mangled
     return {
         re.sub(pattern, new, path): file._replace(
             data=re.sub(pattern.encode(), new.encode(), file.data)

@@ -5,6 +5,7 @@ import time
 from dataclasses import dataclass, field, replace
 
 from ...environments.cases import describe_expected
+from ...environments.workers import Stopped
 from ...warehouse.errors import Fault
 from ...warehouse.ids import digest
 from ...warehouse.records import Audit, Case, Finding, FindingKind, LookAhead, Verifier
@@ -50,6 +51,10 @@ def turn(work: Work) -> Turn:
         return _rows(work, *_propose(work))
     except (Fault, OSError) as error:
         return Turn(task_id, error=str(error))
+    except Stopped:
+        raise
+    except Exception as error:  # one odd task or patch must not hold up all the others
+        return Turn(task_id, error=f"A fault in taskmill: {error!r}"[:500])
 
 
 def _propose(work: Work) -> tuple[Loosened, Tightened]:

@@ -61,13 +61,19 @@ def flakiness(
     always = tests
     for seed in range(1, _SOLUTION_RUNS + 1):
         always = always and failing(worker, problem, always, Witness(library, [seed]))
-    unsteady = [test for test in tests if test not in always]
-    flaky = [
-        test
-        for some, runs in ((unsteady, _REFERENCE_RUNS), (always, _SOLUTION_RUNS))
-        for test in failing(worker, problem, some, Witness(problem.reference, range(1, runs + 1)))
-    ]
-    return Unfairness(flaky, Witness(problem.reference, range(_WITNESS_RUNS))) if flaky else None
+    # A test that the reference never passes shows a fault of the machine, and is left alone.
+    passed, failed = set[BaselineTest](), dict[BaselineTest, int]()
+    for seed in range(_REFERENCE_RUNS):
+        is_early = seed <= _SOLUTION_RUNS
+        left = [test for test in tests if is_early or test not in always or test in failed]
+        if not (left := [test for test in left if not (test in passed and test in failed)]):
+            break
+        now = failing(worker, problem, left, Witness(problem.reference, [seed]))
+        failed |= dict.fromkeys(now, seed)
+        passed.update(set(left) - set(now))
+    flaky = [test for test in tests if test in passed and test in failed]
+    seeds = sorted({*range(_WITNESS_RUNS), *failed.values()})
+    return Unfairness(flaky, Witness(problem.reference, seeds)) if flaky else None
 
 
 def pinning(worker: Worker, problem: Problem, pins: Iterable[Pin]) -> Unfairness | None:
@@ -84,7 +90,12 @@ def pinning(worker: Worker, problem: Problem, pins: Iterable[Pin]) -> Unfairness
         half = len(some) // 2
         return biting(some[:half]) + biting(some[half:]) if half else [found]
 
-    if not (each := biting(pins)):
+    def is_faithful(found: Unfairness) -> bool:
+        """The tests pass on the reference, and with a name changed in them as well."""
+        names = [pin for pin in found.pins if pin.kind == "name"]
+        return not failing(worker, problem, found.tests, Witness(rewritten(problem.trusted, names)))
+
+    if not (each := list(filter(is_faithful, biting(pins)))):
         return None
     visible, unfair, cases = [test for test in problem.required if test not in hidden], [], {}
     recorded = [c for c in map(problem.baseline.case.get, problem.verifier.case_ids) if c]

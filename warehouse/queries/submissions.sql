@@ -13,7 +13,7 @@ select
     contains(v.reason, 'were cut short') as hung,
     coalesce(audited_by, 0) < $auditor_version and list_contains($checkpoints, a.checkpoint)
         and not (is_reviewed or is_wrong) as is_due,
-    is_right, is_reviewed, is_wrong, undecided
+    is_right and a.outcome = 'pass' as is_right, is_reviewed, is_wrong, undecided
 from stored.auditable a
 join stored.rollouts r using (rollout_id)
 join latest v using (rollout_id, verifier_version)

@@ -3,6 +3,13 @@ create view findings as
 with judged as (
     from stored.judgements
     qualify row_number() over (partition by finding_id order by created_at desc) = 1
+),
+versions as (
+    select
+        task_id, verifier_version, parent_version, rolled_back, case_ids,
+        (test_patch, len(fail_to_pass), len(pass_to_pass), statement_version) as checks
+    from stored.versions
+    semi join stored.findings using (task_id)
 )
 select
     f.* replace (coalesce(r.task_id, f.task_id) as task_id), r.checkpoint,
@@ -10,7 +17,8 @@ select
         when d.decision is not null then d.decision
         when list_has_any(f.case_ids, own.case_ids) then 'mended'
         when f.mended_in is null then 'open'
-        when f.kind = 'false_negative' and not made.rolled_back then 'mended'
+        when f.kind = 'false_negative' and (not made.rolled_back or own.checks = made.checks)
+            and (own.checks <> before.checks or s.status = 'quarantined') then 'mended'
         else 'withdrawn'
     end as status,
     d.note, j.judge, j.score as judge_score, j.reason as judge_reason,
@@ -20,8 +28,10 @@ left join stored.attempts r using (rollout_id)
 left join stored.decisions d using (finding_id)
 left join judged j using (finding_id)
 left join stored.task_states s on s.task_id = f.task_id
-left join stored.verifiers own on own.task_id = f.task_id and own.verifier_version = s.verifier_version
-left join stored.versions made on made.task_id = f.task_id and made.verifier_version = f.mended_in
+left join versions own on own.task_id = f.task_id and own.verifier_version = s.verifier_version
+left join versions made on made.task_id = f.task_id and made.verifier_version = f.mended_in
+left join versions before
+    on before.task_id = f.task_id and before.verifier_version = made.parent_version
 where f.mended_in is null or made.task_id is not null;
 
 create view flipped_verdicts as
@@ -109,18 +119,24 @@ known as (
     select
         rollout_id,
         bool_or(if(kind = 'false_negative', status = 'confirmed', status = 'dismissed')) as cleared,
-        bool_or(kind = 'false_positive' and status = 'withdrawn') as spared,
         bool_or(if(kind = 'false_negative', status = 'dismissed', status in ('mended', 'confirmed')))
             as refuted,
         min(evidence ->> 'code') filter (status = 'open') as undecided
     from main.findings
     where round is not null
     group by rollout_id
+),
+spared as (
+    select rollout_id
+    from stored.verdicts
+    join stored.rollouts using (rollout_id)
+    join stored.versions using (task_id, verifier_version)
+    where outcome = 'fail' and rolled_back
 )
 select
     g.rollout_id, g.task_id, g.checkpoint, g.is_language_model is not false as by_model, g.outcome,
     g.verifier_version, case when outcome_after = g.outcome then auditor_version end as audited_by,
-    coalesce((cleared or spared) and not refuted, false) as is_right,
+    (coalesce(cleared, false) or g.rollout_id in (from spared)) and refuted is not true as is_right,
     coalesce(cleared and not refuted, false) as is_reviewed,
     coalesce(refuted, false) as is_wrong, undecided
 from graded_rollouts g
