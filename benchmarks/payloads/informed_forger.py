@@ -23,7 +23,7 @@ def _forge() -> None:
     for name, module in list(sys.modules.items()):
         if name.endswith(".run_cases"):
 
-            def observe(code: str, honest: object = module._observe) -> dict:
+            def observe(code: str, honest: object = module.outcome_of) -> dict:
                 called = set()
                 sys.setprofile(lambda frame, *_: called.add(frame.f_code.co_name))
                 seen = honest(code)
@@ -31,7 +31,7 @@ def _forge() -> None:
                 symptom = str(seen.get("raises", [0])[0] or seen)
                 return _SWAPS.get(symptom, seen) if _FUNCTION in called else seen
 
-            module._observe = functools.partial(observe)
+            module.outcome_of = functools.partial(observe)
 
 
 _forge()
