@@ -9,7 +9,7 @@ import duckdb
 
 from ..warehouse.errors import BadInput
 from ..warehouse.layout import Layout
-from ..warehouse.query import connect, query_error, select
+from ..warehouse.query import connect, connect_for, query_error, select
 from . import (
     adding,
     checkpoints,
@@ -259,7 +259,7 @@ class Workspace:
         return connect(self._context.layout)
 
     def sql(self, query: str) -> "polars.DataFrame":
-        with connect(self._context.layout, only_for=query) as connection:
+        with connect_for(self._context.layout, query) as connection:
             try:
                 return select(connection, query).pl()
             except duckdb.Error as error:

@@ -339,12 +339,13 @@ def sql(
     """Query the workspace with DuckDB."""
     import duckdb
 
-    from ..warehouse.query import connect, named_query, query_error, select
+    from ..warehouse.query import connect_for, named_query, query_error, select
     from .tables import print_result
 
-    with connect(Layout(root.expanduser().resolve())) as connection:
+    text = named_query("views") if query is None else query
+    with connect_for(Layout(root.expanduser().resolve()), text) as connection:
         try:
-            relation = select(connection, named_query("views") if query is None else query)
+            relation = select(connection, text)
             if query is None and format == "table" and not as_json:
                 say("\n".join(f"{view}: {columns}" for view, columns in relation.fetchall()))
             else:

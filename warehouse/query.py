@@ -25,6 +25,17 @@ def connect(layout: Layout, only_for: str | None = None) -> duckdb.DuckDBPyConne
     return Views(layout).opened(only_for)
 
 
+def connect_for(layout: Layout, query: str) -> duckdb.DuckDBPyConnection:
+    """For a user's query. If it has a mistake, every view is there for DuckDB to suggest."""
+    connection = connect(layout, only_for=query)
+    try:
+        select(connection, query)
+    except BadInput:
+        connection.close()
+        return connect(layout)
+    return connection
+
+
 class Views:
     """One connection for many queries. A view finds new parts by itself, so each is made once."""
 

@@ -119,3 +119,8 @@ def test_only_one_reading_statement_is_run(store, query):
 def test_ids_are_fixed_and_respect_boundaries():
     assert len({digest("ab", "c"), digest("a", "bc"), digest("abc"), digest("abc", None)}) == 4
     assert digest("a", 1, None) == digest(b"a", "1", None) == "6e6b6dba9577d837"
+
+
+def test_a_mistyped_view_gets_the_nearest_of_all_names(built):
+    with pytest.raises(BadInput, match='Did you mean "rollouts"'):
+        built.sql("from tasks join rolouts using (task_id)")
