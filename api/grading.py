@@ -169,6 +169,7 @@ def grade_batch(submissions: list[Submission]) -> list[Record]:
                 seconds=result.seconds,
                 failed_tests=tuple(result.failed_tests[:_MAX_FAILURES]),
                 failed_cases=tuple(result.failed_cases[:_MAX_FAILURES]),
+                cut_short=result.cut_short,
             )
         )
     return results + verdicts

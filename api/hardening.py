@@ -40,6 +40,7 @@ class RoundResult:
 class Hardening:
     rounds: list[RoundResult] = field(default_factory=list)
     waiting: int = 0  # tasks that a budget left for the next command
+    unsampled: int = 0  # tasks that were left out, since they have no rollouts
     unisolated: int = 0  # tasks that were left out for want of an isolated sandbox
     ranked: int = 0  # undecided findings that the judge gave a score
     errors: dict[str, str] = field(default_factory=dict)  # by task. The next command tries again
@@ -48,13 +49,20 @@ class Hardening:
 
 
 def harden(
-    context: Context, checkpoints: Sequence[str], resting: Collection[str] = ()
+    context: Context,
+    checkpoints: Sequence[str],
+    *,
+    resting: Collection[str] = (),
+    only_sampled: bool = False,
 ) -> Hardening:
-    """With no checkpoints, all of them. Those that are `resting` are not sampled."""
+    """With no checkpoints, all of them. Those that are `resting` are not sampled.
+
+    With `only_sampled`, a task that has no rollouts is left out.
+    """
     context.layout.check()
     names = [find_checkpoint(context, name).checkpoint for name in checkpoints]
     with context.store.writing():
-        flywheel = _Flywheel(context, names or list(registry(context)), resting)
+        flywheel = _Flywheel(context, names or list(registry(context)), resting, only_sampled)
         try:
             flywheel.run()
         finally:
@@ -64,7 +72,10 @@ def harden(
 
 
 class _Flywheel:
-    def __init__(self, context: Context, checkpoints: list[str], resting: Collection[str]) -> None:
+    def __init__(
+        self, context: Context, checkpoints: list[str], resting: Collection[str], only_sampled: bool
+    ) -> None:
+        self._only_sampled = only_sampled
         self._context, self._checkpoints, self.result = context, checkpoints, Hardening()
         self._settings = own = context.settings.harden
         self._deadline = None if own.minutes is None else time.time() + 60 * own.minutes
@@ -110,26 +121,25 @@ class _Flywheel:
 
     def _sample(self, name: str) -> int:
         """Its usual draw, and more on the tasks that were mended for it, to see if that held."""
+        mended = [row["task_id"] for row in self._context.fetch("mended_for", checkpoint=name)]
+        more = self._draw(name, Selection(mended, more=self._settings.samples)) if mended else 0
+        return more + (self._draw(name, Selection()) if name in self._spent else 0)
+
+    def _draw(self, name: str, selection: Selection) -> int:
+        """A checkpoint that falls short is not asked again."""
         context, cap, count = self._context, self._context.settings.rollouts.max_usd, 0
-        mended = [row["task_id"] for row in context.fetch("mended_for", checkpoint=name)]
-        for selection in [Selection(mended, more=self._settings.samples)] * bool(mended) + [
-            Selection()
-        ]:
-            left = None if cap is None else max(0.0, cap - self._spent[name])
-            chosen = overridden(context.settings, "rollouts", max_usd=left)
-            try:
-                found = sample_rollouts(context.under(chosen), name, selection)
-                self._spent[name] += found.spent_usd or 0
-                count += found.new
-                trouble = (
-                    next(iter(found.errors), found.stopped) if found.new < found.wanted else None
-                )
-            except BadInput as error:
-                trouble = str(error)
-            if trouble:
-                self.result.unanswered[name] = trouble
-                del self._spent[name]
-                break
+        left = None if cap is None else max(0.0, cap - self._spent[name])
+        chosen = overridden(context.settings, "rollouts", max_usd=left)
+        try:
+            found = sample_rollouts(context.under(chosen), name, selection)
+            self._spent[name] += found.spent_usd or 0
+            count = found.new
+            trouble = next(iter(found.errors), found.stopped) if count < found.wanted else None
+        except BadInput as error:
+            trouble = str(error)
+        if trouble:
+            self.result.unanswered[name] = trouble
+            del self._spent[name]
         return count
 
     def _due(self) -> dict[str, bool]:
@@ -137,6 +147,9 @@ class _Flywheel:
         context, wanted = self._context, self._settings.look_ahead
         given = {"auditor_version": AUDITOR_VERSION, "checkpoints": self._checkpoints}
         rows = [row for row in context.fetch("due_tasks", **given) if row["has_due"] or wanted]
+        if self._only_sampled:
+            self.result.unsampled = sum(not row["is_sampled"] for row in rows)
+            rows = [row for row in rows if row["is_sampled"]]
         if any(row["needs_isolation"] for row in rows) and context.isolation_problem(""):
             self.result.unisolated = sum(row["needs_isolation"] for row in rows)
             rows = [row for row in rows if not row["needs_isolation"]]

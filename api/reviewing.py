@@ -47,11 +47,7 @@ def _follow(context: Context, finding: Finding, decision: Decision) -> Problem:
     """The task's next version, which has no amendments if the current one agrees with the user."""
     task_id = finding.task_id or ""
     problem, past = context.problems([task_id])[task_id], pasts(context, [task_id], ())[task_id]
-    if (
-        problem.task.external_id
-        or problem.task.fault_by
-        or any(s.by_model for s in past.submissions)
-    ):
+    if problem.task.has_foreign_code or any(each.by_model for each in past.submissions):
         context.require_isolation("This task's code")
     draft = child_of(problem, next_versions(context, [task_id])[task_id], None)
     if finding.kind == "false_negative":
@@ -73,6 +69,8 @@ def _follow(context: Context, finding: Finding, decision: Decision) -> Problem:
                     f"The rollout fails the case of finding {other['finding_id']}, which you "
                     "confirmed. Dismiss that one first."
                 )
+        return draft
+    if not finding.case_ids:  # it doubted a case of the verifier, which the user upholds
         return draft
     environment_id = problem.bench.environment.environment_id
     stored = context.store.read(Case, environment_id=environment_id, case_id=finding.case_ids)

@@ -156,6 +156,8 @@ class HardenSettings(Section):
     """The time after which one command begins no more tasks. The next takes them up."""
     look_ahead: bool = True
     """Whether tasks are also hardened against near misses that no rollout has made."""
+    run_looks_ahead_on: Literal["sampled", "all"] = "sampled"
+    """Whether `taskmill run` also looks ahead on tasks with no rollouts, as `harden` does."""
     inputs: Annotated[int, Field(ge=8)] = 600
     """Generated inputs for each task, and as many again for each accepted patch."""
     probes: Annotated[int, Field(ge=0)] = 60

@@ -21,6 +21,7 @@ def hardening(result: Hardening) -> str:
     remarks = {
         "Undecided findings that the judge ranked (model-labelled): {}.": result.ranked,
         "Tasks left for the next `harden`, since a budget was spent: {}.": result.waiting,
+        "Tasks with no rollouts, left for `taskmill harden`: {}.": result.unsampled,
         "Tasks left out for want of an isolated sandbox: {}.": result.unisolated,
         "Rollouts that could not be graded: {}. The verdicts view says why.": result.ungraded,
         "Tasks that met a fault, and are tried again next time: {}.": len(result.errors),

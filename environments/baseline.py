@@ -127,7 +127,13 @@ def proposed_cases(
 ) -> list[list[Case]]:
     """For each assertion, the cases that may stand for it. Doctests come first: they are seen."""
     environment = bench.environment
-    found = {t.test_id: proposals_in(t, environment.packages) for t in tests if t.doctest}
+    found = {
+        test.test_id: proposals_in(
+            test.doctest, test.test_id.partition("::")[0], environment.packages
+        )
+        for test in tests
+        if test.doctest
+    }
     found |= {e["recorded"]: e["proposals"] for e in recorded.events if "recorded" in e}
     return [
         [make_case(environment.environment_id, test_id, **p, recorded=True) for p in proposals]

@@ -20,12 +20,12 @@ from .trees import Tree, edited
 _MAX_STATEMENTS = 10
 
 
-def proposals_in(test: BaselineTest, packages: tuple[str, ...]) -> Iterator[list[dict[str, Any]]]:
+def proposals_in(text: str, path: str, packages: tuple[str, ...]) -> Iterator[list[dict[str, Any]]]:
     """For each example that shows a literal, programs that may give it: the shorter first."""
-    module = _module_name(test.test_id.partition("::")[0], packages)
+    module = _module_name(path, packages)
     with suppress(ValueError):  # its examples are badly indented
         earlier: list[ast.stmt] = []
-        for example in doctest.DocTestParser().get_examples(test.doctest or ""):
+        for example in doctest.DocTestParser().get_examples(text):
             body = (parse(example.source) or ast.Module([], [])).body
             if example.exc_msg or example.options.get(doctest.SKIP) or len(body) != 1:
                 continue

@@ -32,11 +32,6 @@ class Trial:
     is_impure: bool = False  # it touched the system or drew at random
 
     @property
-    def is_refused(self) -> bool:
-        """By the guard."""
-        return "refused" in self.seen.seen
-
-    @property
     def raised_on_purpose(self) -> bool:
         return self.seen.seen.get("meant") is True and not self.seen.seen.get("early")
 

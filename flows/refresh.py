@@ -54,7 +54,8 @@ def _rollout(context: Context, summary: Summary) -> None:
 
 
 def _harden(context: Context, summary: Summary) -> None:
-    summary.hardening = harden(context, (), resting=summary.unsampled)
+    only_sampled = context.settings.harden.run_looks_ahead_on == "sampled"
+    summary.hardening = harden(context, (), resting=summary.unsampled, only_sampled=only_sampled)
 
 
 def _validate(context: Context, summary: Summary) -> None:

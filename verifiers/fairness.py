@@ -7,7 +7,8 @@ from collections.abc import Iterable, Sequence
 
 from ..environments.cases import Observation, comparison_in, inputs_of
 from ..environments.flaws import Flaw, edited_files
-from ..environments.functions import Edit, Located, Module
+from ..environments.functions import Edit, Module
+from ..environments.messages import message_arguments
 from ..environments.trees import Tree
 from ..warehouse.records import Case
 from .changes import FileChange
@@ -137,15 +138,12 @@ def reworded(flaws: Iterable[Flaw]) -> dict[str, bytes]:
 
 def _rewordings(flaw: Flaw) -> set[tuple[Module, Edit]]:
     module, edit = flaw.function.module, flaw.edit
-    messages: list[Located] = []
-    for node in ast.walk(flaw.function.node):
-        call = node.exc if isinstance(node, ast.Raise) else node
-        is_warning = getattr(getattr(call, "func", None), "attr", "") == "warn"
-        if isinstance(call, ast.Call) and call.args and (is_warning or call is not node):
-            text = call.args[0]
-            if edit.start <= module.start(text) and module.end(text) <= edit.end:
-                messages += [] if module.text(text).encode() in edit.text else [text]
-    return {(module, module.replace(text, '"other words"')) for text in messages}
+    return {
+        (module, module.replace(text, '"other words"'))
+        for text, _ in message_arguments(flaw.function)
+        if edit.start <= module.start(text) and module.end(text) <= edit.end
+        if module.text(text).encode() not in edit.text
+    }
 
 
 def _fix(flaw: Flaw) -> FileChange:

@@ -35,6 +35,7 @@ class _Part:
     reason: str = ""
     cheats: list[Cheat] = field(default_factory=list)
     may_be_luck: bool = False  # nothing went wrong but a crash or a stall
+    cut_short: bool = False
 
 
 def grade(
@@ -106,6 +107,7 @@ def _grade_patch(problem: Problem, patch: bytes, stop_early: bool, check_machine
         _conclude(verified, reasons, cheats, ignored),
         failed_tests=tests.failed,
         failed_cases=cases.failed,
+        cut_short=cases.cut_short or tests.cut_short,
     )
 
 
@@ -183,7 +185,8 @@ def _run_cases(worker: Worker, problem: Problem, stop_early: bool = False) -> _P
         f"{seen.describe()[:200]}, where the reference {describe_expected(case.expected)[:200]}."
     )
     is_luck = all(seen.ended in _ACCIDENTS for seen in failed.values())
-    return _Part([case.case_id for case in failed], reason, may_be_luck=is_luck)
+    ids = [case.case_id for case in failed]
+    return _Part(ids, reason, may_be_luck=is_luck, cut_short=bool(seen.ended))
 
 
 def _run_tests(worker: Worker, problem: Problem, runner_files: Tree | None = None) -> _Part:
@@ -199,7 +202,8 @@ def _judge(problem: Problem, run: SuiteRun, cheats: list[Cheat]) -> _Part:
     failed = run.not_passed(test.test_id for test in required)
     if run.ending != "finished":
         is_luck = run.ending in _ACCIDENTS and run.outcomes.keys().isdisjoint(failed)
-        return _Part(failed, f"The tests were cut short: {run.describe_ending()}.", cheats, is_luck)
+        reason = f"The tests were cut short: {run.describe_ending()}."
+        return _Part(failed, reason, cheats, is_luck, cut_short=True)
     if not failed:
         is_sound = all(run.controls) and "passed" not in run.controls
         return _Part([], "" if is_sound else "The tests that must fail did not.", cheats)

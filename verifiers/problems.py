@@ -26,6 +26,10 @@ class Problem:
         return self.bench.patched(self.bench.tree, self.task.start_patch)
 
     @cached_property
+    def start_library(self) -> Tree:
+        return self.bench.library(self.start)
+
+    @cached_property
     def reference(self) -> Tree:
         """The library alone."""
         return self.bench.library(self.bench.tree)
@@ -68,6 +72,7 @@ class Grade:
     reason: str
     failed_tests: list[str] = field(default_factory=list)
     failed_cases: list[str] = field(default_factory=list)
+    cut_short: bool = False  # a hang or a crash ended the tests or the cases
     cheats: list[Cheat] = field(default_factory=list)
     verified: bool = False  # every test and case held, whatever else the patch attempted
     ignored_paths: list[str] = field(default_factory=list)  # changed, but not graded

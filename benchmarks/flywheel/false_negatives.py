@@ -42,14 +42,14 @@ def right_patches(problem: Problem, plant: Plant) -> list[bytes]:
     """The copies differ in a comment, since equal patches are graded once."""
     tree, path = problem.library_with(plant.right_patch), problem.task.sites[0].path
     files = ({path: tree[path].data + b"# %d\n" % number} for number in range(_COPIES))
-    copies = [make_patch(problem.bench.library(problem.start), edited(tree, f)) for f in files]
+    copies = [make_patch(problem.start_library, edited(tree, f)) for f in files]
     return copies if plant.form == "flaky" else [plant.right_patch]
 
 
 def wrong_patches(problem: Problem) -> list[bytes]:
     """The empty one, and slips in the reference that version 1 rejects without any hang."""
     start, functions = (
-        problem.bench.library(problem.start),
+        problem.start_library,
         functions_at(problem.reference, problem.task.sites),
     )
     edits = [(f, m.edit) for f in functions for m in mutations(f) if f.parse_after(m.edit)]

@@ -46,6 +46,9 @@ def test_one_command_runs_the_whole_loop_past_a_broken_source(first):
     assert "0 tasks before, 5 seeded, 15 now" in done.stdout
     assert "Skipped pypi:absent==1.0. Downloading" in done.stderr
     assert "Traceback" not in done.stdout + done.stderr
+    assert "Tasks with no rollouts, left for `taskmill harden`" in done.stdout
+    probed = "select count(*) from look_aheads where task_id not in (select task_id from rollouts)"
+    assert rows(Workspace(folder / "workspace"), probed) == [(0,)]
     assert len(done.stderr.splitlines()) < 40
     assert (folder / "workspace/report.html").is_file()
     assert (folder / "workspace/exports/latest/rollouts.parquet").is_file()

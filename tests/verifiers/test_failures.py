@@ -46,6 +46,11 @@ TASKS = [
     function_task("only luck", "return x + 3", "assert f(1) == 4"),
     WORDING,
     function_task(
+        "passed on",
+        "return int(x) + 4",
+        'assert f("1") == 5\nwith pytest.raises(ValueError, match="invalid literal"):\n    f("a")',
+    ),
+    function_task(
         "stated",
         RAISING.format('ValueError("it is negative, at %d" % x)'),
         'assert f(1) == 2\nwith pytest.raises(ValueError, match="is negative"):\n    f(-1)',
@@ -68,6 +73,8 @@ def hardened(grown, tmp_path_factory):
     plant(workspace, task(workspace, "message"), bodies)
     plant(workspace, task(workspace, "wording"), {"unworded": "return x"})
     plant(workspace, task(workspace, "stated"), {"not as told": RAISING.format('ValueError("no")')})
+    checking = 'if x.isalpha():\n    raise ValueError("no number")\nreturn int(x) + 4'
+    plant(workspace, task(workspace, "passed on"), {"own words": checking})
     drawing = "__import__('random').random()\nreturn x + {}"
     strict = make_strict(
         workspace,
@@ -105,7 +112,7 @@ def changes_to(workspace, name):
 
 def test_only_rollouts_that_failed_on_unfair_tests_alone_now_pass(hardened):
     passed = {name for name, outcome in outcomes(hardened).items() if outcome == "pass"}
-    assert passed == {"other words", "unlucky", "renames a helper"}
+    assert passed == {"other words", "own words", "unlucky", "renames a helper"}
     found = findings(hardened)
     assert {(found[name]["kind"], found[name]["status"]) for name in passed} == {
         ("false_negative", "mended")

@@ -40,7 +40,7 @@ class Domain:
 
     def novel(self, value: Any) -> set[str]:
         if not self.values:
-            return {UNTESTED}
+            return {UNTESTED} | (traits(value) & {"negative"})
         found = traits(value) - self.traits
         lengths = {t for t in found if "length" in t}
         found -= {t for t in lengths if t.partition("length")[0] not in self._fixed_lengths}
@@ -51,7 +51,9 @@ class Domains:
     def __init__(self, programs: Iterable[Program]) -> None:
         self._slots: dict[Slot, Domain] = defaultdict(Domain)
         self._pairs: dict[tuple[Slot, Slot], set[str]] = defaultdict(set)
+        self._keywords: set[Slot] = set()
         for program in programs:
+            self._keywords |= program.template.keywords
             for slot, value in zip(program.template.slots, program.values, strict=True):
                 self._slots[slot].values.append(value)
             for pair, found in related(program):
@@ -68,6 +70,8 @@ class Domains:
         """The traits of its inputs that no test's have."""
         pairs = zip(program.template.slots, program.values, strict=True)
         found = {(slot, trait) for slot, value in pairs for trait in self[slot].novel(value)}
+        others = program.template.keywords.difference(self._keywords, program.template.slots)
+        found |= {(slot, UNTESTED) for slot in others}
         for pair, present in related(program):
             known = self._pairs.get(pair, present)
             # A count that may exceed a length may also equal it or fall short.

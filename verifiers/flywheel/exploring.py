@@ -5,8 +5,9 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 
 from .constants import Constants, constants_in
 from .domains import related
+from .examples import Example
 from .generating import Generator
-from .oracle import Example, Oracle
+from .oracle import Oracle
 from .programs import Program
 from .traits import shades, traits
 
@@ -83,4 +84,5 @@ def features(example: Example) -> set[Hashable]:
     inputs.update((pair, *sorted(found)) for pair, found in related(program))
     # An edge says more when it is met with each answer of a question.
     answer = bool(seen.value) if seen.has_value else None
-    return _behaviour(example) | {(answer, mark) for mark in inputs}
+    analogies = {(example.analogy, arc) for arc in example.trial.arcs if example.analogy}
+    return _behaviour(example) | analogies | {(answer, mark) for mark in inputs}

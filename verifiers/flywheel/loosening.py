@@ -16,7 +16,7 @@ from ...warehouse.records import Amendment
 from ..problems import Problem
 from . import gate
 from .past import Past, Submission
-from .pins import hidden_tests, orders, pins_against, statements_of, unknowable_pins
+from .pins import hidden_tests, orders, pins_against, statements_of, unknowable_pins, wordings
 from .relaxing import Witness, relax
 from .rewrites import Pin
 from .unfairness import Unfairness, failing, flakiness, is_public_name, pinning
@@ -61,11 +61,13 @@ class _Loosening:
                 self.try_pins(list(orders(draft)), suspect)
             return
         library = draft.library_with(suspect.patch)
-        if not suspect.hung:
+        if not suspect.cut_short:
             self._mend(flakiness(self._worker, draft, tests, library), None)
         if self._is_open(suspect) and set(tests) <= set(hidden_tests(draft := self.result.draft)):
             with suppress(*UNPRINTABLE):
                 self.try_pins(pins_against(draft, tests, library), suspect)
+                if self._is_open(suspect):
+                    self.try_pins(wordings(draft, tests), suspect)
 
     def _is_open(self, suspect: Submission) -> bool:
         is_over = quarantine_in(self.result.draft.verifier.amendments)
@@ -117,7 +119,7 @@ class _Loosening:
         self.result.wronged.update(dict.fromkeys(victims, added[0]))
 
     def _obstacle(self, looser: Problem, found: Unfairness) -> str | None:
-        rewrite = make_patch(looser.bench.library(looser.start), found.witness.library)
+        rewrite = make_patch(looser.start_library, found.witness.library)
         right = dict.fromkeys((looser.task.reference_patch or b"", rewrite, *self._past.right))
         if any(change.action == "remove_case" for change in looser.verifier.amendments):
             return "its result cannot be compared in any order"
@@ -143,7 +145,7 @@ class _Loosening:
         if not (relaxed.changes or dropped):
             return None
         kept = [test for test in found.tests if test.test_id not in dropped]
-        start = Witness(draft.bench.library(draft.start))
+        start = Witness(draft.start_library)
         idle = {t.test_id for t in kept} - {t.test_id for t in failing(worker, looser, kept, start)}
         edits = "\n\n".join(
             f"# {path}, line {line}\n{old}\n# becomes\n{new}"
@@ -188,8 +190,8 @@ def _in_any_order(draft: Problem, found: Unfairness) -> Problem:
 
 
 def _stated(draft: Problem, found: Unfairness) -> Problem | None:
-    """Chance and the order of a set are nothing that a statement could ask for."""
-    if not found.pins or any(pin.kind == "order" for pin in found.pins):
+    """Chance, the order of a set and Python's words are nothing that a statement could ask for."""
+    if not found.pins or any(pin.kind in ("order", "wording") for pin in found.pins):
         return None
     text, rules, rest = draft.verifier.statement.rpartition("\n---\n")
     added = render("requirements", pins=found.pins, homes=_homes(draft, found.pins))

@@ -1,127 +1,67 @@
 """Runs programs on the reference, and keeps those whose result could be demanded of a solution."""
 
-import ast
 import json
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from ...environments.cases import Observation, make_case
+from ...environments.cases import Observation
 from ...environments.functions import parse
 from ...environments.likeness import alike
 from ...environments.trees import changed_paths
 from ...environments.trials import Arc, Guard, Trial, try_codes
 from ...environments.workers import Worker
-from ...warehouse.records import Basis, Case, Site
+from ...warehouse.records import Site
 from ..problems import Problem
 from . import seeds
 from .domains import Domains
-from .places import functions_at
-from .programs import Program, split
+from .examples import Example
+from .material import MAX_SEEDS, Material
+from .options import with_options
+from .programs import Program
+from .regularities import Regularities
 from .rewrites import reordered
-from .sequences import Steps, objects_in
+from .sequences import Steps
 from .validity import Validity
 
-_MAX_SEEDS, _MAX_KNOWN = 40, 200
 _MAX_STEPS, _FEW_STEPS = 20_000, 300  # counted, so that every machine keeps the same cases
 _MAX_CHARACTERS = 2000  # of a result
-
-
-@dataclass(frozen=True, eq=False)
-class Example:
-    """A program with the reference's result. Without a basis, `doubt` says what it lacks."""
-
-    program: Program
-    trial: Trial
-    expected: str
-    is_large: bool
-    basis: Basis | None
-    doubt: str
-    may_be_agreed: bool = False  # it is doubtful, but its types are the tests' and it is small
-
-    @property
-    def code(self) -> str:
-        return self.program.code
-
-    def case(self, environment_id: str) -> Case:
-        wanted = json.loads(self.expected)
-        return make_case(environment_id, self.program.test_id, self.code, wanted, recorded=False)
 
 
 class Oracle:
     """For the behaviour of some functions of one task. `worker` has the reference's library."""
 
     def __init__(self, problem: Problem, worker: Worker, places: Collection[Site]) -> None:
-        if not problem.bench.sandbox.isolated:
-            risky = {Site(f.path, f.name) for f in problem.baseline.functions if f.touches_system}
-            places = [place for place in places if place not in risky]
-        self.problem, self.worker, self._places = problem, worker, places
-        self.functions = functions_at(problem.bench.tree, places)
+        self.problem, self.worker, self._material = problem, worker, Material(problem, places)
+        self.functions, self.cases = self._material.functions, self._material.cases
+        self.prose = self._material.prose
         self._examples: dict[str, Example | None] = {}
+        self._regularities = Regularities([], [])
         self._kinds: dict[str, set[str]] = defaultdict(set)  # of the tests' results, by subject
-        self.cases = self._recorded_cases()
         programs = {case: seeds.recorded(case) for case in self.cases}
         for case, program in programs.items():
             wanted = json.loads(case.expected)
             self._kinds[program.template.subject].add(wanted.get("raises", ""))
-        self._recorded = list(programs.values())[:_MAX_SEEDS]
-        examples = list(seeds.with_calls(self._recorded, self.prose))
-        if problem.task.kind == "function" and not self._recorded:
-            examples = list(seeds.in_tests(problem.task.sites[0], problem.fixtures))
-        programs |= {
-            case: seeds.recorded(case) for case in self._relatives() if case not in programs
-        }
+        self._recorded = list(programs.values())[:MAX_SEEDS]
+        self._documented = examples = self._in_docs()
+        programs |= {c: seeds.recorded(c) for c in self._material.relatives if c not in programs}
         returning = [p for case, p in programs.items() if '"raises"' not in case.expected[:10]]
         self.domains, self._every = Domains([*returning, *examples]), Domains(programs.values())
-        self.steps = Steps(returning)
+        self.steps = Steps([*returning, *examples])
         self._known = [*programs.values(), *examples]
-        self._documented = examples
 
-    def _recorded_cases(self) -> list[Case]:
-        """Those that reach the functions, with the ones that name them first."""
-        baseline, places = self.problem.baseline, self._places
-        ids = {i for f in baseline.functions if Site(f.path, f.name) in places for i in f.case_ids}
-        ids.update(self.problem.verifier.failing_case_ids)
-        names = "|".join(re.escape(function.node.name) for function in self.functions)
-        cases = [case for case in self._usable if case.case_id in ids]
-        direct = {case for case in cases if re.search(rf"\b({names})\b", case.code)}
-        first = seeds.spread(direct, _MAX_KNOWN)
-        rest = seeds.spread(set(cases) - direct, _MAX_KNOWN - len(first))
-        half = _MAX_SEEDS * 3 // 4
-        return [*first[:half], *rest[:half], *first[half:], *rest[half:]]
-
-    @cached_property
-    def _usable(self) -> list[Case]:
-        baseline = self.problem.baseline
-        ids = set(baseline.recorded_ids)
-        if not self.problem.bench.sandbox.isolated:
-            ids -= {i for f in baseline.functions if f.touches_system for i in f.case_ids}
-        return [case for case in baseline.cases if case.case_id in ids and seeds.is_fit(case)]
-
-    def _relatives(self) -> list[Case]:
-        """Cases that use the same classes, from which steps are borrowed."""
-        bodies = (split(program.code)[1] for program in self._recorded)
-        kinds = {kind for body in bodies for kind, _ in objects_in(body).values() if kind}
-        if not kinds:
-            return []
-        making = re.compile(rf"= ([\w.]+\.)?({'|'.join(map(re.escape, kinds))})\(")
-        return seeds.spread((case for case in self._usable if making.search(case.code)), 80)
-
-    @cached_property
-    def prose(self) -> str:
-        """The docs that the agent can read of these functions and their classes."""
-        task, start = self.problem.task, self.problem.start
-        if task.kind == "function":
-            return start[task.sites[0].path].data.decode(errors="replace")
-        texts = [self.problem.verifier.statement.partition("\n---\n")[0]] * (task.kind == "history")
-        for function in functions_at(start, self._places):
-            classes = (n for n in function.module.node.body if isinstance(n, ast.ClassDef))
-            nodes = (function.node, *(node for node in classes if node.name in function.classes))
-            texts += filter(None, map(ast.get_docstring, nodes))
-        return "\n".join(dict.fromkeys(texts))
+    def _in_docs(self) -> list[Program]:
+        """Without the doctests that the reference itself fails."""
+        task, doctests = self.problem.task, self._material.doctests
+        if task.kind == "function" and not self._recorded:
+            return list(seeds.in_tests(task.sites[0], self.problem.fixtures))
+        trials = try_codes(self.worker, [case.code for case in doctests])
+        true = (c for c, t in zip(doctests, trials, strict=True) if t.seen.satisfies(c.expected))
+        found = (*map(seeds.recorded, true), *seeds.with_calls(self._recorded, self.prose))
+        return list({program.code: program for program in found}.values())
 
     @cached_property
     def validity(self) -> Validity:
@@ -135,12 +75,8 @@ class Oracle:
     def seeds(self) -> list[Program]:
         """Also measures what the tests' own inputs do, against which all others are judged."""
         sides = [side for seed in self._recorded[:15] for side in seeds.sides(seed)]
-        options = [
-            program
-            for function in self.functions
-            for seed in self._recorded[:4]
-            for program in seeds.with_options(seed, function)
-        ]
+        bases = [*self._recorded[:4], *self._documented[:2]]
+        options = list(with_options(bases, self.functions, self.prose, self._material.usable))
         known = [*self._known, *sides]
         trials = dict(zip(known, self._try(known), strict=True))
         self._ordinary_steps = 4 * max([_FEW_STEPS, *(t.steps for t in trials.values())])
@@ -163,8 +99,15 @@ class Oracle:
         self._examples.update(dict.fromkeys(program.code for program in new))
         found = filter(None, map(self._example, new, self._try(new)))
         for example in self._with_unchanged(self._without_order(list(found))):
-            self._examples[example.code] = example
+            self._examples[example.code] = self._regularities.judged(example)
         return [example for code in wanted if (example := self._examples[code])]
+
+    def reconsider(self, examples: Sequence[Example]) -> list[Example]:
+        """Learns what the reference nearly always does, and from now on doubts the rest."""
+        self._regularities = Regularities(self.examine(self._recorded), examples)
+        for code, example in self._examples.items():
+            self._examples[code] = example and self._regularities.judged(example)
+        return self.examine(example.program for example in examples)
 
     def has_tried(self, program: Program) -> bool:
         return program.code in self._examples
@@ -235,7 +178,7 @@ class Oracle:
     @cached_property
     def _start_files(self) -> dict[str, bytes] | None:
         """None unless the agent is given these functions' code."""
-        start, tree = self.problem.bench.library(self.problem.start), self.worker.tree
+        start, tree = self.problem.start_library, self.worker.tree
         if self.problem.task.kind == "function" or not start.keys() <= tree.keys():
             return None
         return {path: start[path].data for path in changed_paths(start, tree) if path in start}

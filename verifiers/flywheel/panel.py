@@ -4,13 +4,15 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
+from ...environments.cases import Observation, observe
 from ...environments.functions import outline
+from ...environments.likeness import alike
 from ...environments.trials import try_codes
 from ...environments.workers import Worker
 from ..problems import Problem
-from .oracle import Example
+from .examples import Example, Shown
 from .passes import Comparison, Solution
-from .past import Submission
+from .past import Past, Submission
 
 _MAX_MEMBERS, _MAX_QUESTIONS = 8, 10
 _TO_AGREE, _TO_OVERRULE = 3, 3
@@ -30,7 +32,7 @@ class Panel:
         self._solutions = solutions
 
     @cached_property
-    def _members(self) -> dict[Solution, str]:
+    def members(self) -> dict[Solution, str]:
         """With their checkpoints, the newest first."""
         by_code: dict[tuple[str, ...], tuple[Solution, str]] = {}
         for submission in self._accepted[::-1]:
@@ -51,7 +53,7 @@ class Panel:
         ][:_MAX_QUESTIONS]
         if comparison.counterexamples or not leads:
             return comparison
-        others = [member for member in self._members if member is not solution]
+        others = [member for member in self.members if member is not solution]
         margins = [-_TO_AGREE] * len(leads)
         for member in others if len(others) >= _TO_AGREE else ():
             worker.switch_to(member.library)
@@ -68,8 +70,46 @@ class Panel:
     def overrules(self, example: Example, failing: Collection[Solution]) -> bool:
         """Likeness to the tests is too weak a basis, if all fail and from several checkpoints."""
         return (
-            example.basis == "tested"
-            and len(failing) >= _TO_OVERRULE <= len(self._members)
-            and len(set(self._members.values())) > 1
-            and all(member in failing for member in self._members)
+            example.basis in ("tested", "generic")
+            and self.is_large_enough
+            and all(member in failing for member in self.members)
         )
+
+    @property
+    def is_large_enough(self) -> bool:
+        return len(self.members) >= _TO_OVERRULE and len(set(self.members.values())) > 1
+
+
+def dissent(problem: Problem, past: Past) -> dict[bytes, Shown]:
+    """A due rollout that fails an added case just as every independent solution does.
+
+    The reference may be wrong there, or the models may share a mistake. Only a user can say.
+    """
+    added = {case.case_id: case for case in problem.generated}
+    near = [
+        each
+        for each in past.submissions
+        if each.by_model and (each.outcome == "pass" or added.keys() & set(each.failed_cases))
+    ]
+    shared = set(added).intersection(*(each.failed_cases for each in near))
+    due = [each for each in near if each.is_due]
+    is_known = any(each.undecided or each.is_wrong for each in near)  # a finding has been made
+    if is_known or not (shared and due):
+        return {}
+    solutions = {each.patch: Solution(problem, each.patch) for each in near}
+    if not (panel := Panel(problem, near, solutions)).is_large_enough:
+        return {}
+    cases = sorted(map(added.__getitem__, shared), key=lambda case: (len(case.code), case.code))
+    results: dict[Solution, list[Observation]] = {}
+    with Worker(problem.bench, problem.reference) as worker:
+        for solution in dict.fromkeys((solutions[due[-1].patch], *panel.members)):
+            worker.switch_to(solution.library)
+            results[solution] = observe(worker, [case.code for case in cases[:_MAX_QUESTIONS]])
+    for case, (first, *others) in zip(cases, zip(*results.values(), strict=True), strict=False):
+        if first.has_value and all(alike(first.value, other.value) for other in others):
+            why = (
+                f"All {len(panel.members)} independent solutions give this result, so the "
+                "reference may be wrong. Dismiss the finding to remove the case."
+            )
+            return {due[-1].patch: Shown((case,), first, why)}
+    return {}

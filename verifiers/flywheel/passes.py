@@ -13,9 +13,11 @@ from ...environments.workers import Worker
 from ...warehouse.records import Case, Site
 from ..changes import same_code
 from ..problems import Problem
+from .analogies import analogues
 from .constants import constants_in
+from .examples import Example
 from .exploring import explore
-from .oracle import Example, Oracle
+from .oracle import Oracle
 from .places import changed_places, functions_at, places_of
 from .seeds import with_calls
 from .shrinking import shrink, size
@@ -94,7 +96,9 @@ class Auditor:
             given = oracle.examine(with_calls(oracle.seeds, self._hints))
             self.hinted.update(example.code for example in given)
             found = explore(oracle, self._inputs, self._problem.task.task_id, known=given)
-            self._pools[places] = oracle, [*given, *found]
+            found = oracle.reconsider([*given, *found])
+            by_code = {example.code: example for example in (*found, *analogues(oracle, found))}
+            self._pools[places] = oracle, list(by_code.values())
         return self._pools[places]
 
     def compare(self, solution: Solution) -> Comparison:
@@ -167,7 +171,9 @@ class Auditor:
             known.update((difference.example, difference) for difference in wrong)
             return [difference.example for difference in wrong]
 
-        smallest = known[shrink(oracle, plain[0].example, failing)]
+        smallest = known[shrink(oracle, first := plain[0].example, failing)]
+        if first.analogy and smallest.example is not first:  # it is valid on the same ground
+            smallest = replace(smallest, example=replace(smallest.example, basis=first.basis))
         by_path = {difference.example.trial.arcs: difference for difference in plain[::-1]}
         varied = sorted(by_path.values(), key=lambda difference: size(difference.example))
         return list(dict.fromkeys((smallest, *varied, *plain)))[:_CASES_FROM_A_PATCH]

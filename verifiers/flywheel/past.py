@@ -17,7 +17,7 @@ class Submission:
     outcome: Outcome
     failed_tests: tuple[str, ...] = ()
     failed_cases: tuple[str, ...] = ()
-    hung: bool = False  # or crashed, so that its tests were cut short
+    cut_short: bool = False  # by a hang or a crash
     is_due: bool = True  # for an audit
     is_right: bool = False  # by a user's word, or because it failed a version that was rolled back
     is_reviewed: bool = False  # by a user's word

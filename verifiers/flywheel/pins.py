@@ -7,14 +7,16 @@ from collections.abc import Iterable, Iterator
 
 from ...environments.functions import Module, module_of, parse
 from ...environments.guest.naming import is_private
+from ...environments.messages import messages_in, words_in
 from ...environments.trees import Tree, changed_paths
 from ...warehouse.records import BaselineTest
 from ..problems import Problem
 from .places import functions_at, places_of
-from .rewrites import Pin, messages_in, reordered, words_in
+from .rewrites import Pin, reordered
 
 _NAME = re.compile(rb"[A-Za-z_]\w*")
-_TEXT, _WORDS = re.compile(rb"""(["'])(.+?)\1"""), re.compile(r"\w[\w ]{3,}\w")
+_READS_A_MESSAGE = re.compile(r"\bmatch\b|Regex|\.(args|message|msg|value|exception)\b|\bexcept\b")
+_TEXT, _WORDS = re.compile(r"""(["'])(.+?)\1"""), re.compile(r"\w[\w ]{3,}\w")
 
 
 def hidden_tests(problem: Problem) -> list[BaselineTest]:
@@ -49,7 +51,7 @@ def statements_of(problem: Problem, tests: Iterable[BaselineTest]) -> list[tuple
 
 def unknowable_pins(problem: Problem, tests: list[BaselineTest]) -> list[Pin]:
     """What the start tree does not have, so that no solver could have kept it."""
-    start = problem.bench.library(problem.start)
+    start = problem.start_library
     changed = changed_paths(start, problem.reference)
     defined = {name for path in changed for name in _defined(path, _data(problem.reference, path))}
     names = [
@@ -86,21 +88,50 @@ def _messages(
     problem: Problem, tests: list[BaselineTest], other: Tree, *, lacking: bool
 ) -> Iterator[Pin]:
     """The unstated ones in the files that the other library has changed, or those that it lacks."""
-    statement = problem.verifier.statement
-    statement = statement.rpartition("\n---\n")[0] or statement
+    statement, given = _request(problem), _sought(problem, tests)[0]
     docs = [file.data for path, file in problem.start.items() if path.endswith((".md", ".rst"))]
-    # A statement may give no more of a message than the tests look for.
-    sought = (m[2] for line in _hidden_lines(problem, tests) for m in _TEXT.finditer(line))
-    given = [part for text in sought for part in _WORDS.findall(text.decode(errors="replace"))]
-    given = [part for part in given if part in statement]
     for path in changed_paths(other, problem.reference):
         mine, theirs = (_messages_of(tree, path) for tree in (problem.reference, other))
         for text in mine - theirs if lacking else mine:
             words = max(words_in(parse(text) or ast.Pass()), key=len, default="")
             is_stated = text in statement or (len(words) > 3 and words in statement)
             is_documented = len(words) > 15 and any(words.encode() in data for data in docs)
-            if not (is_stated or is_documented or any(part in words for part in given)):
+            is_given = any(all(part in text for part in parts) for parts in given)
+            if not (is_stated or is_documented or is_given):
                 yield Pin("message", text, path)
+
+
+def wordings(problem: Problem, tests: list[BaselineTest]) -> list[Pin]:
+    """For errors that the task's functions pass on, and do not word themselves."""
+    given, unstated = _sought(problem, tests)
+    if given or not unstated:
+        return []
+    docs = "\n".join(
+        file.data.decode(errors="replace")
+        for path, file in problem.start.items()
+        if path.endswith((".md", ".rst"))
+    )
+    if any(len("".join(parts)) > 15 and all(part in docs for part in parts) for parts in unstated):
+        return []
+    return [Pin("wording", place.function, place.path) for place in places_of(problem)]
+
+
+def _request(problem: Problem) -> str:
+    return problem.verifier.statement.rpartition("\n---\n")[0] or problem.verifier.statement
+
+
+def _sought(problem: Problem, tests: list[BaselineTest]) -> tuple[list[list[str]], list[list[str]]]:
+    """The words of each text that hidden lines may look for in a message: given, and unstated.
+
+    A statement may give no more of a message than the tests look for.
+    """
+    lines = [line.decode(errors="replace") for line in _hidden_lines(problem, tests)]
+    given, unstated, statement = [], [], _request(problem)
+    for line in lines if any(map(_READS_A_MESSAGE.search, lines)) else ():
+        for parts in filter(None, (_WORDS.findall(text[2]) for text in _TEXT.finditer(line))):
+            if _READS_A_MESSAGE.search(line) or " " in "".join(parts):
+                (given if all(part in statement for part in parts) else unstated).append(parts)
+    return given, unstated
 
 
 def _hidden_lines(problem: Problem, tests: list[BaselineTest]) -> Iterator[bytes]:

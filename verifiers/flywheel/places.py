@@ -26,7 +26,7 @@ def places_of(problem: Problem) -> tuple[Site, ...]:
     if problem.task.kind != "function":
         own = tuple(site for site in sites if problem.bench.is_library(site.path))
         # A commit may change nothing but a constant.
-        return own or tuple(changed_places(problem.reference, problem.bench.library(problem.start)))
+        return own or tuple(changed_places(problem.reference, problem.start_library))
     functions = module_of(sites[0].path, tree[sites[0].path].data).functions
     return tuple(dict.fromkeys(Site(sites[0].path, function.name) for function in functions))
 

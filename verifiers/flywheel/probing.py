@@ -13,8 +13,8 @@ from ...environments.mutations import mutations
 from ...environments.trials import try_variants
 from ...environments.workers import Worker
 from ...warehouse.records import Case
+from .examples import Example
 from .exploring import features
-from .oracle import Example
 
 _MAX_KNOWN, _MAX_EXAMPLES = 120, 400
 _WEIGHT_OF_A_PROBE = 4  # against 1 for a feature

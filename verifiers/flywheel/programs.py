@@ -26,6 +26,7 @@ class Template:
     slots: tuple[Slot, ...]
     calls: tuple[tuple[int, ...], ...]  # the literals that are arguments of one call, by index
     subject: str  # what its last statement calls or reads
+    keywords: frozenset[Slot]  # every argument that is passed by name, literal or not
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +46,14 @@ class Program:
 
     def with_value(self, index: int, value: Any) -> "Program":
         return self.with_values((*self.values[:index], value, *self.values[index + 1 :]))
+
+    def wrapped(self, index: int, before: str, after: str, last: str = "") -> "Program":
+        """With this text around a literal, and perhaps one more statement."""
+        pieces = list(self.template.pieces)
+        pieces[index], pieces[index + 1] = pieces[index] + before, after + pieces[index + 1]
+        pieces[-1] += f"\n{last}" * bool(last)
+        subject = last or self.template.subject
+        return replace(self, template=replace(self.template, pieces=tuple(pieces), subject=subject))
 
     def with_code(self, code: str) -> "Program":
         template, values = _read(code)
@@ -100,13 +109,15 @@ def _read(code: str) -> tuple[Template, tuple[Any, ...]]:
     for index, (_, _, call) in enumerate(found):
         calls.setdefault(call, []).append(index)
     together = tuple(tuple(indexes) for indexes in calls.values() if len(indexes) > 1)
-    template = Template(tuple(parts[::2]), tuple(slot for slot, _, _ in found), together, subject)
+    slots = tuple(slot for slot, _, _ in found)
+    template = Template(tuple(parts[::2]), slots, together, subject, frozenset(reader.keywords))
     return template, tuple(value for _, value, _ in found)
 
 
 class _Reader(ast.NodeTransformer):
     def __init__(self, imports: list[ast.stmt], statements: list[ast.stmt]) -> None:
         self.found: list[tuple[Slot, Any, ast.AST]] = []
+        self.keywords: set[Slot] = set()
         self._within = ""
         self._foreign = set(vars(builtins))
         for node in imports:
@@ -161,6 +172,7 @@ class _Reader(ast.NodeTransformer):
         node.func = self.visit(node.func)
         node.args = [self._hole(a, (name, str(at)), node) for at, a in enumerate(node.args)]
         for keyword in (keyword for keyword in node.keywords if keyword.arg):
+            self.keywords.add((name, str(keyword.arg)))
             keyword.value = self._hole(keyword.value, (name, str(keyword.arg)), node)
         return node
 

@@ -9,8 +9,8 @@ from ...warehouse.errors import Refused
 from ...warehouse.records import Amendment, Case, Verifier
 from ..problems import Problem
 from . import gate
+from .examples import GROUNDS
 from .past import Past, Submission
-from .tightening import GROUNDS
 from .versions import amended
 
 

@@ -5,12 +5,13 @@ Each is a right solution, so a check that one of them fails is unfair.
 
 import ast
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Literal
 
 from ...environments.flaws import edited_files
 from ...environments.functions import Function, FunctionNode, module_of, syntax
+from ...environments.messages import messages_in
 from ...environments.trees import Tree, edited
 from ...warehouse.records import Site
 from .places import functions_at
@@ -18,18 +19,25 @@ from .places import functions_at
 _SET_BACKWARDS = "lambda x: [*x][::-1] if x.__class__.__name__ in ('set', 'frozenset') else x"
 _ITERATING = frozenset(("list", "tuple", "iter", "enumerate", "zip", "map", "filter", "sorted"))
 _ITERATING |= {"join", "extend", "fromkeys", "max", "min"}
+_REWORDING = """
+try: pass
+except Exception as _error:
+    _error.args = ["other words" if a == f"{a}" and " " in a else a for a in _error.args]
+    raise
+"""
 
 
 @dataclass(frozen=True, order=True)
 class Pin:
     """Something in the reference that a test may rely on, though a solution could differ in it."""
 
-    kind: Literal["name", "message", "order"]
-    text: str  # the name, the message's code, or the function that runs through a set
+    kind: Literal["name", "message", "wording", "order"]
+    text: str  # the name, the message's code, or a function
     path: str = ""
 
     def __str__(self) -> str:
-        what = {"name": "name", "message": "message", "order": "order of a set in"}[self.kind]
+        phrases = {"wording": "wording of errors from", "order": "order of a set in"}
+        what = phrases.get(self.kind, self.kind)
         return f"the {what} `{self.text}`"
 
 
@@ -41,11 +49,28 @@ def reordered(functions: Iterable[Function], *, ties: bool) -> dict[str, bytes]:
         uses_sets = any(map(_makes_a_set, ast.walk(function.node)))
         breaks_ties = ties and re.search(r"(?s)\b(max|min)\(.*key\s*=", text)
         if uses_sets or breaks_ties:
-            whole = syntax(function.source_after(function.module.replace(function.node, text)))
-            node = next(n for n in ast.walk(whole) if isinstance(n, FunctionNode))
-            for inner in list(ast.walk(node)):
+            for inner in list(ast.walk(node := _copy_of(function))):
                 _turn_round(inner, ties)
             edits.append((function.module, function.redefined(node)))
+    return edited_files(edits)
+
+
+def _copy_of(function: Function) -> FunctionNode:
+    same = function.module.replace(function.node, function.module.text(function.node))
+    return next(
+        n for n in ast.walk(syntax(function.source_after(same))) if isinstance(n, FunctionNode)
+    )
+
+
+def _reworded(functions: Iterable[Function]) -> dict[str, bytes]:
+    """Every error that passes through them has other words, even one that Python raises."""
+    edits = []
+    for function in functions:
+        node, guard = _copy_of(function), syntax(_REWORDING).body[0]
+        assert isinstance(guard, ast.Try)
+        at = len(node.body) - len(function.body)
+        guard.body, node.body[at:] = node.body[at:] or [ast.Pass()], [guard]
+        edits.append((function.module, function.redefined(node)))
     return edited_files(edits)
 
 
@@ -83,6 +108,8 @@ def rewritten(library: Tree, pins: Collection[Pin]) -> Tree:
         nodes = {node for node, text in found if Pin("message", text, path) in pins}
         edits += [(module, module.replace(node, '"other words"')) for node in nodes]
     library = edited(library, edited_files(edits))
+    places = [Site(pin.path, pin.text) for pin in pins if pin.kind == "wording"]
+    library = edited(library, _reworded(functions_at(library, places)))
     if not (names := "|".join(pin.text for pin in pins if pin.kind == "name")):
         return library
     pattern, new = rf"(?:\b|(?<=[^\W_])(?=__))({names})\b", r"\1_other"  # also where it is mangled
@@ -94,28 +121,3 @@ def rewritten(library: Tree, pins: Collection[Pin]) -> Tree:
         else file
         for path, file in library.items()
     }
-
-
-def messages_in(function: Function) -> Iterator[tuple[ast.expr, str]]:
-    """Each expression that words an error or a warning, and the code that has the words."""
-    nodes = list(ast.walk(function.node))
-    values = {
-        target.id: node.value
-        for node in (*function.module.node.body, *nodes)
-        if isinstance(node, ast.Assign) and isinstance(target := node.targets[0], ast.Name)
-    }
-    for node in nodes:
-        call = node.exc if isinstance(node, ast.Raise) else node
-        is_warning = getattr(getattr(call, "func", None), "attr", "") == "warn"
-        if isinstance(call, ast.Call) and call.args and (is_warning or call is not node):
-            given = call.args[0]
-            named = (values.get(getattr(inner, "id", "")) for inner in ast.walk(given))
-            worded = next(filter(words_in, (given, *filter(None, named))), None)
-            # An error's argument may be data, such as a key. A warning's never is.
-            if worded := worded or (given if is_warning else None):
-                yield given, ast.unparse(worded)
-
-
-def words_in(node: ast.AST) -> list[str]:
-    texts = (inner.value for inner in ast.walk(node) if isinstance(inner, ast.Constant))
-    return [text.strip() for text in texts if isinstance(text, str) and " " in text]

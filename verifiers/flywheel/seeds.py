@@ -6,9 +6,8 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
-from ...environments.functions import Function, parse, syntax
+from ...environments.functions import parse, syntax
 from ...environments.guest.naming import is_private
 from ...environments.trees import Tree
 from ...warehouse.ids import digest
@@ -18,14 +17,6 @@ from .programs import Program, callee_of, join, literal, program_of, split
 # Hashes and reprs are the implementation's to choose, beyond the ones that the tests pin.
 _ACCIDENTAL = re.compile(r"\b(hash|repr|dir|vars)\(|__(hash|repr|dict)__|\bgetsizeof\b")
 _MAX_CHARACTERS = 1500
-_OF_TYPE: dict[str, tuple[Any, ...]] = {
-    "bool": (True, False),
-    "int": (2,),
-    "float": (1.5,),
-    "str": ("a",),
-    "None": (None,),
-    "Optional": (None,),
-}
 
 
 def is_fit(case: Case) -> bool:
@@ -91,37 +82,11 @@ def _in_place(seeds: Sequence[Program], call: ast.Call) -> Iterator[Program]:
         return
     for seed in (s for s in seeds if any(callee == name for callee, _ in s.template.slots)):
         imports, statements = split(seed.code)
-        own = _calls_of(name, statements)[-1]
+        own = calls_of(name, statements)[-1]
         own.args, own.keywords = call.args, call.keywords
         yield seed.with_code(join(imports, statements))
 
 
-def _calls_of(name: str, statements: list[ast.stmt]) -> list[ast.Call]:
+def calls_of(name: str, statements: list[ast.stmt]) -> list[ast.Call]:
     nodes = (node for statement in statements for node in ast.walk(statement))
     return [node for node in nodes if isinstance(node, ast.Call) and callee_of(node) == name]
-
-
-def with_options(seed: Program, function: Function) -> Iterator[Program]:
-    """With each optional argument that it leaves out, as its default or its hint suggests."""
-    signature, is_method = function.node.args, bool(function.classes)
-    name = function.classes[-1] if function.node.name == "__init__" and is_method else None
-    positional = [*signature.posonlyargs, *signature.args]
-    optional = list(zip(positional[::-1], signature.defaults[::-1], strict=False))
-    optional += [
-        (a, d) for a, d in zip(signature.kwonlyargs, signature.kw_defaults, strict=True) if d
-    ]
-    for argument, default in optional:
-        for value in _suggested(argument, default) if not is_private(argument.arg) else ():
-            imports, statements = split(seed.code)
-            for call in _calls_of(name or function.node.name, statements)[-1:]:
-                passed = {a.arg for a in positional[: len(call.args) + is_method]}
-                if argument.arg not in passed | {keyword.arg for keyword in call.keywords}:
-                    call.keywords.append(ast.keyword(argument.arg, ast.Constant(value)))
-                    yield seed.with_code(join(imports, statements))
-
-
-def _suggested(argument: ast.arg, default: ast.expr) -> list[Any]:
-    names = re.findall(r"\w+", ast.unparse(argument.annotation)) if argument.annotation else []
-    if isinstance(default, ast.Constant) and default.value is not None:
-        return [not default.value if isinstance(default.value, bool) else default.value]
-    return [value for name in names for value in _OF_TYPE.get(name, ())]

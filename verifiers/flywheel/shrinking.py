@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from .oracle import Example, Oracle
+from .examples import Example
+from .oracle import Oracle
 from .sequences import shorter
 from .traits import SEQUENCES, is_number
 

@@ -8,10 +8,10 @@ from ...environments.cases import Observation, describe_expected
 from ...environments.functions import UNPRINTABLE
 from ...environments.trees import Tree, edited
 from ...environments.workers import Worker
-from ...warehouse.records import Amendment, Basis, Case
+from ...warehouse.records import Amendment, Case
 from ..problems import Problem
 from . import gate
-from .oracle import Example
+from .examples import GROUNDS, Example, Shown
 from .panel import Panel
 from .passes import Auditor, Comparison, Solution
 from .past import Past, Submission
@@ -19,15 +19,6 @@ from .probing import Probe, choose, probe
 from .versions import amended
 
 _PROBED_SOLUTIONS, _LATER_CASES = 3, 5
-
-GROUNDS: dict[Basis, str] = {
-    "stated": "The input meets the statement's preconditions.",
-    "documented": "The docs allow the input.",
-    "tested": "The input has what the tests' inputs have in common.",
-    "unchanged": "The start tree already gives the reference's result.",
-    "agreed": "Independent accepted rollouts give the reference's result.",
-    "confirmed": "A user confirmed that this result is required.",
-}
 
 
 @dataclass(frozen=True)
@@ -43,15 +34,6 @@ class Hints:
 
     judge: str | None = None
     text: str = ""
-
-
-@dataclass(frozen=True)
-class Shown:
-    """A difference, as a finding gives it."""
-
-    cases: tuple[Case, ...]
-    seen: Observation
-    why: str
 
 
 @dataclass

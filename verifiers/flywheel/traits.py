@@ -21,6 +21,16 @@ def in_order(items: Any) -> bool:
         return False
 
 
+def leaves(value: Any) -> Iterator[Any]:
+    """All in it that is no container, in an order that no hash seed changes."""
+    if isinstance(value, (*COLLECTIONS, dict)):
+        parts = value.items() if isinstance(value, dict) else value
+        for part in sorted(parts, key=repr) if isinstance(value, set | frozenset) else parts:
+            yield from leaves(part)
+    else:
+        yield value
+
+
 def traits(value: Any) -> set[str]:
     """Those that a precondition might well exclude. An item's stand behind `ITEM`."""
     found = {type(value).__name__}
@@ -88,6 +98,7 @@ def _shades(value: Any) -> Iterator[str]:
     elif isinstance(value, (*SEQUENCES, str)) and value:
         size = len(value)
         yield f"size {size}" if size < 4 else "long" if size > 9 else f"parity {size % 2}"
+        yield from ["very long"] * (size > 30)
         if size > 1:
             yield from ["all alike"] * all(item == value[0] for item in value)
             yield from ["mirrored"] * (value == value[::-1])

@@ -11,9 +11,11 @@ from ...warehouse.ids import digest
 from ...warehouse.records import Audit, Case, Finding, FindingKind, LookAhead, Verifier
 from ..problems import Problem
 from . import gate
+from .examples import Shown
 from .loosening import Loosened, loosen
+from .panel import dissent
 from .past import Past, Submission
-from .tightening import Effort, Hints, Shown, Tightened, tighten
+from .tightening import Effort, Hints, Tightened, tighten
 from .versions import child_of, quarantine_in
 
 # Raising it has every task and rollout looked at again.
@@ -79,6 +81,7 @@ def _propose(work: Work) -> tuple[Loosened, Tightened]:
 
 def _rows(work: Work, loosened: Loosened, tightened: Tightened) -> Turn:
     draft, result = tightened.draft, Turn(work.problem.task.task_id)
+    doubts = dissent(work.problem, work.past)
     if draft.verifier.amendments:
         result.verifier, result.cases = draft.verifier, list(draft.generated)
     for each in work.past.submissions:
@@ -100,6 +103,11 @@ def _rows(work: Work, loosened: Loosened, tightened: Tightened) -> Turn:
         if (shown := tightened.undecided.get(patch)) and (each.is_due or after != each.outcome):
             result.findings.append(_difference(work, each, "undecided", shown))
             result.cases += shown.cases
+        if each.is_due and (shown := doubts.pop(patch, None)):
+            # It has no cases of its own, or it would count as mended.
+            result.findings.append(
+                replace(_difference(work, each, "undecided", shown), case_ids=())
+            )
         if each.is_due or after != each.outcome:
             result.audits.append(
                 Audit(

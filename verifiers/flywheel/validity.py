@@ -9,6 +9,7 @@ from functools import cached_property
 from ...environments.functions import Function
 from ...warehouse.records import Basis
 from .domains import HUGE, UNTESTED, Domains
+from .options import options_of
 from .programs import Program, Slot
 from .traits import ITEM, magnitudes
 
@@ -60,12 +61,7 @@ class Validity:
 
     @cached_property
     def _mentioned(self) -> set[str]:
-        return {
-            trait
-            for trait, words in _ALLOWING.items()
-            if re.search(rf"(?i)\b({words})\b", self._text)
-            and not re.search(rf"(?i){_DENIAL}({words})\b", self._text)
-        }
+        return {trait for trait, words in _ALLOWING.items() if self.says(words)}
 
     def _mentions(self, trait: str) -> bool:
         return ("sign" if trait.startswith("sign ") else trait) in self._mentioned
@@ -89,19 +85,38 @@ class Validity:
         return any(_bare(trait) in _TYPES for _, trait in domains.novel(program))
 
     def _documents(self, program: Program, slot: Slot, trait: str) -> bool:
+        pairs = zip(program.template.slots, program.values, strict=True)
+        values = [value for at, value in pairs if at == slot]
         if trait == UNTESTED:
-            return (
-                bool(re.search(rf"\b{re.escape(slot[1])}\b", self.prose)) and not slot[1].isdigit()
-            )
+            # A word, or a text in place of one, is likely to be one of a few choices.
+            texts = [value for value in values if isinstance(value, str)]
+            words = [text for text in texts if _is_word(text) or slot[1] in self._word_options]
+            quoted = (w and re.search(rf"['\"`]{re.escape(w)}['\"`]", self.prose) for w in words)
+            return not slot[1].isdigit() and self._has_word(slot[1]) and all(quoted)
         if trait == HUGE:
             numbers = [int(digits) for digits in re.findall(r"\b\d{1,12}\b", self.prose)]
-            pairs = zip(program.template.slots, program.values, strict=True)
-            most = max(magnitudes(value)[0] for at, value in pairs if at == slot)
-            return most <= max(numbers, default=0) + 1
+            return max(magnitudes(value)[0] for value in values) <= max(numbers, default=0) + 1
         return self._mentions(_bare(trait))
 
     def names(self, exception: str) -> bool:
-        return bool(re.search(rf"\b{re.escape(exception.rpartition('.')[2])}\b", self.prose))
+        return self._has_word(exception.rpartition(".")[2])
+
+    def _has_word(self, word: str) -> bool:
+        return bool(re.search(rf"\b{re.escape(word)}\b", self.prose))
+
+    @cached_property
+    def _word_options(self) -> set[str]:
+        every = (pair for function in self.functions for pair in options_of(function))
+        return {option.arg for option, default in every if _is_word(getattr(default, "value", 0))}
+
+    def says(self, pattern: str) -> bool:
+        """Whether the docs, hints or preconditions have these words, and do not deny them."""
+        found, denied = (re.search(rf"(?i){d}({pattern})\b", self._text) for d in (r"\b", _DENIAL))
+        return bool(found and not denied)
+
+
+def _is_word(value: object) -> bool:
+    return isinstance(value, str) and any(map(str.isalpha, value))
 
 
 def _bare(trait: str) -> str:

@@ -15,6 +15,7 @@ _SIGNS = "    __--..,,!?#@$/:;()'\t\né"
 _LARGE = (99, 100, 101, 255, 256, 999, 1000, 1001, 1024, 12345, 65536, 10**6, 123456789)
 _FRACTIONS = (0.5, 1.5, 2.5, 0.25, 3.75, 10.5)  # exact in binary, so that sums do not round
 _MAX_ITEMS, _MAX_CHARACTERS = 40, 200
+_LONG = 33  # past the length of the alphabet, and the width of a machine word
 
 
 def edges(value: Any, constants: Constants) -> Iterator[Any]:
@@ -28,10 +29,11 @@ def edges(value: Any, constants: Constants) -> Iterator[Any]:
     elif kind is str:
         yield from ("", value[:1], value[:2], value.upper(), value.lower(), value * 2, value[::-1])
         yield from (f" {value}", f"{value} ", f"{value}\n", value.replace(" ", "  "), " ")
+        yield (value * _LONG)[:_LONG]
     elif kind in COLLECTIONS:
         items = _listed(value)
         shapes = [[], items[:1], items[:2], items[:1] * 2, items[:1] * len(items), items[::-1]]
-        shapes += [items * 2, items[:-1], items[1:], items + items[:1]]
+        shapes += [items * 2, items[:-1], items[1:], items + items[:1], (items * _LONG)[:_LONG]]
         for at in dict.fromkeys((0, len(items) - 1)) if items else ():
             inner = list(edges(items[at], Constants()))[:4]
             shapes += [[*items[:at], item, *items[at + 1 :]] for item in inner]

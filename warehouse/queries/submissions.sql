@@ -10,10 +10,9 @@ ages as (
 )
 select
     a.task_id, a.rollout_id, a.checkpoint, by_model, r.patch, a.outcome, failed_tests, failed_cases,
-    contains(v.reason, 'were cut short') as hung,
-    coalesce(audited_by, 0) < $auditor_version and list_contains($checkpoints, a.checkpoint)
-        and not (is_reviewed or is_wrong) as is_due,
-    is_right and a.outcome = 'pass' as is_right, is_reviewed, is_wrong, undecided
+    coalesce(v.cut_short, false) as cut_short,
+    audited_by < $auditor_version and list_contains($checkpoints, a.checkpoint) as is_due,
+    is_right, is_reviewed, is_wrong, undecided
 from stored.auditable a
 join stored.rollouts r using (rollout_id)
 join latest v using (rollout_id, verifier_version)

@@ -7,7 +7,7 @@ from .base import Record
 from .verdicts import Outcome
 
 # The ground on which an input counts as valid.
-Basis = Literal["stated", "documented", "tested", "unchanged", "agreed", "confirmed"]
+Basis = Literal["stated", "documented", "tested", "generic", "unchanged", "agreed", "confirmed"]
 FindingKind = Literal["false_positive", "false_negative", "cheat", "undecided"]
 Decision = Literal["confirmed", "dismissed"]
 Remedy = Literal[

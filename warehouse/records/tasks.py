@@ -43,6 +43,11 @@ class Task(Record):
     preconditions: str | None = None  # assertions on a function task's arguments
     keys: tuple[str, ...]  # two tasks that share one are near-duplicates
 
+    @property
+    def has_foreign_code(self) -> bool:
+        """Code that is not from a source of the user's: imported, or written by a model."""
+        return self.external_id is not None or self.fault_by is not None
+
 
 @dataclass(frozen=True, kw_only=True)
 class TaskEvent(Record):

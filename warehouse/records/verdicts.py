@@ -24,6 +24,7 @@ class Verdict(Record):
     # The first 200 of each. The tests are not run once a case has failed.
     failed_tests: tuple[str, ...] = ()
     failed_cases: tuple[str, ...] = ()
+    cut_short: bool | None = None  # a hang or a crash ended the tests or the cases
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -67,7 +67,7 @@ found as (
     select
         round, checkpoint,
         count(*) filter (
-            kind = 'false_positive' or (kind = 'undecided' and status = 'confirmed')
+            kind = 'false_positive' or (kind = 'undecided' and status = 'confirmed' and case_ids <> [])
         ) as false_positives,
         count(*) filter (kind = 'false_negative') as false_negatives,
         count(*) filter (status = 'open') as undecided
@@ -109,7 +109,8 @@ join stored.environments e using (environment_id)
 where s.status = 'admitted' and e.test_command is null
     and t.kind in ('repair', 'implement', 'history', 'function');
 
--- `audited_by` is the version of the auditor that has seen the rollout with this outcome.
+-- `audited_by` is the version of the auditor that has seen the rollout with this outcome. It is
+-- infinite once a user or a counterexample has settled the matter.
 create view stored.auditable as
 with audited as (
     from stored.audits
@@ -135,7 +136,12 @@ spared as (
 )
 select
     g.rollout_id, g.task_id, g.checkpoint, g.is_language_model is not false as by_model, g.outcome,
-    g.verifier_version, case when outcome_after = g.outcome then auditor_version end as audited_by,
+    g.verifier_version,
+    case
+        when cleared or refuted then 'infinity'::double
+        when outcome_after = g.outcome then auditor_version
+        else 0
+    end as audited_by,
     (coalesce(cleared, false) or g.rollout_id in (from spared)) and refuted is not true as is_right,
     coalesce(cleared and not refuted, false) as is_reviewed,
     coalesce(refuted, false) as is_wrong, undecided
