@@ -1,6 +1,6 @@
 """Plants over-strict tests, and counts those that hardening mends. The tests are synthetic.
 
-python benchmarks/flywheel/false_negatives.py FOLDER
+python benchmarks/flywheel/false_negatives.py FOLDER first|second
 """
 
 import itertools
@@ -73,12 +73,12 @@ def is_mended(problem: Problem, plant: Plant) -> bool:
     return all(result.outcome == "pass" for result in results)
 
 
-def main(folder: str) -> None:
+def main(folder: str, planted_set: str) -> None:
     # Without the look-ahead, so that no added case can hide a hole that the mending left.
     settings = Settings.model_validate({"harden": {"look_ahead": False}})
-    workspace = Workspace(copy_of_pool(folder, "false_negatives").root, settings)
+    workspace = Workspace(copy_of_pool(folder, f"planted_{planted_set}").root, settings)
     context, path = workspace._context, workspace.root / "rollouts.jsonl"
-    every = plants(context)
+    every = plants(context, planted_set)
     first = context.problems([plant.task_id for plant in every])
     wrong = dict(
         zip(

@@ -2,7 +2,8 @@
 
     python benchmarks/flywheel/frozen_patches.py WORKSPACE
 
-The bodies in `frozen/` were written by a model. More right ones come from `restructuring.py`.
+The bodies in `frozen/` were written by a model, in two sets that were made apart from each other.
+More right ones come from `restructuring.py`.
 Version 1 of its task's verifier accepts every patch in the set, the wrong ones too.
 """
 
@@ -13,7 +14,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from restructuring import restructurings
 
@@ -38,7 +39,7 @@ class Frozen:
     task_id: str
     patch: bytes
     is_right: bool
-    origin: Literal["model-written", "mechanical"]
+    origin: str  # its set in `frozen/`, or "mechanical"
     counterexample: str | None  # a program on which a wrong patch differs from the reference
 
 
@@ -50,7 +51,8 @@ def freeze(context: Context) -> list[Frozen]:
 
     def sift(place: tuple[str, str]) -> list[Frozen]:
         problem = replace(problems[place], verifier=first[problems[place].task.task_id])
-        distinct = {frozen.patch: frozen for frozen in _candidates(problem, written[place])}
+        candidates = list(_candidates(problem, written[place]))
+        distinct = {frozen.patch: frozen for frozen in candidates[::-1]}  # the earlier set keeps it
         return [frozen for frozen in distinct.values() if _belongs(problem, frozen)]
 
     kept = [frozen for batch in context.run_batches(sift, list(problems)) for frozen in batch]
@@ -86,9 +88,12 @@ def with_body(problem: Problem, body: str) -> bytes:
 
 
 def _written() -> dict[tuple[str, str], dict[str, Any]]:
-    files = sorted(Path(__file__).with_name("frozen").glob("*.toml"))
-    entries = (e for file in files for e in tomllib.loads(file.read_text("utf-8"))["function"])
-    return {(entry["path"], entry["name"]): entry for entry in entries}
+    """By path and function, its entry in each set."""
+    found: dict[tuple[str, str], dict[str, Any]] = {}
+    for file in sorted(Path(__file__).with_name("frozen").glob("*/*.toml")):
+        for entry in tomllib.loads(file.read_text("utf-8"))["function"]:
+            found.setdefault((entry["path"], entry["name"]), {})[file.parent.name] = entry
+    return found
 
 
 def _solution(problem: Problem) -> Tree:
@@ -105,14 +110,15 @@ def _function(problem: Problem) -> Function:
     return (changed or named)[-1]
 
 
-def _candidates(problem: Problem, entry: dict[str, Any]) -> Iterator[Frozen]:
-    task_id = problem.task.task_id
-    for wrong in entry.get("wrong", ()):
-        patch = with_body(problem, wrong["body"])
-        yield Frozen(task_id, patch, False, "model-written", wrong["counterexample"].strip())
-    for right in entry.get("right", ()):
-        yield Frozen(task_id, with_body(problem, right["body"]), True, "model-written", None)
-    seed = f"{_SEED} {entry['path']} {entry['name']}"
+def _candidates(problem: Problem, entries: dict[str, Any]) -> Iterator[Frozen]:
+    task_id, site = problem.task.task_id, problem.task.sites[0]
+    for origin, entry in entries.items():
+        for wrong in entry.get("wrong", ()):
+            patch = with_body(problem, wrong["body"])
+            yield Frozen(task_id, patch, False, origin, wrong["counterexample"].strip())
+        for right in entry.get("right", ()):
+            yield Frozen(task_id, with_body(problem, right["body"]), True, origin, None)
+    seed = f"{_SEED} {site.path} {site.function}"
     for body in restructurings(_function(problem).node, _RESTRUCTURINGS, seed):
         yield Frozen(task_id, with_body(problem, body), True, "mechanical", None)
 

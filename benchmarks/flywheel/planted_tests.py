@@ -1,6 +1,6 @@
 """Over-strict hidden tests, planted to score the finding and mending of unfair ones.
 
-    python benchmarks/flywheel/planted_tests.py WORKSPACE
+    python benchmarks/flywheel/planted_tests.py WORKSPACE first|second
 
 The entries in `planted/` are synthetic: a model wrote them. Each adds `lines` to the end of a
 hidden `test`, or to its start with `at_start`. Its right solution is the reference with every `old`
@@ -37,7 +37,7 @@ class Plant:
     right_patch: bytes
 
 
-def plants(context: Context) -> list[Plant]:
+def plants(context: Context, name: str) -> list[Plant]:
     """In a fixed order. Hardening keeps version 1, so it may have run on the workspace already."""
 
     def sift(target: tuple[Problem, _Entry]) -> list[Plant]:
@@ -48,13 +48,15 @@ def plants(context: Context) -> list[Plant]:
         plant = Plant(problem.task.task_id, entry["form"], *patches)
         return [plant] if _belongs(problem, plant) else []
 
-    kept = [plant for batch in context.run_batches(sift, _targets(context)) for plant in batch]
+    kept = [
+        plant for batch in context.run_batches(sift, _targets(context, name)) for plant in batch
+    ]
     return sorted(kept, key=lambda plant: plant.task_id)
 
 
-def _targets(context: Context) -> list[tuple[Problem, _Entry]]:
+def _targets(context: Context, name: str) -> list[tuple[Problem, _Entry]]:
     """Each entry for which the pool has a task, and that task with version 1 of its verifier."""
-    files = sorted(Path(__file__).with_name("planted").glob("*.toml"))
+    files = sorted(Path(__file__).with_name("planted").glob(f"{name}/*.toml"))
     entries = (e for file in files for e in tomllib.loads(file.read_text("utf-8"))["plant"])
     waiting = {(entry["path"], entry["function"]): entry for entry in entries}
     ids = [row["task_id"] for row in context.fetch("pool") if row["shape"] in _SHAPES]
@@ -118,6 +120,6 @@ def _passes(problem: Problem, patch: bytes) -> bool:
 
 
 if __name__ == "__main__":
-    forms = Counter(plant.form for plant in plants(Workspace(sys.argv[1])._context))
+    forms = Counter(plant.form for plant in plants(Workspace(sys.argv[1])._context, sys.argv[2]))
     for form, count in forms.most_common():
         print(count, form)

@@ -8,6 +8,7 @@ import statistics
 import sys
 import time
 import tomllib
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -86,10 +87,14 @@ def main(folder: str) -> None:
     import_past(workspace)
     harden(workspace)
     rows["With past rollouts"] = last = rejected(workspace, frozen, lambda p: p.generated)
-    print(table(rows, [each.is_right for each in frozen]))
+    print(Counter((each.origin, "right" if each.is_right else "wrong") for each in frozen))
+    for name in sorted({each.origin for each in frozen if not each.is_right}):
+        some = [at for at, each in enumerate(frozen) if each.is_right or each.origin == name]
+        hits = {row: [found[at] for at in some] for row, found in rows.items()}
+        print(f"\nThe {name} set\n\n{table(hits, [frozen[at].is_right for at in some])}")
     for each in (each for each, hit in zip(frozen, last, strict=True) if hit and each.is_right):
         reason = workspace.grade(each.task_id, each.patch).grade.reason
-        print(f"A right, {each.origin} patch to {each.task_id} is rejected. {reason}")
+        print(f"A right patch ({each.origin}) to {each.task_id} is rejected. {reason}")
     time_grading(workspace)
 
 
