@@ -46,6 +46,13 @@ TASKS = [
     function_task("only luck", "return x + 3", "assert f(1) == 4"),
     WORDING,
     function_task(
+        "key",
+        "return {'a': 1}[x]",
+        "assert f('a') == 1\nwith pytest.raises(KeyError) as caught:\n    f('new york')\n"
+        "assert caught.value.args[0] == 'new york'",
+        doc="A KeyError has the key.",
+    ),
+    function_task(
         "passed on",
         "return int(x) + 4",
         'assert f("1") == 5\nwith pytest.raises(ValueError, match="invalid literal"):\n    f("a")',
@@ -75,6 +82,8 @@ def hardened(grown, tmp_path_factory):
     plant(workspace, task(workspace, "stated"), {"not as told": RAISING.format('ValueError("no")')})
     checking = 'if x.isalpha():\n    raise ValueError("no number")\nreturn int(x) + 4'
     plant(workspace, task(workspace, "passed on"), {"own words": checking})
+    losing = "if x != 'a':\n    raise KeyError('not here')\nreturn 1"
+    plant(workspace, task(workspace, "key"), {"loses the key": losing})
     drawing = "__import__('random').random()\nreturn x + {}"
     strict = make_strict(
         workspace,

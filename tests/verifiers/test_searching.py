@@ -48,6 +48,19 @@ TASKS = [
         contract="assert isinstance(x, list)",
     ),
     function_task(
+        "denials",
+        "x = [n for n in x if n not in banned]\nreturn x[:limit] if limit else x",
+        "assert f([4, 5, 6], [5, 7]) == [4, 6]\nassert f([7, 8, 9], [1, 2]) == [7, 8, 9]",
+        doc="The items of x, unchanged, up to a limit. Items must not be None. Work in place.",
+        arguments="x: list, banned: 'Iterable', limit: int = None",
+    ),
+    function_task(
+        "name",
+        "return x.strip() if x else 'anonymous'",
+        "assert f(' al ') == 'al'\nassert f('bo') == 'bo'",
+        doc="Without padding. It is 'anonymous' if x is empty.",
+    ),
+    function_task(
         "quirk",
         "return x * x if x else 1",
         "assert f(2) == 4\nassert f(3) == 9",
@@ -66,7 +79,7 @@ def workspace(built, tmp_path_factory):
 def differences(workspace, name, *bodies):
     """The first for each body, as if the task were to implement a library's function."""
     problem = task(workspace, name)
-    if name != "ends":
+    if name not in ("ends", "name"):
         problem = replace(problem, task=replace(problem.task, kind="implement"))
     with Worker(problem.bench, problem.reference) as own, Worker(problem.bench, own.tree) as other:
         auditor = Auditor(problem, own, other, 400, "")
@@ -97,7 +110,7 @@ def test_items_keep_the_type_that_the_docs_give_them(workspace):
 def test_an_input_must_be_left_alone_where_the_docs_promise_a_new_value(workspace):
     (found,) = differences(workspace, "cut", "del x[2:]\nreturn x")
     assert found.basis
-    assert found.code.endswith("\ngiven")
+    assert found.code.endswith("\nargument_after_the_call")
 
 
 def test_an_option_takes_its_documented_type_and_no_word_that_the_docs_lack(workspace):
@@ -110,6 +123,19 @@ def test_an_option_takes_its_documented_type_and_no_word_that_the_docs_lack(work
     )
     assert (zero.basis, "limit=0" in zero.code) == ("documented", True)
     assert strict.basis is None
+
+
+def test_nothing_is_demanded_that_the_docs_deny_or_say_of_another_argument(workspace):
+    bodies = (
+        "banned = list(banned)\nx[:] = [n for n in x if n not in banned]\nreturn x[:limit]",
+        "return [n for n in x if n not in banned and n is not None][: limit or None]",
+    )
+    assert not any(found and found.basis for found in differences(workspace, "denials", *bodies))
+
+
+def test_a_result_that_the_docs_give_is_demanded_however_odd(workspace):
+    (found,) = differences(workspace, "name", "return x.strip()")
+    assert (found.basis, found.code[-5:]) == ("documented", "f('')")
 
 
 def test_a_doctest_of_several_statements_is_a_seed(workspace):
@@ -137,7 +163,7 @@ def test_an_added_case_that_every_checkpoint_fails_alike_is_put_to_the_user(buil
     plant(workspace, problem, {"times": "return x * x", "power": "return x**2"})
     workspace.harden()
     assert not findings(workspace)
-    plant(workspace, problem, {"pow": "return pow(x, 2)"}, "new")
+    plant(workspace, problem, {"pow": "return pow(x, 2)", "guess": "return 5 * x - 6"}, "new")
     workspace.harden()
     (found,) = findings(workspace).values()
     assert (found["status"], found["code"][-4:], found["rollout"]) == ("open", "f(0)", "gives 0")
@@ -146,4 +172,4 @@ def test_an_added_case_that_every_checkpoint_fails_alike_is_put_to_the_user(buil
     workspace.harden()
     assert (len(findings(workspace)), set(outcomes(workspace).values())) == (1, {"fail"})
     workspace.dismiss_finding(found["finding_id"])
-    assert set(outcomes(workspace).values()) == {"pass"}
+    assert [name for name, outcome in outcomes(workspace).items() if outcome != "pass"] == ["guess"]

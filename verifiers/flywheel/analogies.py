@@ -8,19 +8,24 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from ...environments.functions import Function
 from ...warehouse.records import Basis
 from .examples import Example
 from .oracle import Oracle
+from .parameters import callee_name, takes_an_iterable
 from .programs import Program, Slot
 from .traits import COLLECTIONS, SEQUENCES, leaves
 
 _MAX_MODELS, _MAX_TESTED, _MAX_LEAVES = 12, 6, 3
+_AFTER = "argument_after_the_call"
 _FALSY = (None, 0, "")
 _ENOUGH_LEAVES, _SHARE = 2, 2 / 3  # a leaf may equal a count or an index by chance
 
 _ANY_ITEM = r"iterables?|sequences?|items?|elements?|mappings?|dictionar(y|ies)|dicts?|Any"
 _TYPED_ITEM = r"(?<=of )(int|integer|number|str|string|float)s?|(?<=[\[ ])(int|str|float)(?=\])"
-_LEAVING = r"a (new|copy)|(not|never|without) (\w+ )?(modif|mutat|chang)\w*|unchanged|unmodified"
+_LEAVING = (
+    r"a new (list|dict\w*|set|mapping)|a (\w+ )?copy of|(not|never|without) (be )?(modif|mutat)\w*"
+)
 
 
 @dataclass(frozen=True)
@@ -36,10 +41,8 @@ def analogues(oracle: Oracle, examples: Sequence[Example]) -> list[Example]:
     by_path = {example.trial.arcs: example for example in sound[::-1]}
     models = list(dict.fromkeys((*list(by_path.values())[::-1], *sound)))[:_MAX_MODELS]
     says, kind = oracle.validity.says, oracle.problem.task.kind
-    guesses: list[_Guess] = []
-    if says("iterables?"):
-        guesses += (guess for model in models for guess in _iterators(model))
-    if (is_promised := says(_LEAVING)) or kind == "repair":
+    guesses = [guess for model in models for guess in _iterators(model, oracle.functions)]
+    if ((is_promised := says(_LEAVING)) or kind == "repair") and not says("in.?place"):
         guesses += (guess for model in models for guess in _inputs_after(model, is_promised))
     found = _confirmed(oracle, guesses)
     if kind != "function" and says(_ANY_ITEM) and not says(_TYPED_ITEM):
@@ -65,16 +68,25 @@ def _arguments(program: Program, kinds: tuple[type, ...]) -> Iterator[int]:
             yield index
 
 
-def _iterators(model: Example) -> Iterator[_Guess]:
+def _iterators(model: Example, functions: Sequence[Function]) -> Iterator[_Guess]:
     """An iterable may have no length, and be good for one pass."""
+    slots, values = model.program.template.slots, model.program.values
     for index in _arguments(model.program, SEQUENCES):
-        program = model.program.wrapped(index, "iter(", ")")
-        yield _Guess(program, model.trial.seen.value, "an iterator", "documented")
+        callee, place = slots[index]
+        lists = {
+            s for s, v in zip(slots, values, strict=True) if s[0] == callee and type(v) in SEQUENCES
+        }
+        if any(
+            callee_name(f) == callee and takes_an_iterable(f, place, len(lists) == 1)
+            for f in functions
+        ):
+            program = model.program.wrapped(index, "iter(", ")")
+            yield _Guess(program, model.trial.seen.value, "an iterator", "documented")
 
 
 def _inputs_after(model: Example, is_promised: bool) -> Iterator[_Guess]:
     for index in _arguments(model.program, (list, dict, set)):
-        program = model.program.wrapped(index, "(given := ", ")", "given")
+        program = model.program.wrapped(index, f"({_AFTER} := ", ")", _AFTER)
         basis = "documented" if is_promised else None
         yield _Guess(program, model.program.values[index], "its input afterwards", basis)
 
@@ -115,9 +127,9 @@ def _with_falsy_items(
                         "generic",
                     )
                     for new in _FALSY
-                    if (type(new), new) not in given
+                    if (type(new), new) not in given and not oracle.validity.forbids(new)
                 ]
-                groups.append((slot, guesses))
+                groups += [(slot, guesses)] * bool(guesses)
     kept = {e.code: e for e in _confirmed(oracle, [g for _, some in groups for g in some])}
     for slot, guesses in groups:
         codes = [guess.program.code for guess in guesses]

@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator, Sequence
 
 from ...environments.functions import Function, syntax
-from ...environments.guest.naming import is_private
 from ...warehouse.records import Case
+from .parameters import callee_name, declared_type, options_of, positional
 from .programs import Program, join, split
 from .seeds import calls_of
 
@@ -30,46 +30,27 @@ def with_options(
 ) -> Iterator[Program]:
     """Each seed with each optional argument that it leaves out. `cases` are the whole library's."""
     for function in functions:
-        signature, is_method = function.node.args, bool(function.classes)
-        is_constructor = is_method and function.node.name == "__init__"
-        name = function.classes[-1] if is_constructor else function.node.name
-        positional = [argument.arg for argument in (*signature.posonlyargs, *signature.args)]
+        name, ordered = callee_name(function), [argument.arg for argument in positional(function)]
         for argument, default in options_of(function):
             values = _typed(argument, default, prose) or _borrowed(argument.arg, cases)
             for seed, value in ((seed, value) for seed in seeds for value in values):
                 imports, statements = split(seed.code)
                 for call in calls_of(name, statements)[-1:]:
-                    passed = positional[: len(call.args) + is_method]
+                    passed = ordered[: len(call.args)]
                     if argument.arg not in (*passed, *(keyword.arg for keyword in call.keywords)):
                         node = ast.parse(value, mode="eval").body
                         call.keywords.append(ast.keyword(argument.arg, node))
                         yield seed.with_code(join(imports, statements))
 
 
-def options_of(function: Function) -> list[tuple[ast.arg, ast.expr]]:
-    """The public arguments that may be passed by name or left out, with their defaults."""
-    signature = function.node.args
-    pairs = [
-        *zip(signature.args[::-1], signature.defaults[::-1], strict=False),
-        *zip(signature.kwonlyargs, signature.kw_defaults, strict=True),
-    ]
-    return [(a, default) for a, default in pairs if default and not is_private(a.arg)]
-
-
 def _typed(argument: ast.arg, default: ast.expr, prose: str) -> Sequence[str]:
-    """By its default, its hint, or its type in a Google, NumPy or Sphinx docstring."""
-    name = argument.arg
+    """By its default, its name or its declared type."""
     if isinstance(default, ast.Constant) and (value := default.value) is not None:
         return [repr(not value if isinstance(value, bool) else value)]
-    if _STANDING_IN.fullmatch(name):
+    if _STANDING_IN.fullmatch(argument.arg):
         return "0", "None", "'-'"
-    forms = (rf"^\s*{name} \((.*?)\):", rf"^\s*{name} : (.*)", rf":param (.*) {name}:")
-    declared = re.search("|".join((*forms, rf":type {name}:(.*)")), prose, re.MULTILINE)
-    text = ast.unparse(argument.annotation) if argument.annotation else ""
-    text = text or " ".join(filter(None, declared.groups() if declared else ()))
-    # What stands in brackets is the type of an item, unless they only list alternatives.
-    text = re.sub(r"(?<!Optional)(?<!Union)\[.*\]| of .*", "", text)
-    return [value for word in re.findall(r"\w+", text) for value in _OF_TYPE.get(word, ())]
+    words = re.findall(r"\w+", declared_type(argument, prose))
+    return [value for word in words for value in _OF_TYPE.get(word, ())]
 
 
 def _borrowed(name: str, cases: Sequence[Case]) -> list[str]:

@@ -39,7 +39,7 @@ class Oracle:
         self.functions, self.cases = self._material.functions, self._material.cases
         self.prose = self._material.prose
         self._examples: dict[str, Example | None] = {}
-        self._regularities = Regularities([], [])
+        self._regularities = Regularities([], [], "")
         self._kinds: dict[str, set[str]] = defaultdict(set)  # of the tests' results, by subject
         programs = {case: seeds.recorded(case) for case in self.cases}
         for case, program in programs.items():
@@ -104,7 +104,7 @@ class Oracle:
 
     def reconsider(self, examples: Sequence[Example]) -> list[Example]:
         """Learns what the reference nearly always does, and from now on doubts the rest."""
-        self._regularities = Regularities(self.examine(self._recorded), examples)
+        self._regularities = Regularities(self.examine(self._recorded), examples, self.prose)
         for code, example in self._examples.items():
             self._examples[code] = example and self._regularities.judged(example)
         return self.examine(example.program for example in examples)

@@ -69,11 +69,10 @@ class Panel:
 
     def overrules(self, example: Example, failing: Collection[Solution]) -> bool:
         """Likeness to the tests is too weak a basis, if all fail and from several checkpoints."""
-        return (
-            example.basis in ("tested", "generic")
-            and self.is_large_enough
-            and all(member in failing for member in self.members)
-        )
+        return example.basis in ("tested", "generic") and self.is_all_among(failing)
+
+    def is_all_among(self, failing: Collection[Solution]) -> bool:
+        return self.is_large_enough and all(member in failing for member in self.members)
 
     @property
     def is_large_enough(self) -> bool:
@@ -92,8 +91,10 @@ def dissent(problem: Problem, past: Past) -> dict[bytes, Shown]:
         if each.by_model and (each.outcome == "pass" or added.keys() & set(each.failed_cases))
     ]
     shared = set(added).intersection(*(each.failed_cases for each in near))
-    due = [each for each in near if each.is_due]
     is_known = any(each.undecided or each.is_wrong for each in near)  # a finding has been made
+    # One that fails other cases as well is no witness, and a dismissal would remove those too.
+    near = [each for each in near if set(each.failed_cases) == shared]
+    due = [each for each in near if each.is_due]
     if is_known or not (shared and due):
         return {}
     solutions = {each.patch: Solution(problem, each.patch) for each in near}
@@ -109,7 +110,8 @@ def dissent(problem: Problem, past: Past) -> dict[bytes, Shown]:
         if first.has_value and all(alike(first.value, other.value) for other in others):
             why = (
                 f"All {len(panel.members)} independent solutions give this result, so the "
-                "reference may be wrong. Dismiss the finding to remove the case."
+                "reference may be wrong. Dismiss the finding to remove the case, or confirm it "
+                "to keep it."
             )
             return {due[-1].patch: Shown((case,), first, why)}
     return {}

@@ -106,12 +106,12 @@ def wordings(problem: Problem, tests: list[BaselineTest]) -> list[Pin]:
     given, unstated = _sought(problem, tests)
     if given or not unstated:
         return []
-    docs = "\n".join(
-        file.data.decode(errors="replace")
-        for path, file in problem.start.items()
-        if path.endswith((".md", ".rst"))
-    )
-    if any(len("".join(parts)) > 15 and all(part in docs for part in parts) for parts in unstated):
+    docs = (file.data for path, file in problem.start.items() if path.endswith((".md", ".rst")))
+    known = " ".join([_request(problem), *(data.decode(errors="replace") for data in docs)])
+    # The docs may give a message with other values in it.
+    texts = [part.split() for parts in unstated for part in parts]
+    runs = (words[at : at + 3] for words in texts for at in range(len(words) - 2))
+    if any(" ".join(run) in known for run in runs):
         return []
     return [Pin("wording", place.function, place.path) for place in places_of(problem)]
 

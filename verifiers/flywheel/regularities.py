@@ -18,7 +18,8 @@ _Claim = tuple[str, Slot, str]  # what is called, an argument, and what the resu
 
 
 class Regularities:
-    def __init__(self, tested: Sequence[Example], examples: Sequence[Example]) -> None:
+    def __init__(self, tested: Sequence[Example], examples: Sequence[Example], prose: str) -> None:
+        self._prose = prose.replace('"', "'").replace("`", "'")
         tallies = defaultdict[_Claim, Counter[bool]](Counter)
         for claim, holds in (pair for e in examples if e.basis for pair in _claims(e)):
             tallies[claim][holds] += 1
@@ -32,7 +33,9 @@ class Regularities:
 
     def judged(self, example: Example) -> Example:
         """Independent solutions may still agree with the reference."""
-        if not (self._claims and example.basis):
+        if not (self._claims and example.basis) or example.basis == "documented":
+            return example
+        if repr(example.trial.seen.value) in self._prose:  # the docs give this very result
             return example
         broken = (claim for claim, holds in _claims(example) if not holds and claim in self._claims)
         for _, (callee, place), relation in broken:

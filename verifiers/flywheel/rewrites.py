@@ -19,10 +19,17 @@ from .places import functions_at
 _SET_BACKWARDS = "lambda x: [*x][::-1] if x.__class__.__name__ in ('set', 'frozenset') else x"
 _ITERATING = frozenset(("list", "tuple", "iter", "enumerate", "zip", "map", "filter", "sorted"))
 _ITERATING |= {"join", "extend", "fromkeys", "max", "min"}
+# An error that the library raises itself is left as it is, and so is a key.
 _REWORDING = """
 try: pass
+except KeyError: raise
 except Exception as _error:
-    _error.args = ["other words" if a == f"{a}" and " " in a else a for a in _error.args]
+    _at = _error.__traceback__
+    while _at.tb_next: _at = _at.tb_next
+    _step = __import__("dis").opname[_at.tb_frame.f_code.co_code[_at.tb_lasti]]
+    _home = _at.tb_frame.f_globals.get("__name__", "").partition(".")[0]
+    if _step != "RAISE_VARARGS" or _home != __name__.partition(".")[0]:
+        _error.args = ["other words"]
     raise
 """
 
@@ -63,7 +70,7 @@ def _copy_of(function: Function) -> FunctionNode:
 
 
 def _reworded(functions: Iterable[Function]) -> dict[str, bytes]:
-    """Every error that passes through them has other words, even one that Python raises."""
+    """The errors that they pass on from Python or another library have other words."""
     edits = []
     for function in functions:
         node, guard = _copy_of(function), syntax(_REWORDING).body[0]

@@ -155,6 +155,8 @@ class _Tightening:
         for solution, found in failures.items() if cases else ():
             case = next(iter(found))
             why = GROUNDS[self._wanted[case].basis or "tested"]
+            if self._panel.is_all_among([s for s, its in failures.items() if case in its]):
+                why += " Every independent solution fails it, so check the reference."
             self.result.wrong[solution.patch] = Shown(tuple(found), found[case], why)
         for solution, comparison in self._comparisons.items():
             if solution.patch not in self.result.wrong and solution.patch in self.result.inputs:
@@ -202,9 +204,8 @@ class _Tightening:
     def _note_doubt(self, solution: Solution, found: Comparison, doubts: dict[Case, str]) -> None:
         for difference in found.differences[:1]:
             case = difference.case(self._draft)
-            is_withdrawn = case.case_id in self._past.withdrawn
-            doubt = "a user took this case back" if is_withdrawn else doubts.get(case)
-            if doubt := doubt or difference.example.doubt:
+            doubt = doubts.get(case) or difference.example.doubt
+            if doubt and case.case_id not in self._past.withdrawn:
                 why = f"The results differ, but {doubt}."
                 self.result.undecided[solution.patch] = Shown((case,), difference.seen, why)
 

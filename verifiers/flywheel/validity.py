@@ -9,7 +9,7 @@ from functools import cached_property
 from ...environments.functions import Function
 from ...warehouse.records import Basis
 from .domains import HUGE, UNTESTED, Domains
-from .options import options_of
+from .parameters import options_of
 from .programs import Program, Slot
 from .traits import ITEM, magnitudes
 
@@ -34,6 +34,13 @@ _ALLOWING = {
 }
 _ALLOWING["unequal lengths"] = _ALLOWING["ragged"]
 _DENIAL = r"(\bnon-?|\b(not|no|never|cannot|without)\s+(be\s+|contain\s+|have\s+|an?\s+)*)"
+_NEVER = r"\b(not|no|never|cannot|without|except|other than)\b[\w ]{0,20}\W*"
+_REFUSED = r"\W*[\w ]{0,25}\b(not (allowed|supported|permitted|valid)|invalid|reserved|undefined)"
+_FORBIDDING = {
+    "None": rf"(non-?|{_NEVER})(None|null)\b|\bNone{_REFUSED}",
+    "zero": rf"positive|(non-?|{_NEVER})(zero|0)\b|(> ?|than )(0|zero)\b|(>= ?|least )(1|one)\b",
+    "empty": rf"(non-?|{_NEVER})empty|\bempty{_REFUSED}",
+}
 _TYPES = frozenset(
     ("int", "float", "str", "bytes", "bool", "NoneType", "list", "tuple", "dict", "set", "mixed")
 )
@@ -92,6 +99,9 @@ class Validity:
             texts = [value for value in values if isinstance(value, str)]
             words = [text for text in texts if _is_word(text) or slot[1] in self._word_options]
             quoted = (w and re.search(rf"['\"`]{re.escape(w)}['\"`]", self.prose) for w in words)
+            falsy = [value for value in values if not value and value is not False]
+            if any(map(self.forbids, falsy)) or (falsy and slot[1] in self._taken_as_absent):
+                return False
             return not slot[1].isdigit() and self._has_word(slot[1]) and all(quoted)
         if trait == HUGE:
             numbers = [int(digits) for digits in re.findall(r"\b\d{1,12}\b", self.prose)]
@@ -103,6 +113,24 @@ class Validity:
 
     def _has_word(self, word: str) -> bool:
         return bool(re.search(rf"\b{re.escape(word)}\b", self.prose))
+
+    def forbids(self, falsy: object) -> bool:
+        """Whether the docs rule it out anywhere."""
+        kind = "None" if falsy is None else "zero" if falsy == 0 else "empty"
+        return bool(re.search(rf"(?i){_FORBIDDING[kind]}|truthy", self._text))
+
+    @cached_property
+    def _taken_as_absent(self) -> set[str]:
+        """Names whose truth the reference asks, so that what it does with 0 may be an accident."""
+        asked: list[ast.AST] = []
+        for node in (node for function in self.functions for node in ast.walk(function.node)):
+            asked += node.values[:-1] if isinstance(node, ast.BoolOp) else []
+            if isinstance(node, ast.If | ast.IfExp | ast.While):
+                asked += [node.test, *getattr(node.test, "values", ())]
+            asked += (
+                [node.operand] if isinstance(node, ast.UnaryOp) and type(node.op) is ast.Not else []
+            )
+        return {node.id for node in asked if isinstance(node, ast.Name)}
 
     @cached_property
     def _word_options(self) -> set[str]:
