@@ -69,7 +69,7 @@ class Views:
         return Fault(
             f"The tables in {self._layout.tables} cannot be opened: {error}\n"
             "If a file is named above, restore it from a backup or move it out of the workspace. "
-            "If a table is missing, any command that writes makes it again."
+            "If a table or a column is missing, any command that writes adds it."
         )
 
 

@@ -40,7 +40,7 @@ class Store:
                 ) from None
             for record in RECORDS:
                 # An empty part gives every view its columns before the first row arrives.
-                if not self._parts(record):
+                if self._lacks_columns(record):
                     self._publish(record, schema_of(record).empty_table())
             self._keys = {}
             try:
@@ -103,6 +103,15 @@ class Store:
                 f"A part of table {record.TABLE} cannot be read: {error}. "
                 "Restore that file from a backup, or move it out of the workspace."
             ) from error
+
+    def _lacks_columns(self, record: type[Record]) -> bool:
+        """A view has the columns of all parts, so an empty one makes a new column NULL."""
+        if not (parts := self._parts(record)):
+            return True
+        try:
+            return not set(schema_of(record).names) <= set(pq.read_schema(parts[-1]).names)
+        except (pa.ArrowInvalid, OSError):
+            return False  # whatever reads that part will name it
 
     def _parts(self, record: type[Record]) -> list[Path]:
         return sorted((self.layout.tables / record.TABLE).glob("*.parquet"))

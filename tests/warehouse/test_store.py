@@ -1,6 +1,7 @@
 import json
 import shutil
 
+import pyarrow.parquet as pq
 import pytest
 
 from taskmill.warehouse.errors import BadInput, Fault
@@ -31,6 +32,15 @@ def test_a_row_with_a_stored_key_is_not_stored_again(store):
     assert store.append([overlay("a"), overlay("a"), overlay("b")]) == 2
     assert Store(store.layout).append([overlay("b", task_id="other"), overlay("c")]) == 1
     assert [(o.overlay_id, o.task_id) for o in store.read(Overlay)] == [(n, "t") for n in "abc"]
+
+
+def test_a_column_that_older_parts_lack_is_null_after_the_next_write(store):
+    store.append([Transcript(episode_id="e", messages="[]", tools="[]")])
+    for part in (store.layout.tables / Transcript.TABLE).glob("*.parquet"):
+        pq.write_table(pq.read_table(part).drop_columns("tools"), part)
+    store.append([overlay("a")])
+    found = connect(store.layout).sql(f"select episode_id, tools from stored.{Transcript.TABLE}")
+    assert found.fetchall() == [("e", None)]
 
 
 def test_filters_take_one_value_or_several(store):
