@@ -108,17 +108,24 @@ def test_a_dismissed_finding_is_undone_and_its_like_is_not_found_again(workspace
     plant(workspace, task(workspace, "band"), {"again": SAME_MISTAKE})
     workspace.harden()
     found = findings(workspace)
-    assert (failed(workspace), found["again"]["kind"], found["wrong"]["note"]) == (
-        {"strict"},
-        "undecided",
-        "fine",
-    )
-    with pytest.raises(Refused, match="known to be right"):
-        workspace.confirm_finding(found["again"]["finding_id"])
+    assert (failed(workspace), found["wrong"]["note"]) == ({"strict"}, "fine")
+    assert (outcomes(workspace)["again"], "again" in found) == ("pass", False)
     workspace.confirm_finding(finding)
     assert failed(workspace) == {"wrong", "again", "strict"}
+
+
+def test_a_review_that_contradicts_an_earlier_one_is_refused(planted, tmp_path):
+    workspace = copy_of(planted, tmp_path / "workspace")
+    plant(workspace, task(workspace, "band"), {"again": SAME_MISTAKE})
+    workspace.harden()
+    wrong, again = (findings(workspace)[name]["finding_id"] for name in ("wrong", "again"))
+    workspace.dismiss_finding(wrong)
+    with pytest.raises(Refused, match="known to be right"):
+        workspace.confirm_finding(again)
+    workspace.confirm_finding(wrong)
     with pytest.raises(Refused, match="which you confirmed"):
-        workspace.dismiss_finding(found["again"]["finding_id"])
+        workspace.dismiss_finding(again)
+    assert failed(workspace) >= {"wrong", "again"}
 
 
 def test_a_confirmed_undecided_finding_becomes_a_case(workspace):
