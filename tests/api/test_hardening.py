@@ -125,7 +125,7 @@ def test_a_review_that_contradicts_an_earlier_one_is_refused(planted, tmp_path):
     workspace.confirm_finding(wrong)
     with pytest.raises(Refused, match="which you confirmed"):
         workspace.dismiss_finding(again)
-    assert failed(workspace) >= {"wrong", "again"}
+    assert failed(workspace) == {"wrong", "again", "strict"}
 
 
 def test_a_confirmed_undecided_finding_becomes_a_case(workspace):
