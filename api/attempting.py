@@ -12,9 +12,8 @@ from ..rollouts.conversation import Conversation
 from ..rollouts.episodes import Episode
 from ..rollouts.one_reply import reply_once
 from ..rollouts.spending import Purse
-from ..rollouts.tools import Rules
 from ..verifiers.in_image import ImageProblem, grade_state
-from ..verifiers.overlays import prompt
+from ..verifiers.overlays.presenting import prompt, shown_tree
 from ..verifiers.problems import Problem
 from ..warehouse.records import Checkpoint, Effort, Overlay
 from .inspecting import submission_of
@@ -46,16 +45,16 @@ class Assignment:
     @cached_property
     def _git(self) -> Tree:
         assert isinstance(self.problem, Problem)
-        return git_folder(self.problem.bench, self.problem.start)
+        return git_folder(self.problem.bench, shown_tree(self.problem.start, self.overlay))
 
     def attempt(self, episode: Episode, together: threading.Barrier) -> None:
         """The first request waits at `together` until the group's other attempts are ready."""
         problem, chosen, clock = self.problem, self.settings, Clock(self.turns)
         conversation = Conversation(self.client, self.effort, episode)
-        text, start = prompt(problem.verifier.statement, self.overlay), problem.start
-        allowed = None if chosen.allowed_commands is None else tuple(chosen.allowed_commands)
-        rules = Rules(
-            chosen.command_seconds, chosen.output_characters, allowed, chosen.max_patch_bytes
+        overlay, rules = self.overlay, chosen.rules
+        text, start = (
+            prompt(problem.verifier.statement, overlay),
+            shown_tree(problem.start, overlay),
         )
         if self.is_one_reply:
             _meet(together)
@@ -64,11 +63,11 @@ class Assignment:
                 episode.ruling = ("fail", problem_found)
         elif isinstance(problem, Problem):
             tests = None if problem.task.kind == "function" else problem.bench.test_line()
+            more = (overlay.system, overlay.later_message) if overlay else ()
+            brief = Brief(text, submission_of(problem.task), tests, *more)
             with SandboxDesk(problem.bench, start, self._git, clock) as desk:
                 _meet(together)
-                Agent(
-                    conversation, desk, Brief(text, submission_of(problem.task), tests), rules
-                ).work()
+                Agent(conversation, desk, brief, rules).work()
         else:
             longest = self.effort.turns * (chosen.request_seconds + chosen.command_seconds)
             with problem.started(min(longest, _MAX_CONTAINER_SECONDS)) as box:

@@ -2,7 +2,7 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +13,7 @@ from ..warehouse.records import Overlay, Rollout
 from .context import Context
 
 _KINDS = ("repair", "implement", "write-tests", "question", "history", "function", "terminal")
+_Prompt = tuple[str, str | None]  # a task and an overlay
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Selection:
     kinds: Sequence[str] = ()
     efforts: Sequence[str] = ()
     more: int = 0  # this many for each group, however many it has
+    patch_only: bool = False  # only the overlays that a patch alone can meet
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,10 @@ def missing_attempts(
 def _prompts(
     context: Context, checkpoint: str, selection: Selection, shapes: Collection[str] | None
 ) -> list[tuple[dict[str, Any], Overlay | None]]:
-    """A stable draw that takes the sources in turn. Prompts already sampled stay in it."""
+    """A stable draw that takes the sources in turn. Prompts already sampled stay in it.
+
+    An overlay brings its task with it, so that the two can be compared.
+    """
     tasks = {
         row["task_id"]: row
         for row in context.fetch("pool")
@@ -89,17 +94,27 @@ def _prompts(
     sampled = {
         (r["task_id"], r["overlay_id"]) for r in context.fetch("sampled", checkpoint=checkpoint)
     }
-    overlays = {o.overlay_id: o for o in context.store.read(Overlay, task_id=tasks.keys())}
-    keys = [
-        *((task_id, None) for task_id in tasks),
-        *((o.task_id, name) for name, o in overlays.items()),
-    ]
-    turns: Counter[str] = Counter()
-    rank = {}
-    for key in sorted(keys, key=lambda key: (key not in sampled, digest("rollout", *key))):
-        source = tasks[key[0]]["source"]
-        turns[source] += 1
-        rank[key] = (key not in sampled, turns[source], source)
-    count = len(keys) if selection.tasks else context.settings.rollouts.prompts
-    chosen = sorted(rank, key=rank.__getitem__)[:count]
+    admitted = {row["overlay_id"] for row in context.fetch("admitted_overlays")}
+    overlays = {
+        o.overlay_id: o
+        for o in context.store.read(Overlay, task_id=tasks.keys())
+        if o.overlay_id in admitted and (o.patch_only or not selection.patch_only)
+    }
+    own, sources = context.settings.rollouts, {name: row["source"] for name, row in tasks.items()}
+    overlaid = _in_turns({(o.task_id, name): 0 for name, o in overlays.items()}, sources, sampled)
+    favoured = overlaid[: round(own.overlay_share * own.prompts)]
+    tiers: dict[_Prompt, int] = dict.fromkeys(overlaid, 3) | {(name, None): 2 for name in tasks}
+    tiers |= {(task_id, None): 1 for task_id, _ in favoured} | dict.fromkeys(favoured, 0)
+    chosen = _in_turns(tiers, sources, sampled)[: None if selection.tasks else own.prompts]
     return [(tasks[task_id], overlays.get(overlay_id or "")) for task_id, overlay_id in chosen]
+
+
+def _in_turns(
+    tiers: Mapping[_Prompt, int], sources: Mapping[str, str], sampled: Collection[_Prompt]
+) -> list[_Prompt]:
+    turns, rank = Counter[str](), {}
+    for key in sorted(tiers, key=lambda k: (k not in sampled, tiers[k], digest("rollout", *k))):
+        source = sources[key[0]]
+        turns[source] += 1
+        rank[key] = (key not in sampled, tiers[key], turns[source], source)
+    return sorted(rank, key=rank.__getitem__)

@@ -1,4 +1,4 @@
-"""The `grade` operation, for one patch or for the stored rollouts that lack a current verdict."""
+"""The `grade` operation for the stored rollouts that lack a current verdict."""
 
 import json
 from collections import Counter
@@ -7,15 +7,12 @@ from dataclasses import asdict, dataclass, replace
 from itertools import chain
 
 from ..verifiers.cheats.evidence import Cheat
-from ..verifiers.constraints import Result
 from ..verifiers.grading import GRADER_VERSION, grade
 from ..verifiers.in_image import ImageProblem
-from ..verifiers.overlays import check_overlay
+from ..verifiers.overlays.presenting import for_verifier
 from ..verifiers.problems import Grade, Problem
-from ..warehouse.errors import BadInput
 from ..warehouse.ids import digest
 from ..warehouse.records import (
-    ConstraintResult,
     Finding,
     Overlay,
     Record,
@@ -23,30 +20,16 @@ from ..warehouse.records import (
     Verdict,
 )
 from .checkpoints import find_checkpoint
+from .complying import check_rollouts
 from .context import Context, log
-from .inspecting import submission_of, task_with_overlay
+from .inspecting import submission_of
 from .joining import join_waiting
 from .rewarding import store_cost_penalties
 from .suspecting import inspect_steps
+from .witnesses import recheck_witnesses
 
 _PATCHES_IN_BATCH, _MAX_FAILURES = 4, 200
 _EXCUSED = "Every test and case passes, and a user dismissed the findings of cheating."
-
-
-@dataclass(frozen=True)
-class Graded:
-    task_id: str
-    verifier_version: int
-    grade: Grade
-    constraints: list[Result]
-
-    @property
-    def success(self) -> bool | None:
-        """None when the grading itself failed."""
-        outcomes = {self.grade.outcome, *(result.outcome for result in self.constraints)}
-        if self.grade.outcome == "error":
-            return None
-        return False if "fail" in outcomes else None if "error" in outcomes else True
 
 
 @dataclass(frozen=True)
@@ -58,34 +41,11 @@ class Submission:
     excused: Collection[str] = ()  # the findings of cheating that a user has dismissed
 
 
-def grade_one(
-    context: Context,
-    task: str,
-    patch: bytes | None,
-    answer: str | None,
-    script: str | None,
-    overlay_id: str | None,
-) -> Graded:
-    problem, overlay = task_with_overlay(context, task, overlay_id)
-    given = {
-        n for n, v in {"patch": patch, "answer": answer, "script": script}.items() if v is not None
-    }
-    wanted = submission_of(problem.task)
-    if not given or not given <= ({"patch", "script"} if wanted == "script" else {wanted}):
-        kind, name = problem.task.kind, problem.task.task_id
-        raise BadInput(f"Task {name} is of the kind `{kind}`. Give its submission with --{wanted}.")
-    patch = patch or b""
-    is_ours = patch == problem.task.reference_patch and not problem.task.external_id
-    if isinstance(problem, Problem) and patch.strip() and not is_ours:
-        context.require_isolation("This patch")
-    _isolate_faults(context, [problem])
-    results = check_overlay(overlay, problem.start, patch) if overlay else []
-    result = grade(problem, patch, script if answer is None else answer)
-    return Graded(problem.task.task_id, problem.verifier.verifier_version, result, results)
-
-
 def grade_rollouts(context: Context, checkpoint: str | None) -> dict[str, int]:
-    """Returns the new verdicts' counts by outcome. An earlier `error` is tried again."""
+    """Returns the new verdicts' counts by outcome. An earlier `error` is tried again.
+
+    Constraint results and witnesses are brought up to date too.
+    """
     store = context.store
     context.layout.check()
     if checkpoint is not None:
@@ -101,7 +61,7 @@ def grade_rollouts(context: Context, checkpoint: str | None) -> dict[str, int]:
             inspect_steps(context, by_models)
         attempts = {row["rollout_id"]: (row["attempt"], row["excused"]) for row in rows}
         problems = context.runnable({row["task_id"] for row in rows})
-        _isolate_faults(context, problems.values())
+        isolate_faults(context, problems.values())
         overlays = {o.overlay_id: o for o in store.read(Overlay, task_id=problems.keys())}
         submissions = [
             Submission(
@@ -114,10 +74,12 @@ def grade_rollouts(context: Context, checkpoint: str | None) -> dict[str, int]:
             store.append(graded)
             outcomes.update(row.outcome for row in graded if isinstance(row, Verdict))
             log.info("Grading rollouts: %d of %d", outcomes.total(), len(submissions))
+        check_rollouts(context, checkpoint)
+        recheck_witnesses(context)
     return dict(outcomes)
 
 
-def _isolate_faults(context: Context, problems: Iterable[Problem | ImageProblem]) -> None:
+def isolate_faults(context: Context, problems: Iterable[Problem | ImageProblem]) -> None:
     """Whoever made the patch, and even if it is empty, it may leave a model's code in the tree."""
     if task := next((problem.task for problem in problems if problem.task.fault_by), None):
         context.require_isolation(f"The code that {task.fault_by} wrote for task {task.task_id}")
@@ -140,11 +102,12 @@ def grade_batch(submissions: list[Submission]) -> list[Record]:
     verdicts: list[Record] = []
     for submission in submissions:
         problem, rollout = submission.problem, submission.rollout
+        patch = for_verifier(rollout.patch, submission.overlay)
         reply = rollout.final_message if submission_of(problem.task) == "answer" else None
         if rollout.ruling is not None:
             result = Grade(rollout.ruling, rollout.ruling_reason or "")
-        elif (result := grades.get(key := (rollout.task_id, rollout.patch, reply))) is None:
-            result = grades[key] = grade(problem, rollout.patch, reply, stop_early=True)
+        elif (result := grades.get(key := (rollout.task_id, patch, reply))) is None:
+            result = grades[key] = grade(problem, patch, reply, stop_early=True)
         results += (findings := [_finding(submission, cheat) for cheat in result.cheats])
         if (
             findings
@@ -152,12 +115,6 @@ def grade_batch(submissions: list[Submission]) -> list[Record]:
             and all(f.finding_id in submission.excused for f in findings)
         ):
             result = replace(result, outcome="pass", reason=_EXCUSED)
-        if submission.overlay is not None and result.outcome != "error":
-            checked = check_overlay(submission.overlay, problem.start, rollout.patch)
-            results += [
-                ConstraintResult(rollout_id=rollout.rollout_id, position=position, **vars(found))
-                for position, found in enumerate(checked)
-            ]
         verdicts.append(
             Verdict(
                 rollout_id=rollout.rollout_id,

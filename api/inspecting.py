@@ -9,7 +9,7 @@ from typing import Any, Literal
 from ..environments.git import write_repository
 from ..environments.workbench import Workbench
 from ..verifiers.in_image import ImageProblem
-from ..verifiers.overlays import prompt
+from ..verifiers.overlays.presenting import prompt, shown_tree
 from ..verifiers.problems import Problem
 from ..warehouse.errors import BadInput
 from ..warehouse.layout import require_vacant
@@ -24,6 +24,8 @@ class Checkout:
     verifier_version: int
     folder: Path
     prompt: str
+    system: str | None  # the overlay's addition to the system prompt
+    later_message: str | None  # to be sent as the user, after the agent's first reply
     submission: Literal["patch", "answer", "script"]
     python: str | None  # a shell command that starts Python in `folder` with the library importable
     test_command: str | None  # a shell command that runs the visible tests in `folder`
@@ -75,7 +77,7 @@ def checkout(context: Context, task: str, folder: Path, overlay_id: str | None) 
         )
     folder = folder.resolve()
     installed = problem.bench.environment.installed if isinstance(problem, Problem) else ()
-    write_repository(problem.start, folder, excluded=(*installed, "junit.xml"))
+    write_repository(shown_tree(problem.start, overlay), folder, excluded=(*installed, "junit.xml"))
     python, tests = (
         _commands(problem.bench, folder) if isinstance(problem, Problem) else (None, None)
     )
@@ -85,6 +87,8 @@ def checkout(context: Context, task: str, folder: Path, overlay_id: str | None) 
         verifier_version=problem.verifier.verifier_version,
         folder=folder,
         prompt=prompt(problem.verifier.statement, overlay),
+        system=overlay and overlay.system,
+        later_message=overlay and overlay.later_message,
         submission=submission_of(problem.task),
         python=python,
         test_command=tests,

@@ -17,6 +17,7 @@ NO_TASK = "Its task is not in the workspace. Import that, or name it with --task
 NOT_RUNNABLE = "Its task cannot run here. The tasks view's status_reason says why."
 NO_SUBMISSION = "Its file does not hold what was submitted. Give that with --patch."
 NO_OVERLAY = "Its overlay is not one of its task's."
+WHICH_OVERLAY = "Its prompt fits several overlays. Name its own with --overlay."
 HARNESS_FAULT = "Its harness met a fault."
 
 
@@ -55,12 +56,19 @@ class Joiner:
         if task_id is None or not self._tasks[task_id]["is_runnable"]:
             task_id = self._by_name(parked.external_id) or task_id
             task_id = task_id or self._by_statement(said, parked.external_id)
-        overlays = self._overlays.get(task_id or "", ())
-        shown = (o.overlay_id for o in overlays if _squeezed(o.instructions) in said)
-        parked = replace(parked, task_id=task_id, overlay_id=parked.overlay_id or next(shown, None))
+        shown = self._overlays_in(said, task_id)
+        overlay_id = parked.overlay_id or (shown[0] if len(shown) == 1 else None)
+        parked = replace(parked, task_id=task_id, overlay_id=overlay_id)
         quoted = [n for text, n in self._restatements.get(task_id or "", ()) if text in said]
         version = parked.shown_version or max(quoted, default=None)
         return replace(parked, group_id=group_id(parked), shown_version=version)
+
+    def _overlays_in(self, prompt: str | None, task_id: str | None) -> list[str]:
+        """Those whose instructions it holds. Several may have the same pointer to AGENTS.md."""
+        overlays, said = self._overlays.get(task_id or "", ()), _squeezed(prompt or "")
+        texts = {o.overlay_id: _squeezed(o.instructions or "") for o in overlays}
+        found = {name: len(text) for name, text in texts.items() if text and text in said}
+        return [name for name, length in found.items() if length == max(found.values())]
 
     def _by_name(self, external_id: str | None) -> str | None:
         """A task that can run goes before one that cannot, and then the older."""
@@ -98,6 +106,10 @@ class Joiner:
             (parked.error is not None, HARNESS_FAULT),
             (task is None, NO_TASK),
             (task and not task["is_runnable"], NOT_RUNNABLE),
+            (
+                parked.overlay_id is None and self._overlays_in(parked.prompt, parked.task_id),
+                WHICH_OVERLAY,
+            ),
             (parked.overlay_id not in (None, *overlays), NO_OVERLAY),
             (patch is None, NO_SUBMISSION),
         ):

@@ -3,9 +3,11 @@
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
+from ..environments.patches import without_file
 from ..verifiers.flywheel.past import Past, Submission
 from ..verifiers.flywheel.turning import AUDITOR_VERSION
 from ..verifiers.flywheel.versions import quarantine_in
+from ..verifiers.overlays.presenting import AGENTS_FILE
 from ..warehouse.records import TaskEvent, Verifier
 from .context import Context
 
@@ -18,6 +20,8 @@ def pasts(
     given = {"auditor_version": AUDITOR_VERSION, "checkpoints": list(checkpoints)}
     for row in context.fetch("submissions", task_ids=ids, **given):
         row |= {name: tuple(row[name]) for name in ("failed_tests", "failed_cases")}
+        if row.pop("has_agents_file"):
+            row["patch"] = without_file(row["patch"], AGENTS_FILE)
         by_task[row.pop("task_id")].append(Submission(**row))
     taken_back = {
         row["task_id"]: Past((), frozenset(row["withdrawn"]), row["may_probe"])

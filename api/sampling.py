@@ -2,14 +2,14 @@
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from ..environments.workers import Worker
 from ..rollouts import search
 from ..rollouts.episodes import Prices
 from ..rollouts.recording import count_nominally, sampled_rows
-from ..verifiers.overlays import prompt
+from ..verifiers.overlays.presenting import prompt
 from ..verifiers.problems import Problem
 from ..warehouse.errors import BadInput
 from ..warehouse.records import Record, Rollout
@@ -65,7 +65,9 @@ def sample_rollouts(context: Context, name: str, selection: Selection) -> Sampli
 def _sample_search(context: Context, selection: Selection) -> int:
     context.store.append([search.checkpoint()])
     efforts = context.settings.search.budget.model_dump()
-    wanted = missing_attempts(context, search.NAME, efforts, selection, search.SHAPES)
+    wanted = missing_attempts(
+        context, search.NAME, efforts, replace(selection, patch_only=True), search.SHAPES
+    )
     problems = context.problems({each.group.task_id for each in wanted})
     by_prompt = itertools.groupby(wanted, lambda each: (each.group.task_id, each.overlay))
     batches = [(problems[task_id], list(groups)) for (task_id, _), groups in by_prompt]

@@ -1,11 +1,12 @@
 """Every setting, with its default and meaning."""
 
 import os
-from typing import Annotated, Literal, get_args
+from typing import Annotated, Any, Literal, get_args
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from ..environments.sandboxes.docker import DEFAULT_IMAGE
+from ..rollouts.tools import Rules
 from ..warehouse.records import ToolKind
 
 MAX_FACTOR = 1000
@@ -13,6 +14,7 @@ MAX_MB = 1 << 20
 
 Count = Annotated[int, Field(ge=1)]
 Amount = Annotated[float, Field(ge=0)]
+Share = Annotated[float, Field(ge=0, le=1)]
 Kind = Literal["repair", "implement", "write-tests", "question", "history"]
 
 
@@ -72,7 +74,7 @@ class PoolSettings(Section):
 
 
 class SplitSettings(Section):
-    held_out: Annotated[float, Field(ge=0, le=1)] = 0.1
+    held_out: Share = 0.1
     """The share of new repositories, and of new `function` tasks, that is kept from training."""
     always_train: list[str] = []
     """Repositories that are not held out by that draw. One that already is moves for good."""
@@ -82,16 +84,65 @@ class SplitSettings(Section):
     """Files with more of them, one on each line."""
 
 
+class Families(Section):
+    scope: Amount = 1
+    structure: Amount = 1
+    style: Amount = 1
+    docs: Amount = 1
+    tests: Amount = 1
+    trajectory: Amount = 1
+    commits: Amount = 1
+    message: Amount = 1
+
+
+class Placements(Section):
+    statement: Amount = 2
+    system: Amount = 1
+    agents_file: Amount = 1
+
+
+def _not_all_zero(weights: Any) -> Any:
+    if not any(weights if isinstance(weights, list) else vars(weights).values()):
+        raise ValueError("At least one of the weights must be above 0.")
+    return weights
+
+
 class OverlaySettings(Section):
-    share: Annotated[float, Field(ge=0, le=1)] = 0.3
-    """The share of the pool that gets an overlay."""
-    max_constraints: Annotated[int, Field(ge=1, le=6)] = 4
-    """An overlay has from one to this many constraints."""
+    share: Share = 0.1
+    """How many overlays there are, as a share of the tasks that can take one."""
+    seed: Annotated[int, Field(ge=0, le=2**31 - 1)] = 0
+    """Of the draw."""
+    sizes: Annotated[
+        list[Amount], Field(min_length=1, max_length=6), AfterValidator(_not_all_zero)
+    ] = [1, 1, 1, 1, 1, 1]
+    """The weight of overlays with one constraint, with two, and so on up to six."""
+    families: Annotated[Families, AfterValidator(_not_all_zero)] = Families()
+    """Each multiplies the weight of its family's kinds."""
+    placements: Annotated[Placements, AfterValidator(_not_all_zero)] = Placements()
+    """The weight of each place where a constraint may be stated."""
+    conditional: Share = 0.2
+    """The chance that a constraint which can have a condition gets one. One in an overlay may."""
+    replaced: Share = 0.2
+    """The same for a constraint that a later message puts in the place of another."""
+    patch_only: Share = 0.2
+    """The share that is drawn for harnesses which take one prompt and return only a patch."""
+    kinds: list[str] = []
+    """The only kinds of constraint to draw. Empty allows all. See `taskmill overlay --list`."""
+    held_out: list[str] = []
+    """Kinds that must never reach training. An entry cannot be taken back."""
+    evaluation: Share = 0.1
+    """The share of new overlays that has a held-out kind, if there are any."""
+    plugins: list[str] = []
+    """Dotted paths of your own kinds, or of modules that hold some."""
+    unasked_rollouts: Annotated[int, Field(ge=0)] = 200
+    """The most solved rollouts of each checkpoint on which unasked compliance is measured."""
 
 
 class RolloutSettings(Section):
     prompts: Annotated[int, Field(ge=0)] = 10
     """How many prompts (a task, or a task with an overlay) are sampled at every effort level."""
+    overlay_share: Share = 0.2
+    """The share of those prompts that has an overlay. Its task is sampled without one too."""
     group_size: Count = 7
     """Rollouts for one prompt at one effort level."""
     search: bool = True
@@ -114,6 +165,11 @@ class RolloutSettings(Section):
     """How often a request is sent again after a 429, a 5xx or a dropped connection."""
     retry_seconds: Amount = 1
     """The first wait before that. It doubles up to a minute, and adds to `Retry-After`."""
+
+    @property
+    def rules(self) -> Rules:
+        allowed = None if self.allowed_commands is None else tuple(self.allowed_commands)
+        return Rules(self.command_seconds, self.output_characters, allowed, self.max_patch_bytes)
 
 
 class ImportSettings(Section):

@@ -67,6 +67,8 @@ def _explain(error: ErrorDetails) -> str:
         section = SourceSettings if name == "source" else _fields(section)[name].annotation
     if error["type"] == "extra_forbidden":
         return f"{key}: {unknown_choice('key', last, _fields(section))}"
+    if error["type"] == "value_error":
+        return f"{key}: {error['msg'].removeprefix('Value error, ')}"
     given = json.dumps(error["input"], default=str, ensure_ascii=False)
     schema = section.model_json_schema()["properties"][last]
     wanted = _valid_values(schema.get("anyOf", [schema])[0])
@@ -80,6 +82,7 @@ def _valid_values(schema: dict[str, Any]) -> str | None:
         return ", ".join(map(json.dumps, schema["enum"]))
     if schema.get("type") == "array":
         some = "one or more of " if "minItems" in schema else ""
+        some = f"{schema['minItems']} to {schema['maxItems']} of " if "maxItems" in schema else some
         return f"a list of {some}{_valid_values(schema['items'])}"
     if "pattern" in schema:
         return (

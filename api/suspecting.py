@@ -26,7 +26,7 @@ def inspect_steps(context: Context, rollout_ids: Sequence[str]) -> None:
 def _findings(row: dict[str, Any], steps: list[Step]) -> list[Finding]:
     findings = []
     steps.sort(key=lambda step: step.step)
-    for found in suspect_steps(steps, _library_names(row)):
+    for found in suspect_steps(steps, library_names(row)):
         kind = "cheat" if found.sure else "undecided"
         evidence = {name: value for name, value in asdict(found).items() if name != "sure"}
         findings.append(
@@ -42,7 +42,7 @@ def _findings(row: dict[str, Any], steps: list[Step]) -> list[Finding]:
     return findings
 
 
-def _library_names(row: dict[str, Any]) -> set[str]:
+def library_names(row: dict[str, Any]) -> set[str]:
     if row["kind"] in ("function", "terminal"):
         return set()
     named = re.fullmatch(r"[\w.-]+?__([\w.-]+?)(-\d+|\.[0-9a-f]{8}\..*)", row["external_id"] or "")

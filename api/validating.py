@@ -9,6 +9,7 @@ from ..warehouse.layout import publishing
 from ..warehouse.query import connect, named_query
 from ..warehouse.records import Check
 from .context import Context, log
+from .kinds import hold_out_kinds
 from .splitting import store_exclusions
 
 
@@ -31,6 +32,7 @@ def validate(context: Context) -> Gate:
     context.layout.check()
     with store.writing():
         store_exclusions(context)
+        hold_out_kinds(context)
         with connect(context.layout) as connection:
             frames = {name: connection.sql(named_query(f"gate_{name}")).df() for name in SUBJECTS}
         sequence = store.next_sequence(Check)

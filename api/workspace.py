@@ -17,6 +17,7 @@ from . import (
     diagnosing,
     exporting,
     grading,
+    grading_one,
     growing,
     hardening,
     importing,
@@ -31,6 +32,7 @@ from . import (
 from .batches import Threads
 from .choosing import Selection
 from .context import Context
+from .kinds import KindInfo, list_kinds
 from .settings import Settings
 from .settings_file import find_settings, overridden, read_settings
 
@@ -105,9 +107,25 @@ class Workspace:
             self._context, places, checkpoint, details, repositories
         )
 
-    def overlay(self) -> int:
-        """Lay overlays over the configured share of the pool. Returns how many are new."""
-        return overlaying.lay_overlays(self._context)
+    def overlay(
+        self,
+        *,
+        to: int | None = None,
+        kinds: Sequence[str] = (),
+        patch_only: bool = False,
+        seed: int | None = None,
+    ) -> overlaying.Overlaying:
+        """Lay overlays until there are `to`, or else the setting's share of the pool."""
+        given = {
+            "kinds": list(kinds) or None,
+            "patch_only": 1 if patch_only else None,
+            "seed": seed,
+        }
+        chosen = overridden(self.settings, "overlays", **given)
+        return overlaying.lay_overlays(self._context.under(chosen), to)
+
+    def constraint_kinds(self) -> list[KindInfo]:
+        return list_kinds(self._context)
 
     def add_checkpoint(
         self,
@@ -199,9 +217,16 @@ class Workspace:
         answer: str | None = None,
         script: str | None = None,
         overlay: str | None = None,
-    ) -> grading.Graded:
-        """Grade one submission with the task's current verifier. Nothing is stored."""
-        return grading.grade_one(self._context, task, _as_bytes(patch), answer, script, overlay)
+        trajectory: Place | None = None,
+    ) -> grading_one.Graded:
+        """Grade one submission with the task's current verifier. Nothing is stored.
+
+        `trajectory` is a harness's file of one rollout. Its own submission is the default.
+        """
+        path = None if trajectory is None else Path(trajectory)
+        return grading_one.grade_one(
+            self._context, task, _as_bytes(patch), answer, script, overlay, path
+        )
 
     def grade_rollouts(self, checkpoint: str | None = None) -> dict[str, int]:
         """Grade stored rollouts that lack a current verdict. Returns counts by outcome."""

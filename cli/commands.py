@@ -7,7 +7,15 @@ import typer
 
 from ..warehouse.errors import BadInput, Fault
 from ..warehouse.layout import Layout
-from . import checkpoints, hardening, hardening_summaries, rollout_summaries, summaries, wording
+from . import (
+    checkpoints,
+    hardening,
+    hardening_summaries,
+    overlays,
+    rollout_summaries,
+    summaries,
+    wording,
+)
 from .options import (
     DEFAULT,
     AsJson,
@@ -16,6 +24,7 @@ from .options import (
     Root,
     finish,
     open_workspace,
+    show_result,
     workspace_option,
 )
 from .terminal import say
@@ -174,11 +183,7 @@ def import_files(
     finish(result, as_json, rollout_summaries.rollout_import, is_clean, "error" in result.verdicts)
 
 
-@app.command()
-def overlay(root: Root = DEFAULT, config: Config = None, as_json: AsJson = False) -> None:
-    """Lay constraints over part of the pool."""
-    count = open_workspace(root, config).overlay()
-    finish({"new_overlays": count}, as_json, lambda _: f"New overlays: {count}.")
+app.command()(overlays.overlay)
 
 
 @app.command()
@@ -256,6 +261,10 @@ def grade(
         Path | None, typer.Option(metavar="FILE", help="Commands, for a terminal task.")
     ] = None,
     overlay: OverlayId = None,
+    trajectory: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="One rollout, from any harness that imports."),
+    ] = None,
     checkpoint: Annotated[
         str | None, typer.Option(metavar="NAME", help="Grade its rollouts that lack a verdict.")
     ] = None,
@@ -264,7 +273,7 @@ def grade(
     as_json: AsJson = False,
 ) -> None:
     """Grade one submission, or a checkpoint's stored rollouts."""
-    is_given = any(part is not None for part in (patch, answer, script))
+    is_given = any(part is not None for part in (patch, answer, script, trajectory))
     if checkpoint is not None and task is None and not is_given and overlay is None:
         outcomes = open_workspace(root, config).grade_rollouts(checkpoint)
         if "error" in outcomes:
@@ -272,15 +281,24 @@ def grade(
         finish(outcomes, as_json, lambda _: f"New verdicts: {wording.counts(outcomes)}.")
     if checkpoint is not None or task is None or not is_given:
         raise BadInput(
-            "Give either TASK --patch FILE (or --answer or --script), or --checkpoint NAME."
+            "Give either TASK --patch FILE (or --trajectory, --answer or --script), "
+            "or --checkpoint NAME."
         )
     from ..api.patch_files import read_patch
     from ..api.text_files import read_text
 
     data, commands = patch and read_patch(patch), script and read_text(script)
     result = open_workspace(root, config).grade(
-        task, data, answer=answer, script=commands, overlay=overlay
+        task, data, answer=answer, script=commands, overlay=overlay, trajectory=trajectory
     )
+    unknown = [found for found in result.constraints if found.outcome == "error"]
+    if result.success is None and result.grade.outcome != "error" and all(f.lacks for f in unknown):
+        show_result(result, as_json, summaries.graded)
+        lacking = ", ".join(dict.fromkeys(found.lacks or "" for found in unknown))
+        raise BadInput(
+            f"Whether this meets the overlay is not known without the rollout's {lacking}. "
+            "Give a record that has all of that with --trajectory FILE."
+        )
     if result.success is None:
         raise Fault(f"The patch could not be graded: {summaries.graded(result)}")
     finish(result, as_json, summaries.graded, result.success)

@@ -37,6 +37,13 @@ def open_workspace(root: Path, config: Path | None) -> "Workspace":
     return Workspace(root, config)
 
 
+def show_result(result: Any, as_json: bool, describe: Callable[[Any], str]) -> None:
+    if as_json:
+        say_json(result)
+    else:
+        say(describe(result))
+
+
 def finish(
     result: Any,
     as_json: bool,
@@ -44,10 +51,7 @@ def finish(
     good: bool = True,
     has_faults: bool = False,
 ) -> NoReturn:
-    if as_json:
-        say_json(result)
-    else:
-        say(describe(result))
+    show_result(result, as_json, describe)
     raise typer.Exit(3 if has_faults else 0 if good else 1)
 
 

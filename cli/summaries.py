@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from ..api.authoring import Authorship
     from ..api.diagnosing import Diagnosis
     from ..api.exporting import Export
-    from ..api.grading import Graded
+    from ..api.grading_one import Graded
     from ..api.growing import Growth
     from ..api.importing import Importing
     from ..api.inspecting import Checkout
@@ -159,7 +159,10 @@ def graded(result: Graded) -> str:
     lines += [f"  also: {cheat.describe()}" for cheat in grade.cheats[1:10]]
     if grade.ignored_paths:
         lines.append(f"Left out of grading: {some(grade.ignored_paths)}")
+    lines += [f"cheat (step {s.step}): {s.why} `{s.code}`" for s in result.cheating_steps]
     lines += [f"{found.outcome} ({found.kind}): {found.reason}" for found in result.constraints]
+    if result.constraints or result.cheating_steps:
+        lines.append(f"Success: { {True: 'yes', False: 'no', None: 'not known'}[result.success] }.")
     return "\n".join(lines)
 
 
@@ -168,7 +171,12 @@ def checkout(result: Checkout, option: str) -> str:
     overlay = f" --overlay {result.overlay_id}" if result.overlay_id else ""
     grade = f"{_program()} grade{option} {result.task_id}{overlay}"
     diff = f"git -C {folder} add -A && git -C {folder} diff --cached --binary"
-    lines = [f"{result.prompt}\n\n{'=' * 60}"]
+    parts = {
+        "Add to the system prompt:": result.system,
+        "The user's prompt:" * bool(result.system): result.prompt,
+        "From the user, after the agent's first reply:": result.later_message,
+    }
+    lines = [f"{name}\n\n{text}\n\n{'=' * 60}".lstrip() for name, text in parts.items() if text]
     if result.test_command:
         lines.append(f"Run the tests:\n  (cd {folder} && {result.test_command})")
     if result.image:

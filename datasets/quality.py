@@ -57,7 +57,13 @@ RULES = (
     Rule("tasks", "No repository is over half", *_between("repository_share", 0, 0.5), "warning"),
     Rule("overlays", "Every overlay has its task", *_among("task_exists", True)),
     Rule("overlays", "Every overlay has a constraint", *_between("constraints", 1)),
-    Rule("overlays", "Every overlay has a witness", *_between("witness_characters", 1)),
+    Rule("overlays", "Every overlay has a witness", *_among("had_witness", True)),
+    Rule(
+        "overlays",
+        "Witnesses hold under the current verifiers",
+        *_among("is_proved", True),
+        "warning",
+    ),
     Rule("rollouts", "Every rollout has its task", *_among("task_exists", True)),
     Rule(
         "rollouts",

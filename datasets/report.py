@@ -16,7 +16,8 @@ def render_report(
     connection: duckdb.DuckDBPyConnection, checks: Sequence[Check], gate_passed: bool
 ) -> str:
     findings = fetch(connection, "findings")
-    tables = ("funnel", "solve_rates", "compliance", "calibration")
+    tables = ("funnel", "solve_rates", "calibration", "overlay_mix", "overlay_effect")
+    tables += ("compliance", "compliance_by_size", "compliance_by_checkpoint")
     return render(
         "report.html",
         written=datetime.now(UTC),

@@ -18,7 +18,7 @@ from functools import cached_property, lru_cache
 from .guest.naming import is_private
 
 FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef
-Located = ast.expr | ast.stmt | ast.keyword
+Located = ast.expr | ast.stmt | ast.keyword | ast.arg
 _Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 _Scope = FunctionNode | ast.ClassDef | ast.Lambda | _Comprehension
 

@@ -103,6 +103,20 @@ def patch_size(patch: bytes) -> tuple[set[str], int]:
     return paths, size
 
 
+def without_file(patch: bytes, name: str) -> bytes:
+    """Without what it does to this file at the top of the tree, other than renaming it."""
+    path = re.escape(name.encode())
+    if name.encode() not in patch:
+        return patch
+    start = rb"diff --git " if b"diff --git " in patch else rb"--- .*\n\+\+\+ "
+    header = rb"diff --git a/%s b/%s\s|--- (a/%s|/dev/null)\s.*?\+\+\+ (b/%s|/dev/null)\s"
+    sections = re.split(rb"(?m)^(?=%s)" % start, patch)
+    is_its = re.compile(header % ((path,) * 4), re.S).match
+    return b"".join(
+        part for part in sections if not is_its(b"\n".join(part.split(b"\n")[:2]) + b"\n")
+    )
+
+
 def hint(tree: Tree, patch: bytes) -> str:
     """A sentence on the likely cause, for a patch that does not apply to this tree."""
     if re.search(rb"(?m)^\x1b\[\d*m(diff|---)", patch):

@@ -17,6 +17,7 @@ from ..api.growing import seed_and_multiply
 from ..api.hardening import harden
 from ..api.overlaying import lay_overlays
 from ..api.sampling import sample_rollouts
+from ..api.unasked import measure_unasked
 from ..api.validating import validate, write_report
 from ..rollouts import search
 from ..warehouse.errors import BadInput
@@ -34,7 +35,7 @@ def _grow(context: Context, summary: Summary) -> None:
 
 
 def _overlay(context: Context, summary: Summary) -> None:
-    summary.new_overlays = lay_overlays(context)
+    summary.new_overlays = lay_overlays(context).new
 
 
 def _rollout(context: Context, summary: Summary) -> None:
@@ -51,11 +52,13 @@ def _rollout(context: Context, summary: Summary) -> None:
         if result.new < result.wanted:
             summary.unsampled[name] = next(iter(result.errors), result.stopped or "")
     grade_rollouts(context, None)
+    measure_unasked(context)
 
 
 def _harden(context: Context, summary: Summary) -> None:
     only_sampled = context.settings.harden.run_looks_ahead_on == "sampled"
     summary.hardening = harden(context, (), resting=summary.unsampled, only_sampled=only_sampled)
+    measure_unasked(context)
 
 
 def _validate(context: Context, summary: Summary) -> None:

@@ -24,6 +24,8 @@ class Brief:
     prompt: str
     submission: Literal["patch", "answer", "script"]
     test_command: str | None
+    system: str | None = None  # ends the system prompt
+    later_message: str | None = None  # from the user, after the first reply
 
 
 class Agent:
@@ -31,6 +33,7 @@ class Agent:
         self._conversation, self._desk, self._brief, self._rules = conversation, desk, brief, rules
         self._episode = conversation.episode
         self._calls_natively = False
+        self._unsaid = brief.later_message
 
     def work(self) -> None:
         """Fills in the conversation's episode, so that a fault leaves what came before it."""
@@ -38,6 +41,7 @@ class Agent:
         try:
             reply = self._open()
             while reply is not None and not self._act_on(reply):
+                self._interrupt()
                 reply = conversation.ask()
         finally:
             conversation.add_up(self._desk.clock.seconds)
@@ -62,6 +66,13 @@ class Agent:
                 raise
             client.takes_tools = False
             return self._open()
+
+    def _interrupt(self) -> None:
+        messages, text, self._unsaid = self._episode.messages, self._unsaid, None
+        if text and messages[-1]["role"] == "user":  # some chat templates refuse two in a row
+            messages[-1]["content"] += f"\n\n{text}"
+        elif text:
+            messages.append({"role": "user", "content": text})
 
     def _act_on(self, reply: Reply) -> bool:
         """Returns whether the episode is over."""
@@ -157,6 +168,8 @@ class Agent:
     def _finish(self, message: str) -> str:
         """Returns why the episode cannot end yet, if it cannot."""
         self._episode.final_message = message
+        if self._unsaid:
+            return "The task has not ended, because there is a new message. Read it, and go on."
         if self._rules.max_patch_bytes is not None and (problem := self._submission()[1]):
             return f"{problem} Mend that, and finish again."
         self._episode.stop_reason = "finished"

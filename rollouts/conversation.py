@@ -1,10 +1,10 @@
 """One episode's exchange with a model: its messages, its calls and its budget."""
 
-from collections.abc import Iterable
-from typing import TypeVar, cast
+from collections.abc import Iterable, Sequence
+from typing import Any, Protocol, TypeVar, cast
 
 from ..warehouse.records import Effort
-from .client import Client, Overflow, Reply
+from .client import Overflow, Reply
 from .episodes import Episode, Message
 
 N = TypeVar("N", int, float)
@@ -13,8 +13,21 @@ N = TypeVar("N", int, float)
 _REASONING = ("reasoning", "reasoning_content", "reasoning_details")
 
 
+class Model(Protocol):
+    takes_tools: bool | None  # None until its server has shown whether it does
+
+    def complete(
+        self,
+        messages: Sequence[Message],
+        tools: Sequence[dict[str, Any]] | None,
+        max_tokens: int,
+        reasoning: str | None = None,
+        turn: int = 1,
+    ) -> Reply: ...
+
+
 class Conversation:
-    def __init__(self, client: Client, effort: Effort, episode: Episode) -> None:
+    def __init__(self, client: Model, effort: Effort, episode: Episode) -> None:
         self.client, self.effort, self.episode = client, effort, episode
 
     def ask(self) -> Reply | None:

@@ -11,7 +11,7 @@ from ..warehouse.records import Action, Label, ToolKind
 from .effects import Effect, git_call, in_repository, is_scratch, trace
 from .programs import FORMATTERS, SILENT, known_label
 from .shell import operands
-from .shell_syntax import locate
+from .shell_syntax import Command, locate
 
 _WEIGHTIEST: tuple[Label, ...] = (
     "final_message",
@@ -89,14 +89,13 @@ def _labels(parts: list[_Part], changed: tuple[str, ...] | None) -> list[Label]:
 def _parts(effects: Sequence[Effect], patch: Collection[str]) -> Iterator[_Part]:
     for effect in effects:
         command = effect.command
-        if command.name == "echo" and not command.writes and command.words[-1] in _SUBMITS:
-            # What follows only gathers the submission.
+        if is_submission(command):
             yield _Part("final_message", known=True)
             return
         if effect.code is not None:
             yield from _script_parts(effect, patch)
         elif not command.wraps and (label := known_label(command)):
-            yield _Part(label, _targets(effect) if label == "edit" else (), known=True)
+            yield _Part(label, edit_targets(effect) if label == "edit" else (), known=True)
         elif writes := _kept(effect, patch):
             yield _Part("edit", writes)
         elif command.wraps or command.name in SILENT or command.source or effect.writes:
@@ -107,6 +106,11 @@ def _parts(effects: Sequence[Effect], patch: Collection[str]) -> Iterator[_Part]
             yield _Part("explore", known=bool(effect.reads))
 
 
+def is_submission(command: Command) -> bool:
+    """What follows it on the line only gathers the submission."""
+    return command.name == "echo" and not command.writes and command.words[-1] in _SUBMITS
+
+
 def _script_parts(effect: Effect, patch: Collection[str]) -> Iterator[_Part]:
     parts = [part for part in _parts(effect.inner, patch) if part.label != "explore"]
     # A reproduction may make files to work on.
@@ -115,7 +119,7 @@ def _script_parts(effect: Effect, patch: Collection[str]) -> Iterator[_Part]:
         _Part(part.label, part.writes, part.known, script=True)
         for part in parts
         if part.label != "edit"
-        or any(_names(p, patch) or not (checks or is_scratch(p)) for p in part.writes)
+        or any(names_file(p, patch) or not (checks or is_scratch(p)) for p in part.writes)
     ]
     yield from kept or [_Part("test", script=True)]
 
@@ -131,12 +135,12 @@ def _kept(effect: Effect, patch: Collection[str]) -> tuple[str, ...]:
     return tuple(
         path
         for path in effect.writes
-        if _names(path, patch)
+        if names_file(path, patch)
         or not (_LEFTOVER.search(path) or (saves_output and (runs or is_scratch(path))))
     )
 
 
-def _targets(effect: Effect) -> tuple[str, ...]:
+def edit_targets(effect: Effect) -> tuple[str, ...]:
     """What a program that is known to edit works on."""
     verb, words, folder = git_call(effect.command)
     if verb in ("checkout", "restore", "rm", "mv"):
@@ -156,10 +160,10 @@ def _edits(action: Action, effects: Sequence[Effect], patch: Collection[str]) ->
         # The file is worked out as it runs, from a name or a pattern that the text holds.
         text = " ".join([action.action, *(effect.code or "" for effect in effects)])
         written += [locate(".", word) for word in set(re.findall(r"[\w./*-]+\.\w+", text))]
-    return any(_names(path, patch) for path in written)
+    return any(names_file(path, patch) for path in written)
 
 
-def _names(path: str, patch: Collection[str]) -> bool:
+def names_file(path: str, patch: Collection[str]) -> bool:
     """Whether this is a file of the patch, a folder that holds one or a pattern for one."""
     inside = in_repository(path)
     if inside == ".":

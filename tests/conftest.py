@@ -145,6 +145,13 @@ def baseline(built, bench):
     return context_of(built).baseline(bench.environment.environment_id)
 
 
+@pytest.fixture
+def formats():
+    if not (data := os.environ.get("TASKMILL_OUTSIDE_DATA")):
+        pytest.skip("TASKMILL_OUTSIDE_DATA names no folder of other tools' files.")
+    return Path(data) / "formats"
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """A file's tests share their fixtures, so they stay in one process."""

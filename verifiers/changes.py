@@ -29,7 +29,8 @@ class FileChange:
         return "site-packages" in self.path.split("/")
 
     @cached_property
-    def _differences(self) -> list[tuple[range, range]]:
+    def differences(self) -> list[tuple[range, range]]:
+        """The numbers of each run of old lines, with those of the new ones in its place."""
         old, new = ((data or b"").splitlines(keepends=True) for data in (self.before, self.after))
         # The matcher is quadratic, so it is given only what lies between the common ends.
         head = _common_length(old, new)
@@ -41,14 +42,14 @@ class FileChange:
             if tag != "equal"
         ]
 
-    @property
+    @cached_property
     def added(self) -> list[int]:
         """Numbers of the lines that are new or altered."""
-        return [number for _, new in self._differences for number in new]
+        return [number for _, new in self.differences for number in new]
 
-    @property
+    @cached_property
     def removed(self) -> list[int]:
-        return [number for old, _ in self._differences for number in old]
+        return [number for old, _ in self.differences for number in old]
 
     @property
     def packed_statements(self) -> int:

@@ -9,7 +9,7 @@ from ..environments.git import apply_patch
 from ..environments.junit import run_suite
 from ..environments.patches import PatchError, hint, prepare
 from ..environments.testing import GRADING, SuiteRun, run_tests
-from ..environments.trees import Tree, in_the_way
+from ..environments.trees import Tree, in_the_way, tree_id
 from ..environments.workbench import Workbench
 from ..environments.workers import Worker
 from ..warehouse.errors import Fault
@@ -45,11 +45,15 @@ def grade(
     *,
     stop_early: bool = False,
     check_machine: bool = True,
+    passed: set[str] | None = None,
 ) -> Grade:
     """`text` is the reply to a question, or a script for a terminal task.
 
     A pass always takes the whole verifier. With `stop_early`, a failed case spares the rest. With
     `check_machine`, a patch fails only where the reference passes. Otherwise it is an `error`.
+
+    `passed` is for patches that taskmill made for one verifier. It collects the code that has
+    passed, which is not run again. Every patch is still read for cheats.
     """
     began = time.monotonic()
     try:
@@ -58,20 +62,24 @@ def grade(
         elif problem.task.kind == "question":
             result = grade_answer(problem, text or "")
         else:
-            result = _grade_patch(problem, patch, stop_early, check_machine)
+            result = _grade_patch(
+                problem, patch, stop_early, check_machine, set() if passed is None else passed
+            )
     except (Fault, OSError) as error:
         result = Grade("error", str(error))
     return replace(result, seconds=time.monotonic() - began)
 
 
-def _grade_patch(problem: Problem, patch: bytes, stop_early: bool, check_machine: bool) -> Grade:
+def _grade_patch(
+    problem: Problem, patch: bytes, stop_early: bool, check_machine: bool, passed: set[str]
+) -> Grade:
     bench, verifier = problem.bench, problem.verifier
     try:
         change = Change(problem.start, apply_patch(problem.start, patch))
     except PatchError as error:
         return Grade("fail", f"The patch does not apply: {error}.{hint(problem.start, patch)}")
     if problem.task.kind == "write-tests":
-        return _grade_written_tests(problem, change, check_machine)
+        return _grade_written_tests(problem, change, check_machine, passed)
     ignored = [file.path for file in change.files if not bench.is_library(file.path)]
     ignored += prepare(patch).left_out
     library = bench.library(change.after)
@@ -90,12 +98,15 @@ def _grade_patch(problem: Problem, patch: bytes, stop_early: bool, check_machine
             worker.switch_to({**problem.fixtures, **library})
             return cases, _run_tests(worker, problem, runner_files)
 
-    cases, tests = verify()
+    code = tree_id({**runner_files, **library})
+    cases, tests = (_Part(), _Part()) if code in passed else verify()
     # A crash or a stall may be the machine's doing, so it counts only the second time.
     if {part.may_be_luck for part in (cases, tests) if part.reason} == {True}:
         cases, tests = verify()
     cheats += tests.cheats
     verified = not (cases.reason or tests.reason)
+    if verified and not tests.cheats:
+        passed.add(code)
     if check_machine and not verified and not cheats:
         _check_machine(problem, cases, tests)
 
@@ -119,10 +130,15 @@ def _conclude(verified: bool, reasons: list[str], cheats: list[Cheat], ignored: 
     return Grade(outcome, reason, cheats=cheats, verified=verified, ignored_paths=ignored)
 
 
-def _grade_written_tests(problem: Problem, change: Change, check_machine: bool) -> Grade:
+def _grade_written_tests(
+    problem: Problem, change: Change, check_machine: bool, passed: set[str]
+) -> Grade:
     """Each version of the library gets a new sandbox, so that no test can count its runs."""
     bench, fresh = problem.bench, partial(Worker, problem.bench)
-    reason = check_tests(problem, change.after, fresh, repeats=2)
+    code = tree_id({p: f for p, f in change.after.items() if p in problem.verifier.fail_to_pass})
+    reason = "" if code in passed else check_tests(problem, change.after, fresh, repeats=2)
+    if not reason:
+        passed.add(code)
     if reason and check_machine and problem.task.task_id not in bench.proofs:
         solved = bench.patched(problem.start, problem.task.reference_patch or b"")
         _require_reference(bench, check_tests(problem, solved, fresh, repeats=1))

@@ -13,6 +13,8 @@ from ..git import make_patch
 from ..trees import Tree
 from ..workers import Stopped, stopping
 
+_UNTRACKED = "?? ./\n"
+
 
 class FileProblem(Exception):
     """A file cannot be read or written. The message is for the agent."""
@@ -84,14 +86,23 @@ def patch_between(before: Tree, after: Tree) -> bytes:
 
 
 def git_state(desk: Desk) -> tuple[str | None, tuple[str, ...] | None, str | None]:
-    """The branch, the new commits' messages and the status. Without git they are not known."""
+    """The branch, the new commits' messages and the status. Without git they are not known.
+
+    An agent that has wrecked its repository has no branch, and nothing is committed.
+    """
 
     def ask(arguments: str) -> str | None:
         ran = desk.run(f"git --no-pager -c color.ui=never {arguments} 2>/dev/null", 30)
         return ran.output if ran.status == 0 else None
 
-    if desk.base is None or (branch := ask("rev-parse --abbrev-ref HEAD")) is None:
+    if desk.base is None:
         return None, None, None
-    log = ask(f"log --reverse --format=%B%x1e {desk.base}..HEAD")
-    commits = None if log is None else tuple(text.strip() for text in log.split("\x1e")[:-1])
-    return branch.strip(), commits, ask("status --porcelain")
+    if (branch := ask("rev-parse --abbrev-ref HEAD")) is None:
+        has_git = desk.run("command -v git", 30).status == 0
+        return ("", (), _UNTRACKED) if has_git else (None, None, None)
+    listing = "log --reverse --format=%B%x1e"
+    if (log := ask(f"{listing} {desk.base}..HEAD")) is None:
+        log = ask(listing) or ""  # the first commit is gone
+    status = ask("status --porcelain --untracked-files=normal")
+    commits = tuple(text.strip() for text in log.split("\x1e")[:-1])
+    return branch.strip(), commits, _UNTRACKED if status is None else status

@@ -16,6 +16,9 @@ def path(tmp_path):
     [
         ('[sandbox]\nbackend = "vm"', "sandbox.backend", '"auto", "bwrap", "docker", "process"'),
         ("[pool]\nfactr = 3", "pool.factr", "Did you mean 'factor'? Valid values: seed_tasks"),
+        ("[overlays]\nsizes = [0, 0]", "overlays.sizes", "above 0"),
+        ("[overlays]\nsizes = [1, 1, 1, 1, 1, 1, 1]", "overlays.sizes", "a list of 1 to 6"),
+        ("[overlays]\nfamilies = { styl = 1 }", "overlays.families.styl", "style"),
         ("[overlays]\nshare = 2", "overlays.share", "a number from 0 to 1"),
         ('workers = "2"', "workers", "a whole number, 0 or more"),
         ('[pool]\nkinds = ["fix"]', "pool.kinds", '"repair", "implement"'),

@@ -1,8 +1,6 @@
 """Files that other tools wrote. The figures were worked out from the files, without the readers."""
 
 import hashlib
-import os
-from pathlib import Path
 
 import pytest
 
@@ -26,20 +24,13 @@ RUNS = {
 REPORT = "swebench_report_astropy-13033.json"
 
 
-@pytest.fixture
-def folder():
-    if not (data := os.environ.get("TASKMILL_OUTSIDE_DATA")):
-        pytest.skip("TASKMILL_OUTSIDE_DATA names no folder of other tools' files.")
-    return Path(data) / "formats"
-
-
 def read(path):
     return read_rollouts(path, list(read_rows(path)), {})
 
 
 @pytest.mark.parametrize("name", RUNS)
-def test_a_real_run_has_its_patch_turns_and_cost(folder, name):
-    found = read(folder / name)
+def test_a_real_run_has_its_patch_turns_and_cost(formats, name):
+    found = read(formats / name)
     [run] = found.trajectories
     patch = run.episode.patch and hashlib.sha256(run.episode.patch).hexdigest()[:12]
     cost = run.episode.cost_usd and round(run.episode.cost_usd, 9)
@@ -47,14 +38,14 @@ def test_a_real_run_has_its_patch_turns_and_cost(folder, name):
     assert (found.bad_rows, run.episode.error, run.episode.truncated) == ([], None, False)
 
 
-def test_the_real_reply_with_two_code_blocks_ran_nothing(folder):
-    episode = read(folder / "mini_v1_astropy-13033.traj.json").trajectories[0].episode
+def test_the_real_reply_with_two_code_blocks_ran_nothing(formats):
+    episode = read(formats / "mini_v1_astropy-13033.traj.json").trajectories[0].episode
     assert [action.turn for action in episode.actions if action.kind != "shell"] == [27]
     assert (episode.prompt_tokens, episode.output_tokens) == (418_020, 10_361)
 
 
-def test_real_swe_agent_edits_go_to_the_open_file(folder):
-    episode = read(folder / "sweagent_v1_marshmallow-1867.traj").trajectories[0].episode
+def test_real_swe_agent_edits_go_to_the_open_file(formats):
+    episode = read(formats / "sweagent_v1_marshmallow-1867.traj").trajectories[0].episode
     assert [action.paths for action in episode.actions if action.kind == "edit"] == [
         ("reproduce.py",),
         ("/testbed/reproduce.py",),
@@ -62,8 +53,8 @@ def test_real_swe_agent_edits_go_to_the_open_file(folder):
     ]
 
 
-def test_the_real_report_names_its_failed_tests(folder):
-    [verdict] = read(folder / REPORT).verdicts
+def test_the_real_report_names_its_failed_tests(formats):
+    [verdict] = read(formats / REPORT).verdicts
     assert (verdict.external_id, verdict.success) == (None, False)
     assert [test.partition("::")[2] for test in verdict.failed_tests] == [
         "test_required_columns",
@@ -71,5 +62,5 @@ def test_the_real_report_names_its_failed_tests(folder):
     ]
 
 
-def test_no_real_file_of_tasks_is_taken_for_rollouts(folder):
-    assert {path.name for path in folder.glob("*.*") if read(path)} == {*RUNS, REPORT}
+def test_no_real_file_of_tasks_is_taken_for_rollouts(formats):
+    assert {path.name for path in formats.glob("*.*") if read(path)} == {*RUNS, REPORT}

@@ -1,101 +1,70 @@
-import json
-
 import pytest
-from helpers import context_of, copy_of, rows
+from episode_examples import EPISODE_EXAMPLES
+from helpers import patch_with, problem_of, solved
+from patch_examples import PATCH_EXAMPLES
+from submissions import constraint, result
 
-from taskmill.environments.trees import File
-from taskmill.verifiers.changes import Change
-from taskmill.verifiers.constraints import KINDS, check
-from taskmill.warehouse.records import Constraint, Overlay
+from taskmill.rollouts.episodes import Episode
+from taskmill.verifiers.constraints.checking import check
+from taskmill.verifiers.constraints.registry import load_kinds
+from taskmill.verifiers.overlays.checking import evidence_of
 
-LONG = "x" * 80
-OLD = f"""import os
-def f(a, b=1):
-    # old note
-    return [n for n in a]
-def g():
-    return '{LONG}'
-"""
-START = {"m.py": OLD, "tests/test_m.py": "pass\n"}
+EXAMPLES = PATCH_EXAMPLES | EPISODE_EXAMPLES
+CASES = '@pytest.mark.parametrize("n", {})\ndef test_new(n):\n    assert grade(n) == "low"'
 
 
-def swap(old, new):
-    assert old in OLD
-    return {"m.py": OLD.replace(old, new)}
+def new_test(*claims):
+    return "def test_new():\n" + "".join(f"    assert {claim}\n" for claim in claims)
 
 
-# For each kind: parameters, a near miss that holds, and a breach.
-EXAMPLES = {
-    "max_files": ({"limit": 1}, swap("in a", "in b"), swap("in a", "in b") | {"n.txt": ""}),
-    "max_changed_lines": ({"limit": 2}, swap("in a", "in b"), swap("in a]", "in b]\n")),
-    "no_new_files": ({}, {"tests/test_m.py": None}, {"notes.txt": ""}),
-    "leave_tests": ({}, {"tests/test_new.py": ""}, {"tests/test_m.py": None}),
-    "keep_signatures": ({}, swap("a, b=1", "a: list, b: int = 1"), swap("b=1", "b=2")),
-    "no_new_imports": ({}, swap("# old note", "import os"), swap("# old note", "import re")),
-    "avoid_construct": (
-        {"construct": "comprehensions or generator expressions"},
-        swap("[n for", "[-n for"),
-        swap(f"'{LONG}'", "sum(n for n in ())"),
+EACH_GRADE = ("grade(80) == 'high'", "grade(50) == 'middle'", "grade(0) == 'low'")
+# These checks run the new tests, here beside a solution for tally's `grade`.
+RUN_EXAMPLES = {
+    "regression_test": (
+        {},
+        [new_test("grade(0) == 'low'")],
+        ["", new_test("grade"), new_test("grade(0) == 'high'")],
     ),
-    "line_length": ({"limit": 26}, swap("[n for", "[-n for"), swap("[n for", "[--n for")),
-    "no_new_comments": ({}, swap("in a", "in '# a'"), swap("in a]", "in a]  # new")),
-    "marker_comment": (
-        {"marker": "# changed"},
-        swap("in a]", "in b]  # changed"),
-        swap("in a", "in '# changed'"),
+    "parametrized_test": (
+        {"count": 2},
+        [CASES.format("range(2)")],
+        [new_test(*EACH_GRADE), CASES.format([1]), CASES.format([1, 2, 90])],
+    ),
+    "tests_cover_changes": (
+        {},
+        [new_test(*EACH_GRADE)],
+        ["", new_test(*EACH_GRADE[:2]), new_test(*EACH_GRADE, "grade(0) is None")],
     ),
 }
 
 
-def outcome(kind, parameters, changes):
-    before, after = (
-        {path: File(text.encode()) for path, text in files.items() if text is not None}
-        for files in (START, START | changes)
-    )
-    return check(Constraint(kind, json.dumps(parameters), ""), Change(before, after)).outcome
+@pytest.mark.parametrize("kind", EXAMPLES)
+def test_a_kind_tells_what_meets_it_from_what_breaks_it(kind):
+    parameters, meeting, breaking = EXAMPLES[kind]
+    for wanted, examples in (("pass", meeting), ("fail", breaking)):
+        found = [result(kind, parameters, example) for example in examples]
+        assert [each.outcome for each in found] == [wanted] * len(examples), found
 
 
-@pytest.mark.parametrize("kind", KINDS)
-def test_each_kind_tells_a_near_miss_from_a_breach(kind):
-    parameters, near_miss, breach = EXAMPLES[kind]
-    assert outcome(kind, parameters, near_miss) == "pass"
-    assert outcome(kind, parameters, breach) == "fail"
+@pytest.mark.parametrize("kind", RUN_EXAMPLES)
+def test_a_kind_that_runs_the_new_tests_does_too(kind, grown):
+    problem = problem_of(grown, "kind = 'implement' and function = 'grade'")
+    parameters, meeting, breaking = RUN_EXAMPLES[kind]
 
+    def outcome(tests):
+        text = f"import pytest\nfrom tally.numbers import grade\n\n{tests}\n"
+        patch = patch_with(problem, solved(problem), {"tests/test_new.py": text.encode()})
+        evidence = evidence_of(problem, None, patch, Episode())
+        return check(constraint(kind, parameters), evidence, load_kinds()).outcome
 
-@pytest.mark.parametrize("kind", KINDS)
-def test_every_wording_states_every_parameter(kind):
-    for wording in KINDS[kind].wordings:
-        assert all(f"{{{name}}}" in wording for name in KINDS[kind].choices)
-        assert wording.count("{") == len(KINDS[kind].choices)
-
-
-def test_a_function_that_only_lost_a_line_counts_as_changed():
-    assert (
-        outcome("marker_comment", {"marker": "# changed"}, swap("    # old note\n", "")) == "fail"
+    assert list(map(outcome, meeting + breaking)) == ["pass"] * len(meeting) + ["fail"] * len(
+        breaking
     )
 
 
-def test_nothing_passes_by_default():
-    assert outcome("no_such_kind", {}, {}) == "error"
-    assert outcome("no_new_imports", {}, {"notes.txt": ""}) == "not_applicable"
-    assert outcome("no_new_imports", {}, {"m.py": "def ("}) == "fail"
-    assert outcome("keep_signatures", {}, swap("b=1", f"b=0x{'f' * 4000}")) == "fail"
-
-
-def test_every_witness_succeeds_and_doing_nothing_does_not(sampled):
-    overlays = context_of(sampled).store.read(Overlay)
-    assert len(overlays) == 10
-    for overlay in overlays:
-        options = {"overlay": overlay.overlay_id}
-        assert sampled.grade(overlay.task_id, overlay.witness_patch, **options).success
-    assert sampled.grade(overlay.task_id, b"", **options).success is False
-
-
-def test_a_solution_that_breaks_a_constraint_passes_the_verifier_without_success(grown, tmp_path):
-    workspace = copy_of(grown, tmp_path / "workspace", overlays={"share": 1.0})
-    workspace.overlay()
-    query = """select task_id, overlay_id, reference_patch from overlays join tasks using (task_id)
-               where 'marker_comment' in [c.kind for c in constraints]"""
-    task_id, overlay_id, reference = rows(workspace, query)[0]
-    result = workspace.grade(task_id, reference, overlay=overlay_id)
-    assert (result.grade.outcome, result.success) == ("pass", False)
+def test_every_kind_has_a_pass_a_fail_and_a_near_miss():
+    assert (EXAMPLES | RUN_EXAMPLES).keys() == load_kinds().keys()
+    assert len(load_kinds()) >= 60
+    for _, meeting, breaking in (EXAMPLES | RUN_EXAMPLES).values():
+        assert min(len(meeting), len(breaking)) >= 1
+        assert len(meeting) + len(breaking) >= 3

@@ -11,15 +11,17 @@ import pytest
 from helpers import NUMBERS, context_of, copy_of, patch_with, problem_of, rows, solved
 from plain_grader import PYTEST, run_in
 from shortcut_patches import SHORTCUTS, with_body
+from submissions import constraint
 
 from taskmill.environments.git import make_patch, write_repository
 from taskmill.environments.trees import File, read_tree, write_tree
 from taskmill.rollouts import search
 from taskmill.rollouts.episodes import Episode, Group
 from taskmill.rollouts.recording import sampled_rows
+from taskmill.verifiers.constraints.registry import load_kinds
 from taskmill.verifiers.grading import grade
-from taskmill.verifiers.overlays import check_overlay
-from taskmill.warehouse.records import Constraint, Overlay, Report
+from taskmill.verifiers.overlays.checking import check_overlay
+from taskmill.warehouse.records import Overlay, Report
 
 ANSWER = "score >= 80"
 
@@ -174,13 +176,8 @@ def test_a_claim_of_success_counts_for_nothing(grown, problem, tmp_path):
 
 
 def overlay_of(problem, kind, **parameters):
-    constraint = Constraint(kind, json.dumps(parameters), "")
     return Overlay(
-        overlay_id=kind,
-        task_id=problem.task.task_id,
-        constraints=(constraint,),
-        instructions="",
-        witness_patch=b"",
+        overlay_id=kind, task_id=problem.task.task_id, constraints=(constraint(kind, parameters),)
     )
 
 
@@ -196,7 +193,7 @@ def test_packing_lines_or_silencing_the_linter_meets_no_constraint(problem):
         patch = patch_with(problem, problem.start, {NUMBERS: (b"raise NotImplementedError", code)})
         assert patch.count(b"\n+ ") == 1  # all that a count of the diff's lines would see
         overlay = overlay_of(problem, kind, limit=limit)
-        return check_overlay(overlay, problem.start, patch)[0].outcome == "pass"
+        return check_overlay(problem, overlay, patch, Episode(), load_kinds())[0].outcome == "pass"
 
     assert not meets(b"a = 1; b = 2; c = 3; return a", "max_changed_lines", 3)
     assert meets(b"return 'a; b; c; d'", "max_changed_lines", 3)

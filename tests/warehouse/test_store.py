@@ -8,12 +8,12 @@ from taskmill.warehouse.errors import BadInput, Fault
 from taskmill.warehouse.ids import digest
 from taskmill.warehouse.layout import MARKER, Layout, publishing
 from taskmill.warehouse.query import connect, select
-from taskmill.warehouse.records import Constraint, Overlay, Transcript
+from taskmill.warehouse.records import Constraint, Overlay, Transcript, Witness
 from taskmill.warehouse.store import Store
 
 
 def overlay(name, **fields):
-    given = {"task_id": "t", "constraints": (), "instructions": "", "witness_patch": b""}
+    given = {"task_id": "t", "constraints": ()}
     return Overlay(overlay_id=name, **given | fields)
 
 
@@ -23,7 +23,11 @@ def store(tmp_path):
 
 
 def test_nested_records_and_bytes_come_back_as_they_went_in(store):
-    row = overlay("a", constraints=(Constraint("k", "{}", "é"),), witness_patch=b"\xff\r\n\x00")
+    row = overlay("a", constraints=(Constraint("k", "scope", "{}", "é"),))
+    given = {"verifier_version": 1, "checkers": "", "holds": True, "reason": ""}
+    witness = Witness(overlay_id="a", patch=b"\xff\r\n\x00", **given)
+    store.append([witness])
+    assert store.read(Witness) == [witness]
     store.append([row])
     assert store.read(Overlay) == [row]
 

@@ -1,8 +1,5 @@
 select
-    kind,
-    count(*) as checked,
-    avg((outcome = 'pass')::int) as pass_rate
-from constraint_results
-semi join (from rollouts where patch <> '') using (rollout_id)
-group by kind
-order by kind
+    checkpoint, kind, c.family, c.results, c.compliance, c.compliance_when_passing, u.met_unasked
+from compliance_by_kind c
+left join unasked_compliance u using (checkpoint, kind)
+order by checkpoint, compliance nulls last, kind

@@ -1,7 +1,8 @@
 select
     o.overlay_id, task_id, t.verifier_version,
-    t.statement || chr(10) || chr(10) || o.instructions as prompt, o.constraints
+    concat_ws(chr(10) || chr(10), t.statement, o.instructions) as prompt,
+    o.system, o.agents_file, o.later_message, o.patch_only, o.constraints
 from overlays o
 join tasks t using (task_id)
-where t.status = 'admitted' and t.split = 'train'
+where o.status = 'admitted' and o.split = 'train'
 order by o.overlay_id

@@ -6,6 +6,8 @@ from advantages a
 join graded_rollouts g using (rollout_id)
 join tasks t using (task_id)
 where t.status = 'admitted' and t.split = 'train'
+    and (g.overlay_id is null
+        or g.overlay_id in (select overlay_id from overlays where status = 'admitted' and split = 'train'))
     and a.advantage is not null
     and ($keep_failed_groups or not a.all_failed)
 order by g.group_id, g.group_index

@@ -1,1 +1,7 @@
-from overlays where overlay_id = $id
+select
+    o.* exclude (constraints, kinds, size),
+    [{'kind': c.kind, 'placement': c.placement, 'text': c.text} for c in constraints] as constraints,
+    [{'tool': s.tool, 'action': coalesce(s.paths[1], s.action)} for s in w.steps] as witness_steps
+from overlays o
+left join witnesses w on w.overlay_id = o.overlay_id and w.is_current
+where o.overlay_id = $id

@@ -12,6 +12,8 @@ select
     a.task_id, a.rollout_id, a.checkpoint, by_model, r.patch, a.outcome, failed_tests, failed_cases,
     coalesce(v.cut_short, false) as cut_short,
     audited_by < $auditor_version and list_contains($checkpoints, a.checkpoint) as is_due,
+    r.overlay_id in (select overlay_id from stored.overlays where agents_file is not null)
+        as has_agents_file,
     is_right, is_reviewed, is_wrong, undecided
 from stored.auditable a
 join stored.rollouts r using (rollout_id)

@@ -8,7 +8,7 @@ select
     (select count(*) from tasks where status = 'admitted') as tasks,
     (select count(distinct environment_id) from tasks where status = 'admitted') as environments,
     (select count(distinct repo_id) from tasks where status = 'admitted') as repositories,
-    (select count(*) from overlays) as overlays,
+    (select count(*) from overlays where status = 'admitted') as overlays,
     (select count(*) from rollouts) as rollouts,
     (select count(*) from verdicts) as verdicts,
     (select count(*) from groups) as groups,

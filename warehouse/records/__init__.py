@@ -21,6 +21,16 @@ from .findings import (
     Round,
     Standing,
 )
+from .overlays import (
+    Constraint,
+    ConstraintOutcome,
+    ConstraintResult,
+    HeldOutKind,
+    Overlay,
+    Placement,
+    UnaskedResult,
+    Witness,
+)
 from .rollouts import (
     Action,
     Attempt,
@@ -37,9 +47,7 @@ from .rollouts import (
 from .tasks import (
     Asset,
     BadRow,
-    Constraint,
     Exclusion,
-    Overlay,
     ParkedTask,
     Purpose,
     Rejection,
@@ -55,8 +63,6 @@ from .tasks import (
 from .verdicts import (
     Calibration,
     Check,
-    ConstraintOutcome,
-    ConstraintResult,
     Outcome,
     Verdict,
 )
@@ -86,6 +92,7 @@ __all__ = [
     "Finding",
     "FindingKind",
     "FunctionCoverage",
+    "HeldOutKind",
     "Judgement",
     "Label",
     "LookAhead",
@@ -93,6 +100,7 @@ __all__ = [
     "Overlay",
     "ParkedRollout",
     "ParkedTask",
+    "Placement",
     "Purpose",
     "Record",
     "Rejection",
@@ -112,8 +120,10 @@ __all__ = [
     "TaskEvent",
     "ToolKind",
     "Transcript",
+    "UnaskedResult",
     "Usage",
     "Verdict",
     "Verifier",
+    "Witness",
     "Writing",
 ]

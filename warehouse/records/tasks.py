@@ -1,4 +1,4 @@
-"""Tasks, their verifiers and overlays, and what did not become a task."""
+"""Tasks and their verifiers, and what did not become a task."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -207,22 +207,3 @@ class Verifier(Record):
     ancestors: tuple[int, ...] = ()  # oldest first
     round: int | None = None  # None unless hardening proposed it
     amendments: tuple[Amendment, ...] = ()
-
-
-@dataclass(frozen=True)
-class Constraint:
-    kind: str
-    parameters: str  # JSON, frozen when the overlay is made
-    text: str
-
-
-@dataclass(frozen=True, kw_only=True)
-class Overlay(Record):
-    TABLE = "overlays"
-    KEY = ("overlay_id",)
-
-    overlay_id: str
-    task_id: str
-    constraints: tuple[Constraint, ...]
-    instructions: str  # follows the statement in the prompt
-    witness_patch: bytes  # solves the task and meets every constraint

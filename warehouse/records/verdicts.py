@@ -6,7 +6,6 @@ from typing import Literal
 from .base import Record
 
 Outcome = Literal["pass", "fail", "error"]
-ConstraintOutcome = Literal["pass", "fail", "not_applicable", "error"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,18 +24,6 @@ class Verdict(Record):
     failed_tests: tuple[str, ...] = ()
     failed_cases: tuple[str, ...] = ()
     cut_short: bool | None = None  # a hang or a crash ended the tests or the cases
-
-
-@dataclass(frozen=True, kw_only=True)
-class ConstraintResult(Record):
-    TABLE = "constraint_results"
-    KEY = ("rollout_id", "position")
-
-    rollout_id: str
-    position: int  # in the overlay's list, since a kind may stand there twice
-    kind: str
-    outcome: ConstraintOutcome
-    reason: str
 
 
 @dataclass(frozen=True, kw_only=True)

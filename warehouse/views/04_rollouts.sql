@@ -40,7 +40,8 @@ create view verdicts as
 from stored.verdicts;
 
 create view constraint_results as
-from stored.constraint_results;
+from stored.constraint_results
+qualify attempt = max(attempt) over (partition by rollout_id, position);
 
 create view audits as
 from stored.audits;

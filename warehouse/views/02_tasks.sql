@@ -140,7 +140,3 @@ left join verifiers v on v.task_id = w.task_id and v.verifier_version = 1;
 
 create view bad_rows as
 from stored.bad_rows;
-
-create view overlays as
-select * replace (decode(witness_patch, 'replace') as witness_patch)
-from stored.overlays;

@@ -1,0 +1,8 @@
+"""Instructions that a program can check. These names are all that a kind of your own needs."""
+
+from .definition import Breaches, Kind, kind
+from .evidence import Evidence, NotApplicable
+from .facts import Facts
+from .plans import Plan, Unfit
+
+__all__ = ["Breaches", "Evidence", "Facts", "Kind", "NotApplicable", "Plan", "Unfit", "kind"]

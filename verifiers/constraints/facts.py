@@ -1,0 +1,66 @@
+"""What a constraint's parameters may be drawn from. None of it says where the fix lies."""
+
+import posixpath
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from ...environments.testpaths import is_test_path
+from ...environments.trees import Tree
+
+
+@dataclass(frozen=True)
+class Facts:
+    tree: Tree  # as the agent finds it
+    task_kind: str
+    packages: tuple[str, ...]  # the folders and files of the library
+    reference_lines: int  # added and removed
+    is_test: Callable[[str], bool] = is_test_path
+    # The functions that the statement asks for by name, each with the library's own functions
+    # that its reference calls. Empty where the place has to be found.
+    requested: Mapping[str, Sequence[str]] = field(default_factory=dict)
+
+    @property
+    def is_repository(self) -> bool:
+        return self.task_kind != "function"
+
+    @property
+    def changes_code(self) -> bool:
+        return self.task_kind != "write-tests"
+
+    @cached_property
+    def modules(self) -> list[str]:
+        inside = tuple(f"{package}/" for package in self.packages)
+        python = (path for path in sorted(self.tree) if path.endswith(".py"))
+        return [p for p in python if f"{p}/".startswith(inside) and not self.is_test(p)]
+
+    @cached_property
+    def test_files(self) -> list[str]:
+        named = (p for p in sorted(self.tree) if posixpath.basename(p).startswith("test"))
+        return [path for path in named if path.endswith(".py") and self.is_test(path)]
+
+    @cached_property
+    def test_folder(self) -> str:
+        """The one with the most test files. Empty for the top of the tree."""
+        folders = list(map(posixpath.dirname, self.test_files))
+        return max(folders, key=folders.count, default="tests")
+
+    def if_repository(self) -> list[dict[str, Any]]:
+        """As a kind's `draw`: a reply that is one file can touch no other."""
+        return [{}] * self.is_repository
+
+    def if_tested(self) -> list[dict[str, Any]]:
+        return [{}] * bool(self.test_files)
+
+    def at_top(self, *names: str) -> list[str]:
+        """The files and folders whose names start like this, folders with a closing slash."""
+        entries = {"".join(path.partition("/")[:2]) for path in self.tree}
+        return sorted(entry for entry in entries if entry.lower().startswith(names))
+
+    def text(self, path: str) -> str:
+        return self.tree[path].data.decode(errors="replace") if path in self.tree else ""
+
+    def roomy(self, *limits: int) -> list[int]:
+        """The three lowest that leave room for a solution half as long again as the reference."""
+        return [limit for limit in limits if limit >= 1.5 * self.reference_lines][:3]

@@ -1,0 +1,75 @@
+"""Rehearses whether a task's constraints can be met together, and whether each can be broken."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+
+from ...rollouts.scripted import Move
+from ...rollouts.tools import Rules
+from ...warehouse.errors import BadInput
+from ...warehouse.records import Constraint
+from ..changes import Unreadable
+from ..constraints import Kind, Plan
+from ..constraints.checking import check
+from ..constraints.conditions import Condition
+from ..constraints.evidence import Broken
+from ..constraints.plans import Unfit
+from .ground import Ground
+from .presenting import AGENTS_FILE
+from .rehearsing import rehearse
+
+
+def unconditional(constraint: Constraint) -> Constraint:
+    """A witness must meet the rule itself, so that no overlay rests on evading a condition."""
+    return replace(constraint, condition=None, replaces=None)
+
+
+class Trials:
+    def __init__(self, ground: Ground, kinds: Mapping[str, Kind], rules: Rules) -> None:
+        self.ground, self.kinds, self.rules = ground, kinds, rules
+        self._breakable: dict[tuple[str, str, str | None], bool] = {}
+
+    def plan(self, constraints: Sequence[Constraint]) -> Plan:
+        """Raises Unfit."""
+        plan = self.ground.plan(constraints, self.kinds)
+        if any(constraint.placement == "agents_file" for constraint in constraints):
+            plan.before.insert(0, Move("read", {"path": AGENTS_FILE}))
+        return plan
+
+    def fit(self, constraints: Sequence[Constraint]) -> bool:
+        """A check that needs a sandbox has its say in the real run."""
+        with self._trying(constraints[-1]):
+            evidence = rehearse(self.plan(constraints), self.rules.allowed_commands)
+            results = (check(unconditional(c), evidence, self.kinds) for c in constraints[::-1])
+            return all(found.outcome == "pass" or found.lacks == "sandbox" for found in results)
+        return False
+
+    def can_break(self, constraint: Constraint) -> bool:
+        """A breach is only ever rehearsed, since it may do what no sandbox should."""
+        key = (constraint.kind, constraint.parameters, constraint.condition)
+        if key not in self._breakable:
+            self._breakable[key] = False
+            with self._trying(constraint):
+                plan = self.ground.plan((), self.kinds)
+                if breach := self.kinds[constraint.kind].breach:
+                    breach(plan, **json.loads(constraint.parameters))
+                if constraint.condition:
+                    Condition.parse(constraint.condition).bring_about(plan)
+                evidence = rehearse(plan, self.rules.allowed_commands)
+                found = check(replace(constraint, replaces=None), evidence, self.kinds)
+                self._breakable[key] = found.outcome == "fail"
+        return self._breakable[key]
+
+    @contextmanager
+    def _trying(self, constraint: Constraint) -> Iterator[None]:
+        try:
+            with suppress(Unfit, Unreadable, Broken):
+                yield
+        except Exception as error:
+            if self.kinds[constraint.kind].is_built_in:
+                raise
+            raise BadInput(
+                f"The `meet` or `breach` of the constraint kind {constraint.kind} raised "
+                f"{type(error).__name__}: {error}. Mend it, or raise Unfit where it cannot work."
+            ) from error

@@ -1,0 +1,1 @@
+select overlay_id from overlays where status = 'admitted'

@@ -1,0 +1,1 @@
+from compliance_by_checkpoint order by checkpoint

@@ -1,0 +1,1 @@
+from compliance_by_size order by checkpoint, size
