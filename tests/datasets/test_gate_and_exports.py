@@ -11,6 +11,8 @@ from taskmill.warehouse.records import Task, TaskEvent, Verifier
 
 # For each column that a rule looks at, a value that breaks the rule.
 DEFECTS = {
+    "had_witness": False,
+    "is_proved": False,
     "id": "same",
     "is_near_duplicate": True,
     **dict.fromkeys(("has_reproduction", "has_split", "environment_exists", "task_exists"), False),

@@ -121,7 +121,8 @@ def test_a_command_that_hangs_or_floods_is_cut_and_the_desk_lasts(work):
 def test_an_agent_that_ruins_its_repository_still_submits_its_files(work, start, bench):
     episode = work(call("edit", **FIX), shell("rm -rf .git"))
     assert apply_patch(start, episode.patch)[NUMBERS] == bench.tree[NUMBERS]
-    assert (episode.commits, episode.error) == (None, None)
+    # Not unknown, or a rule about commits would give no reward where it should give 0.
+    assert (episode.commits, episode.branch, episode.error) == ((), "", None)
 
 
 @pytest.mark.parametrize(

@@ -25,7 +25,7 @@ HARDEN = {"look_ahead": False, "inputs": 200, "probes": 20, "cases": 12}
 
 def settings(**sections):
     small = {"rollouts": {"prompts": 10, "group_size": 3}}
-    small["overlays"] = {"share": 0.5, "patch_only": 0.5}
+    small["overlays"] = {"share": 0.5, "patch_only": 0.8}
     small["harden"] = HARDEN
     small["pool"] = {"kinds": ["repair", "implement"]}
     sandbox = {"allow_unisolated_code": True, "docker_image": BASE_IMAGE}
