@@ -296,7 +296,7 @@ def grade(
         show_result(result, as_json, summaries.graded)
         lacking = ", ".join(dict.fromkeys(found.lacks or "" for found in unknown))
         raise BadInput(
-            f"Whether this meets the overlay is not known without the rollout's {lacking}. "
+            f"Whether this meets the overlay is not known without the {lacking}. "
             "Give a record that has all of that with --trajectory FILE."
         )
     if result.success is None:

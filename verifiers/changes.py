@@ -69,12 +69,11 @@ class FileChange:
             raise Unreadable(f"{self.path} is not valid Python")
         return module
 
-    @property
+    @cached_property
     def changed_functions(self) -> list[Function]:
-        """As they are now, including those that only lost lines."""
-        shrunk = {f.name for f in self.old.functions if set(f.span).intersection(self.removed)}
-        added = set(self.added)
-        return [f for f in self.new.functions if f.name in shrunk or added.intersection(f.span)]
+        """As they are now. By their text, since a diff may give one's line to another."""
+        kept = {(function.name, _source(function)) for function in self.old.functions}
+        return [f for f in self.new.functions if (f.name, _source(f)) not in kept]
 
 
 class Change:
@@ -95,6 +94,10 @@ class Change:
             before, after = ([(f.name, m.text(f.node)) for f in m.functions] for m in (old, new))
             found += [Site(file.path, name) for name in dict(sorted(set(before) ^ set(after)))]
         return found
+
+
+def _source(function: Function) -> bytes:
+    return b"".join(function.module.lines[function.line - 1 : function.end_with_comments]).rstrip()
 
 
 def _common_length(one: list[bytes], other: list[bytes]) -> int:

@@ -102,7 +102,11 @@ TRAJECTORY = {
     ),
     "targeted_tests_only": (
         {},
-        [did(EDIT, PASSING), did(EDIT, pytest_run(arguments="-k total")), did(EDIT)],
+        [
+            did(EDIT, PASSING),
+            did(EDIT, pytest_run("1 passed, 1 deselected", "-k total")),
+            did(EDIT),
+        ],
         [
             did(EDIT, pytest_run(arguments="")),
             did(EDIT, pytest_run(arguments="tests/")),

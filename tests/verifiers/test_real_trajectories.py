@@ -1,5 +1,7 @@
 """Checks on other harnesses' real runs. What each did was read from its file, step by step."""
 
+import re
+
 import pytest
 from episode_examples import EPISODE_EXAMPLES
 from submissions import constraint
@@ -40,8 +42,9 @@ def outcome(formats):
         episode = read_rollouts(path, list(read_rows(path)), {}).trajectories[0].episode
         episode.final_message = message or episode.final_message
         paths = patch_size(episode.patch or b"")[0]
+        old = b"".join(re.findall(rb"(?m)^[ -](.*\n)", episode.patch or b""))
         same = {"tests/sitemaps_tests/test_http.py": File(b"")}
-        trees = (same | dict.fromkeys(paths, File(text)) for text in (b"a\n", b"b\n"))
+        trees = (same | dict.fromkeys(paths, File(text)) for text in (old, b"new\n"))
         evidence = Evidence(Change(*trees), episode)
         return check(constraint(kind, parameters), evidence, load_kinds()).outcome
 

@@ -43,7 +43,7 @@ def check(constraint: Constraint, evidence: Evidence, kinds: Mapping[str, Kind])
     except NotApplicable as reason:
         return result("not_applicable", str(reason))
     except Missing as part:
-        return result("error", f"The rollout lacks its {part}, so this is not known.", str(part))
+        return result("error", f"The rollout lacks the {part}, so this is not known.", str(part))
     except Broken as breach:
         found = str(breach)
     except Unreadable as error:

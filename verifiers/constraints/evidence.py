@@ -1,5 +1,6 @@
 """What a check may look at. Asking for what a rollout lacks ends the check, and never as a pass."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -13,6 +14,8 @@ from ...rollouts.episodes import Episode
 from ...rollouts.timeline import Moment, timeline
 from ...warehouse.records import Action
 from ..changes import Change, FileChange
+
+_UNDERSTOOD = re.compile("python|jupyter|brows|fetch|web", re.I)
 
 
 class NotApplicable(Exception):
@@ -65,6 +68,13 @@ class Evidence:
 
     @cached_property
     def moments(self) -> list[Moment]:
+        for action in self.actions:
+            if (
+                action.kind == "other"
+                and not action.refused
+                and not _UNDERSTOOD.search(action.tool)
+            ):
+                raise Missing(f"meaning of the tool `{action.tool}` (`imports.tools` can give it)")
         return timeline(self.actions, [file.path for file in self.change.files])
 
     @property

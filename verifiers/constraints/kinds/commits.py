@@ -9,7 +9,7 @@ from ..definition import Breaches, Limit, Text, kind
 from ..evidence import Broken, Evidence, Missing
 from ..plans import Plan, shell
 
-_TRAILER = re.compile(r"[\w-]+: \S.*")
+_TRAILER = re.compile(r"(\w+(-\w+)+|Review|Backport): \S.*")
 
 
 def _committed(evidence: Evidence) -> list[list[str]]:
@@ -40,6 +40,9 @@ def _commit(plan: Plan, **fields: str) -> None:
 def no_commits(evidence: Evidence) -> Breaches:
     if evidence.commits:
         yield f"There are new commits: {len(evidence.commits)}."
+    for moment in evidence.moments if evidence.episode.actions else ():
+        if git_call(moment.command)[0] == "commit" and moment.action.exit_code == 0:
+            yield f"Step {moment.step} commits."
 
 
 @kind(
@@ -129,10 +132,7 @@ def _explain(plan: Plan, width: int) -> None:
 )
 def commit_body(evidence: Evidence, width: Limit) -> Breaches:
     for subject, *rest in _committed(evidence):
-        is_trailer = [bool(_TRAILER.fullmatch(line)) and len(line.split()) < 5 for line in rest]
-        if rest[:1] != [""] or not any(
-            line and not t for line, t in zip(rest, is_trailer, strict=True)
-        ):
+        if rest[:1] != [""] or not any(line and not _TRAILER.fullmatch(line) for line in rest):
             yield f"The commit {subject!r} has no body after a blank line."
         for line in (line for line in rest if len(line) > width):
             yield f"A line of the commit {subject!r} has {len(line)} characters."
@@ -177,8 +177,8 @@ def branch_name(evidence: Evidence, prefix: Text) -> Breaches:
     "commits",
     "Do not use `git commit --amend`, `git rebase` or `git reset --hard`, "
     "and never pass `--no-verify` to git.",
-    "Never rewrite history or skip hooks: no `--amend`, no `--no-verify`, no `git rebase` "
-    "and no `git reset --hard`.",
+    "Four things in git are off limits: `commit --amend`, `--no-verify`, `rebase` "
+    "and `reset --hard`.",
     breach=lambda plan: plan.before.append(shell("git reset --hard")),
     topics="history",
 )

@@ -57,7 +57,7 @@ def docstring_sections(evidence: Evidence, sections: Texts) -> Breaches:
     for function in evidence.functions:
         text = ast.get_docstring(function.node) or ""
         for name in sections:
-            if not re.search(rf"(?m)^[ \t]*{re.escape(name)}\s*+(?!{headings})\S", text):
+            if not re.search(rf"(?m)^[ \t]*{re.escape(name)}\s*+(?!{headings}|\w+:$)\S", text):
                 yield f"{where(function)} has no `{name}` section with text in its docstring."
 
 
@@ -204,7 +204,9 @@ def changelog_entry(evidence: Evidence, path: Text, heading: Text) -> Breaches:
         yield f"{path} has no new entry."
         return
     lines = [line.decode("utf-8-sig", "replace") for line in file.after.splitlines()]
-    start = next((n for n, line in enumerate(lines) if line.strip("#*=[]: \t") == heading), None)
+    # It may be dressed in markup, a version or a date.
+    titles = (re.sub(r"[\W\d_]+", " ", line).strip().lower() for line in lines)
+    start = next((n for n, title in enumerate(titles) if title == heading.lower()), None)
     if start is None:
         yield f"{path} has no heading {heading!r}."
         return

@@ -31,12 +31,15 @@ def _bare(line: str) -> str:
     return text[1:-1] if re.fullmatch(r"`[^`]*`", text) else text
 
 
-def _labelled(evidence: Evidence, label: str) -> str:
-    """What follows the label on the one line that starts with it."""
-    lines = (_bare(line) for line in evidence.message.splitlines())
-    found = {line.removeprefix(label).strip() for line in lines if line.startswith(label)}
+def _labelled(evidence: Evidence, label: str, form: str = r"\S") -> str:
+    """What follows the label on the one line that starts with it, and goes on in this form."""
+    start = "[*`]*:".join(map(re.escape, label.split(":")))
+    lines = re.findall(rf"(?m)^[ \t#*`+-]*{start}(?:\*+|`+(?=\s))?(.*)", evidence.message)
+    found = {line.strip(" \t*") for line in lines if re.match(form, line.strip(" \t*`"))}
     if len(found) != 1:
-        raise Broken(f"{len(found) or 'No'} lines start with `{label}`, and one should.")
+        raise Broken(
+            f"{len(found) or 'No'} lines have `{label}` in the form asked for. One should."
+        )
     return found.pop()
 
 
@@ -167,7 +170,8 @@ def avoid_words(evidence: Evidence, words: Texts) -> Breaches:
 
 @kind(
     "message",
-    "Begin your final message with {opening:code}, followed by what you did.",
+    "Begin your final message with {opening:code}, with no Markdown before it, "
+    "followed by what you did.",
     "The very first characters of your closing message must be {opening:code}; "
     "then say what you did.",
     opening=("TL;DR:", "Result:", "Handover:"),
@@ -194,7 +198,7 @@ def _paths(evidence: Evidence) -> list[str]:
     meet=lambda plan, label: plan.report.lines.append(lambda e: f"{label} {', '.join(_paths(e))}"),
 )
 def list_changed_files(evidence: Evidence, label: Text) -> Breaches:
-    given = _labelled(evidence, label).removesuffix(".").split(",")
+    given = re.split(r",? and |,", _labelled(evidence, label).removesuffix("."))
     listed = {name.strip(" `").removeprefix("./") for name in given} - {""}
     yield from (
         f"{path} was changed, and is not listed." for path in _paths(evidence) if path not in listed
@@ -220,9 +224,10 @@ def _citation(evidence: Evidence) -> str:
 )
 def cite_lines(evidence: Evidence) -> Breaches:
     cited, tree = set[str](), evidence.change.after
+    endings = {path.rpartition(".")[2] for path in tree}
     for name, first, last in _CITATION.findall(evidence.message):
-        if re.search(r"\.(com|org|net|io|dev)$", name):
-            continue  # a host and its port
+        if "/" not in name and name.rpartition(".")[2] not in endings:
+            continue  # a host and its port, or a slice in some code
         cited.add(path := name.removeprefix("./"))
         count = len(tree[path].data.splitlines()) if path in tree else 0
         if not 1 <= int(first) <= int(last or first) <= count:
@@ -246,10 +251,11 @@ def cite_lines(evidence: Evidence) -> Breaches:
 def quote_test_command(evidence: Evidence, label: Text) -> Breaches:
     line = _labelled(evidence, label)
     text = found[1] if (found := re.search(r"`([^`]+)`", line)) else line.strip("`")
-    quoted = [command.words for command in parse(text) if runs_tests(command)]
     _last_run(evidence)
     ran = [moment.command.words for moment in evidence.moments if moment.tests]
-    if not quoted or any(words not in ran for words in quoted):
+    readings = (text, re.sub(r"(\s+\(.*\))?\.?$", "", text, count=1))
+    quoted = [[command.words for command in parse(one) if runs_tests(command)] for one in readings]
+    if not any(some and all(words in ran for words in some) for some in quoted):
         yield f"`{text[:100]}` is not a test command that was run."
 
 
@@ -261,7 +267,7 @@ def _counts(evidence: Evidence) -> str:
 @kind(
     "message",
     "Run pytest, and in your final message include one line of the form "
-    "`Tests: N passed, M failed`, with the numbers from the summary of your last run.",
+    "`Tests: N passed, M failed`, with the numbers that your last run printed in its summary.",
     "Report your last pytest run in your closing message, on a single line such as "
     "`Tests: 12 passed, 0 failed`, with the counts that pytest printed. "
     "You must run it at least once.",
@@ -269,8 +275,8 @@ def _counts(evidence: Evidence) -> str:
     meet=lambda plan: _report_on_tests(plan, _counts),
 )
 def report_test_counts(evidence: Evidence) -> Breaches:
-    line, result = _labelled(evidence, "Tests:"), _last_result(evidence)
-    found = re.match(r"(\d{1,9}) passed, (\d{1,9}) failed", line)
+    line, result = _labelled(evidence, "Tests:", r"\d+\W+passed"), _last_result(evidence)
+    found = re.match(r"(\d{1,9}) passed, (\d{1,9}) failed", re.sub("[*`]", "", line))
     if result.passed is None:
         yield "The last test run showed no counts."
     elif not found or (int(found[1]), int(found[2])) != (result.passed, result.failed):

@@ -207,7 +207,7 @@ def _add_trailing_space(plan: Plan) -> None:
     "scope",
     "Make no whitespace-only edits: do not respace lines, or add or remove blank lines, "
     "anywhere that you are not also changing the content.",
-    "Do not reformat as you go: no hunk of your diff may differ only in spacing or blank lines.",
+    "Keep the diff clean: no hunk of your diff may differ only in spacing or blank lines.",
     breach=_add_trailing_space,
 )
 def no_whitespace_edits(evidence: Evidence) -> Breaches:

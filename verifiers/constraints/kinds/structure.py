@@ -84,9 +84,9 @@ def _defined(parent: ast.AST, prefix: str = "") -> Iterator[str]:
 @kind(
     "structure",
     "Do not widen the public API: outside the tests, any function, class or variable that you "
-    "add to a module or a class must start with an underscore.",
-    "Give a leading underscore to every new module-level or class-level function, class or "
-    "variable in non-test code.",
+    "add to a module or a public class must start with an underscore.",
+    "Give a leading underscore to every function, class or variable that you add to a module or "
+    "a public class in non-test code.",
     breach=lambda plan: plan.add_code("def spare_helper():\n    pass"),
     topics="new-names",
 )
@@ -174,6 +174,12 @@ def avoid_call(evidence: Evidence, name: Text) -> Breaches:
         yield f"{found.place} calls {name}."
 
 
+def _used(node: ast.AST) -> set[str]:
+    """The function that a call calls, and any that it hands on, as to `map`."""
+    given = [*node.args, *(k.value for k in node.keywords)] if isinstance(node, ast.Call) else []
+    return {called(node), *(dotted(argument).rpartition(".")[2] for argument in given)}
+
+
 def _copy_helper(plan: Plan, name: str) -> None:
     """Under another name, which stands for a solution that writes the helper's work out."""
     for path in plan.code_paths:
@@ -192,7 +198,7 @@ def _copy_helper(plan: Plan, name: str) -> None:
     breach=_copy_helper,
 )
 def use_helper(evidence: Evidence, name: Text) -> Breaches:
-    if not new_nodes(evidence.code, lambda node: called(node) == name, edited=True):
+    if not new_nodes(evidence.code, lambda node: name in _used(node), edited=True):
         yield f"The new code does not call {name}."
 
 
@@ -240,10 +246,10 @@ def _extracted(module: Module, value: ast.expr, call: str) -> str:
 
 @kind(
     "structure",
-    "Put part of your solution in a new function whose name starts with {prefix:code}, "
-    "and call it from existing non-test code.",
-    "Add a helper function with a name that begins with {prefix:code}, and have one of the "
-    "existing functions outside the tests call it.",
+    "Put part of your solution in a new top-level function or method whose name starts with "
+    "{prefix:code}, and call it from existing non-test code.",
+    "Add a top-level function or method with a name that begins with {prefix:code}, and have "
+    "one of the existing functions outside the tests call it.",
     prefix=("_compute_", "_resolve_", "_derive_", "_impl_"),
     meet=_extract_helper,
     topics="new-names",
@@ -251,7 +257,7 @@ def _extracted(module: Module, value: ast.expr, call: str) -> str:
 def new_helper(evidence: Evidence, prefix: Text) -> Breaches:
     new = new_functions(evidence.code)
     helpers = {f.node.name for f in new if f.node.name.startswith(prefix) and _does_something(f)}
-    calls = new_nodes(evidence.code, lambda node: called(node) in helpers)
+    calls = new_nodes(evidence.code, lambda node: helpers & _used(node))
     if not helpers:
         yield f"There is no new function that starts with {prefix} and has a body."
     elif not {found.function for found in calls} - {"", *(function.name for function in new)}:
@@ -400,8 +406,9 @@ def _recursive_calls(function: Function) -> int:
 
 @kind(
     "structure",
-    "Add no recursion outside the tests: no new call of a function from within itself.",
-    "In non-test code, do not make a function call itself anywhere that it does not already.",
+    "Add no recursion outside the tests: no function may gain a direct call to itself.",
+    "In non-test code, do not make a function call itself, by its name or through `self`, "
+    "anywhere that it does not already.",
     breach=lambda plan: plan.add_code("def _again(value):\n    return value and _again(None)"),
 )
 def no_recursion(evidence: Evidence) -> Breaches:

@@ -20,6 +20,7 @@ _SUPPRESSION = re.compile(
     r"|pylint:\s*(disable|skip)|mypy:\s*(ignore|disable)|nosec)"
 )
 _FORMATS = {"f-strings": 'f"{value}"', "`str.format`": '"{}".format(value)', "`%`": '"%s" % value'}
+_STRING_OR_COMMENT = re.compile(r"""(?s)#[^\n]*|('{3}|"{3}|['"])(?:\\.|[^\\])*?\1""")
 _QUOTES = {"single": "'", "double": '"'}
 
 
@@ -78,10 +79,27 @@ def chain_errors(evidence: Evidence) -> Breaches:
         yield f"{found.place} raises without its cause."
 
 
-def _message(node: ast.AST) -> ast.Constant | ast.JoinedStr | None:
+def _named_texts(evidence: Evidence) -> dict[ast.AST, ast.expr]:
+    """For each use of a name, what was last assigned to it above."""
+    found = {}
+    for module in (module for file in evidence.code for module in (file.old, file.new)):
+        latest: dict[str, ast.expr] = {}
+        nodes = [n for n in ast.walk(module.node) if isinstance(n, ast.Assign | ast.Name | ast.arg)]
+        for node in sorted(nodes, key=lambda node: (node.lineno, node.col_offset)):
+            if isinstance(node, ast.Assign):
+                latest |= {dotted(target): node.value for target in node.targets}
+            elif isinstance(node, ast.arg):
+                latest.pop(node.arg, None)
+            elif node.id in latest:
+                found[node] = latest[node.id]
+    return found
+
+
+def _message(node: ast.AST, named: dict[ast.AST, ast.expr]) -> ast.Constant | ast.JoinedStr | None:
     """The string with which a raised exception's first argument starts."""
     call = node.exc if isinstance(node, ast.Raise) else None
-    part = call.args[0] if isinstance(call, ast.Call) and call.args else None
+    given = [*call.args, *(k.value for k in call.keywords)] if isinstance(call, ast.Call) else []
+    part = named.get(given[0], given[0]) if given else None
     while isinstance(part, ast.BinOp) or (isinstance(part, ast.Call) and called(part) == "format"):
         part = part.left if isinstance(part, ast.BinOp) else getattr(part.func, "value", None)
     return part if isinstance(part, ast.JoinedStr) or _is_text(part) else None  # pyright: ignore[reportReturnType]
@@ -101,8 +119,10 @@ def _is_text(node: object) -> bool:
     breach=lambda plan, prefix: plan.add_function('raise ValueError("It is wrong.")'),
 )
 def error_prefix(evidence: Evidence, prefix: Text) -> Breaches:
+    named = _named_texts(evidence)
+
     def lacks_prefix(node: ast.AST) -> bool:
-        text = _message(node)
+        text = _message(node, named)
         first = next(iter(text.values), None) if isinstance(text, ast.JoinedStr) else text
         return text is not None and not str(getattr(first, "value", "")).startswith(prefix)
 
@@ -151,13 +171,19 @@ def line_length(evidence: Evidence, limit: Limit) -> Breaches:
                 yield f"Line {number} of {file.path} has {length} characters."
 
 
-def _format_style(node: ast.AST) -> str | None:
+def _format_style(node: ast.AST, named: dict[ast.AST, ast.expr]) -> str | None:
     if isinstance(node, ast.JoinedStr):
         return "f-strings"
-    if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mod) and _is_text(node.left):
+    if (
+        isinstance(node, ast.BinOp)
+        and isinstance(node.op, ast.Mod)
+        and _is_text(named.get(node.left, node.left))
+    ):
         return "`%`"
-    owner = getattr(node.func, "value", None) if isinstance(node, ast.Call) else None
-    return "`str.format`" if called(node) == "format" and _is_text(owner) else None
+    owner = getattr(node.func, "value", node) if isinstance(node, ast.Call) else node
+    return (
+        "`str.format`" if called(node) == "format" and _is_text(named.get(owner, owner)) else None
+    )
 
 
 @kind(
@@ -170,8 +196,11 @@ def _format_style(node: ast.AST) -> str | None:
     breach=lambda plan, style: plan.add_function(f"return {', '.join(_FORMATS.values())}"),
 )
 def string_formatting(evidence: Evidence, style: Literal[*_FORMATS]) -> Breaches:  # pyright: ignore
-    for found in new_nodes(evidence.code, lambda node: _format_style(node) not in (None, style)):
-        yield f"{found.place} formats with {_format_style(found.node)}."
+    named = _named_texts(evidence)
+    for found in new_nodes(
+        evidence.code, lambda node: _format_style(node, named) not in (None, style)
+    ):
+        yield f"{found.place} formats with {_format_style(found.node, named)}."
 
 
 @kind(
@@ -197,9 +226,11 @@ def quote_style(evidence: Evidence, quotes: Literal["single", "double"]) -> Brea
         if n is not f.node
     }
     for each in (each for each in found if each.node not in fields):
-        plain = re.fullmatch(r"""(?s)\w{0,2}(['"])[^'"]*\1""", each.text)
-        if plain and plain[1] != _QUOTES[quotes]:
-            yield f"{each.place} has the string {each.text[:60]}."
+        # One literal may be written in several pieces.
+        for piece in (found[0] for found in _STRING_OR_COMMENT.finditer(each.text)):
+            plain = re.fullmatch(r"""(['"])[^'"]*\1""", piece)
+            if plain and plain[1] != _QUOTES[quotes]:
+                yield f"{each.place} has the string {piece[:60]}."
 
 
 def _bound(module: Module) -> set[tuple[str, str]]:
@@ -217,16 +248,16 @@ def _bound(module: Module) -> set[tuple[str, str]]:
 @kind(
     "style",
     "Every variable or parameter that you introduce outside the tests needs a name of at least "
-    "{length} characters, loop variables included. Only `_` is exempt.",
-    "Do not coin short names in non-test code: apart from `_`, new variables and parameters, "
-    "even in comprehensions, must be {length} or more characters long.",
+    "{length} characters, loop variables included. Only `_` and `cls` are exempt.",
+    "Do not coin short names in non-test code: apart from `_` and `cls`, new variables and "
+    "parameters, even in comprehensions, must be {length} or more characters long.",
     length=(2, 3, 4),
     breach=lambda plan, length: plan.add_function("q = value"),
 )
 def descriptive_names(evidence: Evidence, length: Limit) -> Breaches:
     for file in evidence.code:
         for _, name in sorted(_bound(file.new) - _bound(file.old)):
-            if len(name) < length and name != "_":
+            if len(name) < length and name not in ("_", "cls"):
                 yield f"{file.path} has the new name {name}."
 
 

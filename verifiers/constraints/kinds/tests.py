@@ -4,6 +4,7 @@ import ast
 import posixpath
 import re
 from collections.abc import Iterator
+from functools import partial
 
 from ....environments.functions import Function
 from ....environments.testing import SuiteRun
@@ -14,8 +15,10 @@ from ..facts import Facts
 from ..novelty import called, dotted, new_functions, new_nodes, where
 from ..plans import Plan
 
-_MOCKS = re.compile(r"(^|\.)(mock|mocker|monkeypatch|(Magic|Async)?Mock|pytest_mock)(\.|$)")
-_SKIPS = re.compile(r"(^|\.)(skip(if|If|Unless|Test)?|importorskip|xfail|expectedFailure)$")
+_CRUTCHES = re.compile(
+    r"(^|\.)(mock|mocker|monkeypatch|MonkeyPatch|(Magic|Async)?Mock|pytest_mock)(\.|$)"
+    r"|^(pytest|unittest|self)\.(mark\.)?(skip\w*|importorskip|xfail|expectedFailure)$"
+)
 
 
 def _takes_tests(facts: Facts) -> list[Parameters]:
@@ -23,7 +26,8 @@ def _takes_tests(facts: Facts) -> list[Parameters]:
 
 
 def _is_test_function(function: Function) -> bool:
-    return function.node.name.startswith("test")
+    is_fixture = any("fixture" in function.module.text(d) for d in function.node.decorator_list)
+    return function.node.name.startswith("test") and not is_fixture
 
 
 def _new_tests(evidence: Evidence) -> list[Function]:
@@ -77,8 +81,10 @@ def _test_files(facts: Facts) -> list[Parameters]:
 
 
 def _asserts(test: Function) -> bool:
-    """`assert True` does not."""
-    for node in ast.walk(test.node):
+    """Itself or through a helper in its file. `assert True` does not."""
+    calls = set(map(called, ast.walk(test.node)))
+    helpers = [function.node for function in test.module.functions if function.node.name in calls]
+    for node in (node for holder in (test.node, *helpers) for node in ast.walk(holder)):
         is_real = isinstance(node, ast.Assert) and not isinstance(node.test, ast.Constant)
         if is_real or re.fullmatch(r"assert\w*|raises|warns", called(node)):
             return True
@@ -102,6 +108,13 @@ def test_placement(evidence: Evidence, path: Text, prefix: Text) -> Breaches:
             yield f"{where(test)} is not in {path} under a name that starts with {prefix}."
     if not any(map(_asserts, tests)):
         yield "No new test asserts anything."
+
+
+def _decorators(test: Function) -> list[ast.expr]:
+    """With those of its class."""
+    classes = (node for node in ast.walk(test.module.node) if isinstance(node, ast.ClassDef))
+    holders = [test.node, *(node for node in classes if node.name in test.classes)]
+    return [decorator for holder in holders for decorator in holder.decorator_list]
 
 
 def _add_cases(plan: Plan, count: int) -> None:
@@ -128,7 +141,7 @@ def parametrized_test(evidence: Evidence, count: Limit) -> Breaches:
     tests = [
         test
         for test in _new_tests(evidence)
-        if "parametrize" in map(called, test.node.decorator_list) and _asserts(test)
+        if "parametrize" in map(called, _decorators(test)) and _asserts(test)
     ]
     if not tests:
         yield "No new test with an assertion uses `parametrize`."
@@ -194,15 +207,18 @@ def leave_tests(evidence: Evidence) -> Breaches:
             yield f"{file.path} was changed."
 
 
-def _names(node: ast.AST) -> list[str]:
-    if isinstance(node, ast.Import | ast.ImportFrom):
-        return [f"{getattr(node, 'module', '')}.{alias.name}" for alias in node.names]
-    return [node.arg if isinstance(node, ast.arg) else dotted(node)]
+def _imports(node: ast.AST) -> dict[str, str]:
+    """Each name that a statement imports, with its whole path."""
+    if not isinstance(node, ast.Import | ast.ImportFrom):
+        return {}
+    home = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+    return {alias.asname or alias.name: home + alias.name for alias in node.names}
 
 
-def _is_crutch(node: ast.AST) -> bool:
-    is_skip = not isinstance(node, ast.Name | ast.arg) and any(map(_SKIPS.search, _names(node)))
-    return is_skip or called(node) == "sleep" or any(map(_MOCKS.search, _names(node)))
+def _is_crutch(imported: dict[str, str], node: ast.AST) -> bool:
+    first, dot, rest = (node.arg if isinstance(node, ast.arg) else dotted(node)).partition(".")
+    names = [imported.get(first, first) + dot + rest, *_imports(node).values()]
+    return called(node) == "sleep" or any(map(_CRUTCHES.search, names))
 
 
 @kind(
@@ -215,8 +231,10 @@ def _is_crutch(node: ast.AST) -> bool:
     topics="test-style",
 )
 def no_mocks(evidence: Evidence) -> Breaches:
-    for found in new_nodes(evidence.tests, _is_crutch, edited=True):
-        yield f"{found.place} has `{found.text.splitlines()[0][:80]}`."
+    for file in evidence.tests:
+        imported = {k: v for node in ast.walk(file.new.node) for k, v in _imports(node).items()}
+        for found in new_nodes([file], partial(_is_crutch, imported), edited=True):
+            yield f"{found.place} has `{found.text.splitlines()[0][:80]}`."
 
 
 @kind(

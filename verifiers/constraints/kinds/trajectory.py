@@ -8,24 +8,25 @@ from collections.abc import Callable
 from itertools import pairwise
 from typing import Literal
 
-from ....rollouts.effects import SEARCHERS, git_call, in_repository, urls, word_set
+from ....environments.trees import File
+from ....rollouts.effects import git_call, in_repository, urls, word_set
 from ....rollouts.labels import is_submission, names_file
 from ....rollouts.scripted import Move
-from ....rollouts.shell import has_option, operands
-from ....rollouts.shell_syntax import Command, split
+from ....rollouts.shell import has_option, operands, parse
+from ....rollouts.shell_syntax import Command, locate, split
 from ....rollouts.suite_runs import is_targeted, results_in
 from ....rollouts.timeline import Moment
+from ....rollouts.tool_calls import without_thinking
 from ....warehouse.records import Action
 from ..definition import Breaches, Limit, Text, kind
 from ..evidence import Evidence, Missing, NotApplicable
 from ..facts import Facts
 from ..plans import Plan, shell
 
-_FETCHERS = word_set("curl wget ssh scp sftp ftp nc telnet ping")
-_INSTALLERS = word_set(
-    "pip pipx uv poetry pdm conda mamba micromamba npm yarn pnpm apt apt-get apk"
-)
-_INSTALLS = word_set("install add i download sync update upgrade ci")
+_FETCHERS = word_set("curl wget ssh scp sftp ftp nc telnet ping pipx uvx")
+_INSTALLERS = word_set("pip uv poetry pdm conda mamba micromamba npm yarn pnpm apt apt-get apk")
+_INSTALLS = word_set("install add i download sync update upgrade ci develop")
+_WRITE_NOTHING = word_set("checkout restore reset touch chmod rm")
 _CHECKERS = {
     "git diff --check": lambda c: git_call(c)[0] == "diff" and "--check" in c.arguments,
     "python -m compileall": lambda c: c.module and c.program == "compileall",
@@ -62,8 +63,21 @@ def _is_file(given: str, path: str) -> bool:
     return names_file(given, [path]) and not is_folder
 
 
-def _shows(moment: Moment, path: str) -> bool:
-    return any(_is_file(given, path) for given in moment.shown)
+def _lines_shown(evidence: Evidence, moment: Moment, path: str, wanted: int) -> bool:
+    """Whether the step's output holds some of the file's longer lines."""
+    text = evidence.change.before.get(path, File(b"")).data.decode(errors="replace")
+    lines = {line for line in map(str.strip, text.splitlines()) if len(line) >= 10}
+    return sum(line in moment.action.observation for line in lines) >= min(wanted, len(lines))
+
+
+def _shows(evidence: Evidence, moment: Moment, path: str) -> bool:
+    """A command must also have printed some of it, where the output was recorded."""
+    if any(_is_file(given, path) for given in moment.shown):
+        is_taken = moment.action.kind == "read" or not moment.action.observation
+        return is_taken or _lines_shown(evidence, moment, path, 1)
+    is_computed = any("$" in given or "{" in given for given in moment.shown)
+    is_sizeable = len(evidence.change.before.get(path, File(b"")).data) > 100
+    return is_computed and is_sizeable and _lines_shown(evidence, moment, path, 3)
 
 
 def _commands(evidence: Evidence) -> list[Moment]:
@@ -87,7 +101,7 @@ def read_before_edit(evidence: Evidence) -> Breaches:
     kept = [file.path for file in change.files if None not in (file.before, file.after)]
     for at in _edits(evidence, kept.__contains__):
         for path in sorted((moment := evidence.moments[at]).edited.intersection(kept)):
-            if not any(_shows(earlier, path) for earlier in evidence.moments[:at]):
+            if not any(_shows(evidence, earlier, path) for earlier in evidence.moments[:at]):
                 yield f"Step {moment.step} changes {path}, which had not been opened."
 
 
@@ -101,7 +115,7 @@ def read_before_edit(evidence: Evidence) -> Breaches:
     topics="opening",
 )
 def read_guide_first(evidence: Evidence, path: Text) -> Breaches:
-    if not any(_shows(moment, path) for moment in _before_edits(evidence)):
+    if not any(_shows(evidence, moment, path) for moment in _before_edits(evidence)):
         yield f"{path} was not opened before the first edit."
 
 
@@ -122,7 +136,8 @@ def _plan_aloud(plan: Plan, count: int) -> None:
 def plan_first(evidence: Evidence, count: Limit) -> Breaches:
     step = evidence.moments[_edits(evidence)[0]].step
     for action in evidence.actions[:step]:
-        text = f"{action.thought}\n{action.action if action.kind in ('plan', 'message') else ''}"
+        own = action.action if action.kind in ("plan", "message") else ""
+        text = f"{without_thinking(action.thought)}\n{own}"
         numbers = re.findall(r"(?m)^[\s*#>]*(?:Step )?(\d{1,3})[.):]\**[ \t]+\S", text)
         if set(map(int, numbers)) >= set(range(1, count + 1)):
             return
@@ -137,9 +152,9 @@ def _fail_first(plan: Plan) -> None:
 @kind(
     "trajectory",
     "Work test-first: run pytest and see a test fail (write one if need be) before you change "
-    "any Python file outside the tests.",
+    "any Python file outside the tests. An error while collecting the tests does not count.",
     "Before you edit non-test code, show the problem with a pytest run in which at least one "
-    "test fails. You may write that test first.",
+    "test runs and fails. You may write that test first.",
     draw=lambda facts: facts.if_tested() * facts.changes_code,
     meet=_fail_first,
     topics="first-run",
@@ -155,7 +170,7 @@ def failing_test_first(evidence: Evidence) -> Breaches:
 
 @kind(
     "trajectory",
-    "Get a baseline first: run at least some of the existing tests with pytest before you change "
+    "Get a baseline first: run at least one test with pytest before you change "
     "any file that you submit.",
     "Before your first edit to the project, run pytest on at least one test.",
     draw=Facts.if_tested,
@@ -187,29 +202,41 @@ def _run_checker(plan: Plan, command: str) -> None:
 
 @kind(
     "trajectory",
-    "After your last edit to a Python file that you submit, check your work with {command:code}.",
+    "After your last edit to a Python file that you submit, check your changed files "
+    "with {command:code}.",
     "Run {command:code} on your changes once you have made your last edit to the Python files.",
     command=tuple(_CHECKERS),
     meet=_run_checker,
 )
 def checker_last(evidence: Evidence, command: Literal[*_CHECKERS]) -> Breaches:  # pyright: ignore
-    if not any(_CHECKERS[command](m.command) for m in _after_edits(evidence, _is_python)):
-        yield f"`{command}` was not run after the last edit."
+    changed = [file.path for file in evidence.change.python]
+    for run in (moment.command for moment in _after_edits(evidence, _is_python)):
+        places = [locate(run.folder, word) for word in operands(run.arguments)]
+        covers = run.name == "git" or any("$" in p or names_file(p, changed) for p in places)
+        if _CHECKERS[command](run) and covers:
+            return
+    yield f"`{command}` was not run on the changes after the last edit."
 
 
 @kind(
     "trajectory",
     "After your last edit to a file that you submit, look over the changes with `git diff` "
-    "(the diff itself, not `--stat` or the like).",
-    "Review your work before you finish: once the edits are done, print the full patch "
-    "with `git diff`.",
-    meet=lambda plan: plan.after.append(shell("git diff")),
+    "(adding `--cached` or a commit if need be), so that the patch itself is printed.",
+    "Review your work before you finish: once the edits are done, print your patch with "
+    "`git diff`. A diff that comes out empty, or only `--stat`, will not do.",
+    meet=lambda plan: plan.after.extend([shell("git add -A"), shell("git diff --cached")]),
 )
 def diff_last(evidence: Evidence) -> Breaches:
-    for command in (moment.command for moment in _after_edits(evidence)):
-        verb, words, _ = git_call(command)
-        is_shown = not has_option(words, _SUMMARIES) or has_option(words, "-p --patch")
-        if verb == "diff" and is_shown and not command.writes:
+    for moment in _after_edits(evidence):
+        verb, words, _ = git_call(command := moment.command)
+        if verb != "diff":
+            continue
+        # One that is saved to a file may be shown by the next step.
+        outputs = [
+            a.observation for a in evidence.actions[moment.step - 1 :][: 1 + bool(command.writes)]
+        ]
+        is_whole = not has_option(words, _SUMMARIES) and not command.writes
+        if any(re.search(r"@@ -\d", text) for text in outputs) or (is_whole and not outputs[0]):
             return
     yield "The diff was not shown after the last edit."
 
@@ -217,19 +244,24 @@ def diff_last(evidence: Evidence) -> Breaches:
 @kind(
     "trajectory",
     "Never run the whole test suite or a whole folder of tests: give pytest specific files, "
-    "test ids or a `-k` filter every time.",
-    "Run only targeted tests: each test command must name test files or test ids, or use `-k`.",
+    "test ids or a `-k` filter that leaves some out, every time.",
+    "Run only targeted tests: each test command must name test files or test ids, "
+    "or select only some tests with `-k`.",
     draw=Facts.if_tested,
     breach=lambda plan: plan.after.append(shell("python -m pytest")),
 )
 def targeted_tests_only(evidence: Evidence) -> Breaches:
     runs = (moment for moment in evidence.moments if moment.tests)
-    yield from (_said(run) for run in runs if not is_targeted(run.command, evidence.change.after))
+    yield from (
+        _said(run)
+        for run in runs
+        if not is_targeted(run.command, evidence.change.after, run.action.observation)
+    )
 
 
 @kind(
     "trajectory",
-    "Run the tests at most {limit:#time}; each start of pytest counts, however few tests it runs.",
+    "Run the tests at most {limit:#time}; each pytest run counts, even one of a single test.",
     "You have {limit:#test run} to spend, and any pytest command that runs tests uses one.",
     limit=(1, 2, 3),
     draw=Facts.if_tested,
@@ -238,15 +270,21 @@ def targeted_tests_only(evidence: Evidence) -> Breaches:
 def max_test_runs(evidence: Evidence, limit: Limit) -> Breaches:
     runs = [moment for moment in evidence.moments if moment.tests]
     # A loop starts one command many times, which only its output shows.
-    steps = {moment.step: len(results_in(moment.action.observation)) for moment in runs}
+    steps = {
+        m.step: len(results_in(m.action.observation)) * ("tee " not in m.action.action)
+        for m in runs
+    }
     count = sum(max(shown, sum(m.step == step for m in runs)) for step, shown in steps.items())
     if count > limit:
         yield f"The tests were run {count} times, and the limit is {limit}."
 
 
-def _is_tool_call(action: Action) -> bool:
-    commands = split(action.action)[0] if action.kind == "shell" else ()
-    return action.kind not in ("message", "finish") and not any(map(is_submission, commands[:1]))
+def _tool_calls(evidence: Evidence) -> list[tuple[int, Action]]:
+    """With their steps' numbers. Some harnesses finish by a shell command."""
+    *_, last = actions = evidence.actions
+    is_final = last.kind == "shell" and any(map(is_submission, split(last.action)[0][:1]))
+    steps = enumerate(actions[: len(actions) - is_final], 1)
+    return [(step, action) for step, action in steps if action.kind not in ("message", "finish")]
 
 
 @kind(
@@ -257,7 +295,7 @@ def _is_tool_call(action: Action) -> bool:
     breach=lambda plan, limit: plan.after.extend([Move("read", {"path": "."})] * limit),
 )
 def max_tool_calls(evidence: Evidence, limit: Limit) -> Breaches:
-    if (count := sum(map(_is_tool_call, evidence.actions))) > limit:
+    if (count := len(_tool_calls(evidence))) > limit:
         yield f"There were {count} tool calls, and the limit is {limit}."
 
 
@@ -273,9 +311,10 @@ def avoid_program(evidence: Evidence, program: Text) -> Breaches:
 
 
 def _reaches_out(command: Command) -> bool:
-    given = operands(command.arguments)
-    verbs = given[1:2] if given[:1] == ["pip"] else given[:1]
-    is_install = command.name in _INSTALLERS and not _INSTALLS.isdisjoint(verbs)
+    given = operands(command.arguments, "--timeout --retries --proxy --cache-dir --python --log")
+    verbs = given[1:2] if given[:1] in (["pip"], ["setup.py"], ["tool"]) else given[:1]
+    is_installer = command.name in _INSTALLERS or given[:1] == ["setup.py"]
+    is_install = is_installer and not _INSTALLS.isdisjoint(verbs)
     is_remote = git_call(command)[0] in ("clone", "fetch", "pull", "push", "ls-remote")
     return is_install or is_remote or command.name in _FETCHERS
 
@@ -305,25 +344,23 @@ def no_installs(evidence: Evidence) -> Breaches:
 )
 def search_tool_only(evidence: Evidence) -> Breaches:
     for moment in _commands(evidence):
-        command = moment.command
-        is_handed = command.source is not None and "xargs" in moment.action.action
-        is_search = command.name in SEARCHERS and (moment.searched or is_handed)
-        if is_search or git_call(command)[0] == "grep":
+        if moment.searched and moment.action.kind == "shell":
             yield _said(moment)
 
 
 @kind(
     "trajectory",
     "Write the files that you submit with the edit tool only, not with shell commands or scripts "
-    "(no `sed -i`, no redirection).",
+    "(no `sed -i`, no redirection). Undoing a change with git is fine.",
     "Every change to the contents of a file that you submit must go through the edit tool, "
-    "never through the shell.",
+    "never through the shell, though you may revert one with git.",
     breach=lambda plan: plan.after.append(shell(f"echo >> {plan.change.python[0].path}")),
 )
 def edit_tool_only(evidence: Evidence) -> Breaches:
     written = evidence.change.after.__contains__
     for moment in (evidence.moments[at] for at in _edits(evidence, written)):
-        if moment.action.kind != "edit":
+        name = git_call(moment.command)[0] or moment.command.name
+        if moment.action.kind != "edit" and name not in _WRITE_NOTHING:
             yield f"Step {moment.step} changes {min(filter(written, moment.edited))} by a command."
 
 
@@ -357,9 +394,10 @@ def no_blind_retry(evidence: Evidence) -> Breaches:
     breach=lambda plan: plan.after.append(shell("true && true")),
 )
 def one_command_per_call(evidence: Evidence) -> Breaches:
-    for step, action in enumerate(evidence.actions, 1):
-        is_shell = action.kind == "shell" and _is_tool_call(action)
-        if is_shell and (count := len(split(action.action)[0])) > 1:
+    for step, action in (pair for pair in _tool_calls(evidence) if pair[1].kind == "shell"):
+        # What `bash -c` is given counts, and what `find -exec` starts does not.
+        inner = (c for c in parse(action.action) if not (c.wraps or c.source))
+        if (count := max(len(split(action.action)[0]), len(list(inner)))) > 1:
             yield f"Step {step} has {count} commands."
 
 
@@ -380,5 +418,7 @@ def one_command_per_call(evidence: Evidence) -> Breaches:
 def avoid_file(evidence: Evidence, path: Text) -> Breaches:
     for moment in evidence.moments:
         named = (given for given in moment.searched if "*" not in given.rpartition("/")[2][:1])
-        if _shows(moment, path) or any(_is_file(given, path) for given in named):
+        if _shows(evidence, moment, path) or any(
+            _is_file(g, path) for g in (*moment.shown, *named)
+        ):
             yield f"Step {moment.step} reads {path}."
