@@ -11,6 +11,7 @@ from ..warehouse.errors import BadInput, unknown_choice
 from ..warehouse.ids import digest
 from ..warehouse.records import Overlay, Rollout
 from .context import Context
+from .kinds import kinds_of
 
 _KINDS = ("repair", "implement", "write-tests", "question", "history", "function", "terminal")
 _Prompt = tuple[str, str | None]  # a task and an overlay
@@ -94,7 +95,8 @@ def _prompts(
     sampled = {
         (r["task_id"], r["overlay_id"]) for r in context.fetch("sampled", checkpoint=checkpoint)
     }
-    admitted = {row["overlay_id"] for row in context.fetch("admitted_overlays")}
+    usable = context.fetch("admitted_overlays", kinds=list(kinds_of(context.settings)))
+    admitted = {row["overlay_id"] for row in usable}
     overlays = {
         o.overlay_id: o
         for o in context.store.read(Overlay, task_id=tasks.keys())

@@ -44,6 +44,12 @@ def _check(context: Context, ids: list[str]) -> None:
             if old is None or old != replace(result, attempt=old.attempt):
                 new.append(replace(result, attempt=1 + (old.attempt if old else 0)))
     store.append(new)
+    if errors := [result for result in new if result.outcome == "error"]:
+        count, first = len({result.rollout_id for result in errors}), errors[0]
+        log.warning(
+            "Rollouts that cannot succeed, since a constraint could not be checked: %d. %s: %s",
+            *(count, first.kind, first.reason),
+        )
 
 
 def check_batch(

@@ -9,9 +9,11 @@ from ..warehouse.errors import BadInput, Refused, unknown_choice
 from ..warehouse.ids import digest
 from ..warehouse.layout import publishing, require_vacant
 from ..warehouse.query import connect
+from .complying import check_rollouts
 from .context import Context, log
 from .rewarding import store_cost_penalties
 from .validating import validate
+from .witnesses import recheck_witnesses
 
 FORMATS = ("parquet",)
 
@@ -31,6 +33,8 @@ def export(context: Context, format: str, folder: Path | None, keep_failed_group
     exports = context.layout.exports
     context.layout.check()
     with context.store.writing():
+        check_rollouts(context, None)
+        recheck_witnesses(context)
         if failures := validate(context).failures:
             names = "; ".join(check.name for check in failures)
             raise Refused(

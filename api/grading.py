@@ -24,6 +24,7 @@ from .complying import check_rollouts
 from .context import Context, log
 from .inspecting import submission_of
 from .joining import join_waiting
+from .kinds import hold_out_kinds
 from .rewarding import store_cost_penalties
 from .suspecting import inspect_steps
 from .witnesses import recheck_witnesses
@@ -52,6 +53,7 @@ def grade_rollouts(context: Context, checkpoint: str | None) -> dict[str, int]:
         find_checkpoint(context, checkpoint)
     with store.writing():
         store_cost_penalties(context)
+        hold_out_kinds(context)
         join_waiting(context)
         rows = context.fetch("ungraded_rollouts", checkpoint=checkpoint)
         if by_models := [

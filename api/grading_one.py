@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ..environments.pools.rows import read_rows
 from ..rollouts.episodes import Episode
-from ..rollouts.readers import read_rollouts
+from ..rollouts.readers import Trajectory, read_rollouts
 from ..verifiers.cheats.steps import Suspicion, suspect_steps
 from ..verifiers.constraints.checking import Result
 from ..verifiers.grading import grade
@@ -13,7 +13,7 @@ from ..verifiers.overlays.checking import check_overlay
 from ..verifiers.overlays.presenting import for_verifier
 from ..verifiers.problems import Grade, Problem
 from ..warehouse.errors import BadInput
-from .context import Context
+from .context import Context, log
 from .grading import isolate_faults
 from .inspecting import submission_of, task_with_overlay
 from .kinds import kinds_of
@@ -39,9 +39,12 @@ def grade_one(
     overlay_id: str | None,
     trajectory: Path | None,
 ) -> Graded:
-    episode = Episode() if trajectory is None else _read_episode(context, trajectory)
-    problem, overlay = task_with_overlay(context, task, overlay_id)
-    wanted, own = submission_of(problem.task), problem.task
+    run = Trajectory("", None, Episode()) if trajectory is None else _read(context, trajectory)
+    problem, overlay = task_with_overlay(context, task, overlay_id or run.overlay_id)
+    episode, wanted, own = run.episode, submission_of(problem.task), problem.task
+    named = (run.external_id or own.task_id).lower()
+    if not own.task_id.startswith(named) and named not in (own.external_id or "").lower():
+        log.warning("%s names the task %s, and is graded on %s.", trajectory, named, own.task_id)
     if trajectory is not None and wanted == "answer":
         answer = episode.final_message if answer is None else answer
     elif trajectory is not None and patch is None and script is None:
@@ -73,7 +76,7 @@ def grade_one(
     return Graded(own.task_id, problem.verifier.verifier_version, result, results, steps, success)
 
 
-def _read_episode(context: Context, path: Path) -> Episode:
+def _read(context: Context, path: Path) -> Trajectory:
     """A folder of OpenHands' events is named by its first file."""
     if not path.is_file():
         raise BadInput(f"There is no file {path}. Give --trajectory the file of one rollout.")
@@ -91,4 +94,6 @@ def _read_episode(context: Context, path: Path) -> Episode:
             f"{path} holds {count} rollouts, and --trajectory takes one. "
             "To grade them all, use `taskmill import --checkpoint NAME`."
         )
-    return found.trajectories[0].episode
+    if error := found.trajectories[0].episode.error:
+        raise BadInput(f"The harness of {path} met a fault ({error[:200]}). Run the attempt again.")
+    return found.trajectories[0]

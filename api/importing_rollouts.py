@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ..environments.patches import patch_size
 from ..environments.pools import read_pools
+from ..rollouts.episodes import Episode
 from ..rollouts.readers import ReportedVerdict
 from ..rollouts.recording import record
 from ..rollouts.spending import prices_of
@@ -159,6 +160,7 @@ def _store(
             solution=found.solution,
             completion=found.completion,
             prompt=found.prompt,
+            system_prompt=_system_prompt(episode),
             error=episode.error,
         )
         indexes[task] += old is None
@@ -176,6 +178,11 @@ def _store(
     context.store.append([*transcripts, *inherited, *attempts])
     ids = {a.rollout_id: pairs.repeats.get(a.rollout_id, a.rollout_id) for a in arrivals}
     return len(waiting.keys() - known - pairs.replaces.keys()), ids
+
+
+def _system_prompt(episode: Episode) -> str | None:
+    given = (m.get("content") for m in episode.messages if m.get("role") in ("system", "developer"))
+    return "\n".join(text for text in given if isinstance(text, str)) or None
 
 
 def _reports(

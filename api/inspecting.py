@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from ..environments.git import write_repository
 from ..environments.workbench import Workbench
+from ..verifiers.constraints.definition import EPISODE_FAMILIES
 from ..verifiers.in_image import ImageProblem
 from ..verifiers.overlays.presenting import prompt, shown_tree
 from ..verifiers.problems import Problem
@@ -23,10 +24,12 @@ class Checkout:
     overlay_id: str | None
     verifier_version: int
     folder: Path
+    commit: str  # the one that `folder` has
     prompt: str
     system: str | None  # the overlay's addition to the system prompt
     later_message: str | None  # to be sent as the user, after the agent's first reply
     submission: Literal["patch", "answer", "script"]
+    needs_trajectory: bool  # a patch alone cannot show that the overlay is met
     python: str | None  # a shell command that starts Python in `folder` with the library importable
     test_command: str | None  # a shell command that runs the visible tests in `folder`
     image: str | None  # for a task that runs in its own; `folder` is then its working folder
@@ -86,6 +89,8 @@ def checkout(context: Context, task: str, folder: Path, overlay_id: str | None) 
         overlay_id=overlay and overlay.overlay_id,
         verifier_version=problem.verifier.verifier_version,
         folder=folder,
+        commit=(folder / ".git/refs/heads/main").read_text().strip(),
+        needs_trajectory=bool(overlay and _is_about_episode(overlay)),
         prompt=prompt(problem.verifier.statement, overlay),
         system=overlay and overlay.system,
         later_message=overlay and overlay.later_message,
@@ -94,6 +99,10 @@ def checkout(context: Context, task: str, folder: Path, overlay_id: str | None) 
         test_command=tests,
         image=problem.task.image,
     )
+
+
+def _is_about_episode(overlay: Overlay) -> bool:
+    return any(c.family in EPISODE_FAMILIES or c.replaces for c in overlay.constraints)
 
 
 def submission_of(task: Task) -> Literal["patch", "answer", "script"]:

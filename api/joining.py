@@ -56,18 +56,23 @@ class Joiner:
         if task_id is None or not self._tasks[task_id]["is_runnable"]:
             task_id = self._by_name(parked.external_id) or task_id
             task_id = task_id or self._by_statement(said, parked.external_id)
-        shown = self._overlays_in(said, task_id)
-        overlay_id = parked.overlay_id or (shown[0] if len(shown) == 1 else None)
-        parked = replace(parked, task_id=task_id, overlay_id=overlay_id)
+        shown = self._overlays_of(parked := replace(parked, task_id=task_id))
+        parked = replace(parked, overlay_id=shown[0] if len(shown) == 1 else parked.overlay_id)
         quoted = [n for text, n in self._restatements.get(task_id or "", ()) if text in said]
         version = parked.shown_version or max(quoted, default=None)
         return replace(parked, group_id=group_id(parked), shown_version=version)
 
-    def _overlays_in(self, prompt: str | None, task_id: str | None) -> list[str]:
-        """Those whose instructions it holds. Several may have the same pointer to AGENTS.md."""
-        overlays, said = self._overlays.get(task_id or "", ()), _squeezed(prompt or "")
-        texts = {o.overlay_id: _squeezed(o.instructions or "") for o in overlays}
-        found = {name: len(text) for name, text in texts.items() if text and text in said}
+    def _overlays_of(self, parked: ParkedRollout) -> list[str]:
+        """Those that it names, or else those of whose texts its prompts hold the most."""
+        overlays = self._overlays.get(parked.task_id or "", ())
+        if parked.overlay_id is not None:
+            start = parked.overlay_id.lower()
+            return [o.overlay_id for o in overlays if o.overlay_id.startswith(start)]
+        said, found = _squeezed(f"{parked.system_prompt or ''} {parked.prompt or ''}"), {}
+        for overlay in overlays:
+            own, system = (_squeezed(text or "") for text in (overlay.instructions, overlay.system))
+            if own in said and (length := len(own) + len(system) * (system in said)):
+                found[overlay.overlay_id] = length
         return [name for name, length in found.items() if length == max(found.values())]
 
     def _by_name(self, external_id: str | None) -> str | None:
@@ -106,10 +111,7 @@ class Joiner:
             (parked.error is not None, HARNESS_FAULT),
             (task is None, NO_TASK),
             (task and not task["is_runnable"], NOT_RUNNABLE),
-            (
-                parked.overlay_id is None and self._overlays_in(parked.prompt, parked.task_id),
-                WHICH_OVERLAY,
-            ),
+            (parked.overlay_id is None and self._overlays_of(parked), WHICH_OVERLAY),
             (parked.overlay_id not in (None, *overlays), NO_OVERLAY),
             (patch is None, NO_SUBMISSION),
         ):

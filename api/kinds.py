@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from ..verifiers.constraints import Kind
+from ..verifiers.constraints.definition import FAMILIES
 from ..verifiers.constraints.registry import load_kinds
 from ..warehouse.errors import BadInput, unknown_choice
 from ..warehouse.records import HeldOutKind
@@ -35,6 +36,8 @@ def require_known(context: Context, names: Iterable[str]) -> None:
     kinds = kinds_of(context.settings)
     if wrong := [name for name in names if name not in kinds]:
         known = unknown_choice("constraint kind", wrong[0], kinds).partition(" Valid values")[0]
+        if wrong[0] in FAMILIES:
+            known = f"{wrong[0]!r} is a family of kinds, which `overlays.families` weighs."
         raise BadInput(f"{known} `taskmill overlay --list` prints the kinds.")
 
 
@@ -49,9 +52,10 @@ def hold_out_kinds(context: Context) -> set[str]:
 
 def list_kinds(context: Context) -> list[KindInfo]:
     """The workspace need not exist."""
-    held = set(context.settings.overlays.held_out)
-    if context.layout.tables.is_dir():
-        held.update(context.store.values(HeldOutKind, "kind"))
+    exists = context.layout.tables.is_dir()
+    stored = set(context.store.values(HeldOutKind, "kind") if exists else ())
+    held = stored.union(context.settings.overlays.held_out)
+    require_known(context, sorted(held - stored))
     return [
         KindInfo(
             name,

@@ -41,6 +41,7 @@ def lay_overlays(context: Context, to: int | None = None) -> Overlaying:
     if to is not None and to < 0:
         raise BadInput(f"There cannot be {to} overlays. Give --to a number of 0 or more.")
     require_known(context, settings.kinds)
+    _require_a_kind(context.settings)
     context.layout.check()
     with context.store.writing():
         hold_out_kinds(context)
@@ -63,6 +64,18 @@ def lay_overlays(context: Context, to: int | None = None) -> Overlaying:
             log.info("Laying overlays: %d of %d", result.new, result.wanted - result.before)
         result.sizes, result.discarded = dict(sorted(sizes.items())), dict(discarded.most_common())
     return result
+
+
+def _require_a_kind(settings: Settings) -> None:
+    own, kinds = settings.overlays, kinds_of(settings)
+    asked = [kinds[name] for name in own.kinds or kinds]
+    if not (weighed := [kind for kind in asked if getattr(own.families, kind.family)]):
+        raise BadInput(f"`overlays.families` gives {asked[0].name} no weight. Raise its family's.")
+    if own.patch_only == 1 and not any(kind.reads_patch_only for kind in weighed):
+        raise BadInput(
+            f"A patch cannot show {weighed[0].name}, so it cannot be in a patch-only overlay. "
+            "`taskmill overlay --list --patch-only` prints the kinds that can."
+        )
 
 
 def _laid(context: Context, admitted: dict[str, int], result: Overlaying) -> Iterator[Laid]:

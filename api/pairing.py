@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
+from ..warehouse.ids import digest
 from .finding_rollouts import Arrival
 
 _PREDICTIONS = "predictions"
@@ -19,6 +20,7 @@ class Known:
     patch: bytes | None
     group: str | None = None
     effort: str | None = None
+    overlay_id: str | None = None
     bare_id: str | None = None
     replaces: str | None = None
     is_replaced: bool = False
@@ -27,8 +29,8 @@ class Known:
     def of(cls, arrival: Arrival, group: str | None) -> Self:
         found = arrival.trajectory
         patch, group = found.episode.patch, found.group or group
-        given = (found.external_id, found.format, patch, group, found.effort, arrival.bare_id)
-        return cls(arrival.rollout_id, *given)
+        given = (found.external_id, found.format, patch, group, found.effort, found.overlay_id)
+        return cls(arrival.rollout_id, *given, arrival.bare_id)
 
     @property
     def task(self) -> tuple[str, str | None]:
@@ -47,7 +49,7 @@ def pair_up(arriving: Sequence[Known], stored: Sequence[Known]) -> Pairs:
     pairs.repeats.update({row.replaces: row.rollout_id for row in stored if row.replaces})
     heirs = (h for name, h in pairs.repeats.items() if old[name].origin != old[h].origin)
     taken = {*pairs.repeats, *heirs}
-    for row, bare in _given_an_effort(arriving, old):
+    for row, bare in _told_more(arriving, old):
         pairs.replaces[row.rollout_id] = bare.rollout_id
         taken.add(bare.rollout_id)
         if row.patch is None and bare.patch is not None:
@@ -80,14 +82,18 @@ def pair_up(arriving: Sequence[Known], stored: Sequence[Known]) -> Pairs:
     return pairs
 
 
-def _given_an_effort(
+def _told_more(
     arriving: Sequence[Known], old: Mapping[str, Known]
 ) -> Iterator[tuple[Known, Known]]:
-    """Each new row that has an effort, with the same attempt as it is stored without one."""
-    for row in arriving:
-        bare = old.get(row.bare_id or "") if row.effort and row.rollout_id not in old else None
-        if bare and bare.effort is None and not bare.is_replaced:
-            yield row, bare
+    """Each new row with an effort or an overlay, and the same attempt as it is stored without."""
+    for row in (row for row in arriving if row.rollout_id not in old):
+        halves = ((row.effort, None), (None, row.overlay_id))
+        names = (row.bare_id or "", *(digest(row.bare_id, *half) for half in halves))
+        for bare in (old[name] for name in names if name in old and not old[name].is_replaced):
+            is_same = row.overlay_id is None or bare.overlay_id in (None, row.overlay_id)
+            if is_same and bare.effort in (None, row.effort):
+                yield row, bare
+                break
 
 
 def _alike(one: Known, other: Known) -> bool:

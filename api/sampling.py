@@ -19,6 +19,7 @@ from .context import Context, log
 from .dispatching import Dispatcher
 from .grading import grade_rollouts
 from .settings import Settings
+from .witnesses import recheck_witnesses
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,7 @@ def sample_rollouts(context: Context, name: str, selection: Selection) -> Sampli
     """After a bad key or a spent quota, what has finished is graded before that is raised."""
     checkpoint = find_checkpoint(context, name)
     with context.store.writing():
+        recheck_witnesses(context)
         if name == search.NAME:
             count = _sample_search(context, selection)
             return Sampling(name, count, count, verdicts=grade_rollouts(context, name))

@@ -117,9 +117,9 @@ class OverlaySettings(Section):
     ] = [1, 1, 1, 1, 1, 1]
     """The weight of overlays with one constraint, with two, and so on up to six."""
     families: Annotated[Families, AfterValidator(_not_all_zero)] = Families()
-    """Each multiplies the weight of its family's kinds."""
+    """Each multiplies the weight of its family's kinds. To leave one out, set it to 0."""
     placements: Annotated[Placements, AfterValidator(_not_all_zero)] = Placements()
-    """The weight of each place where a constraint may be stated."""
+    """The weight of each place where a constraint may be stated. To leave one out, set it to 0."""
     conditional: Share = 0.2
     """The chance that a constraint which can have a condition gets one. One in an overlay may."""
     replaced: Share = 0.2

@@ -1,7 +1,7 @@
 """Proves overlays again when their task's verifier, or the check of a constraint, has changed."""
 
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 from ..verifiers.overlays.ground import Ground
 from ..verifiers.overlays.trying import Trials
@@ -19,15 +19,11 @@ def recheck_witnesses(context: Context) -> list[Witness]:
     kinds, sequences, unknown = kinds_of(context.settings), {}, set[str]()
     for row in context.fetch("witness_states"):
         if missing := set(row["kinds"]) - kinds.keys():
-            unknown |= missing if row["checkers"] is None else set()
+            unknown |= missing
         elif row["checkers"] != checkers_of(row["kinds"], kinds):
             sequences[row["overlay_id"]] = row["sequence"]
     if unknown:
-        log.warning(
-            "Overlays with the kinds %s cannot be proved again, and are out of use. "
-            "Name their modules in `overlays.plugins`.",
-            ", ".join(sorted(unknown)),
-        )
+        _warn_of(", ".join(sorted(unknown)))
     by_task: dict[str, list[Overlay]] = {}
     for overlay in context.store.read(Overlay, overlay_id=sequences.keys()) if sequences else ():
         by_task.setdefault(overlay.task_id, []).append(overlay)
@@ -48,6 +44,15 @@ def recheck_witnesses(context: Context) -> list[Witness]:
     if lost := sum(not witness.holds for witness in found):
         log.warning("Overlays that have lost their witness: %d. The overlays view says why.", lost)
     return found
+
+
+@cache  # so that it is said once
+def _warn_of(unknown: str) -> None:
+    log.warning(
+        "Overlays with the kinds %s cannot be sampled, checked or proved again. "
+        "Name their modules in `overlays.plugins`.",
+        unknown,
+    )
 
 
 def witness_batch(

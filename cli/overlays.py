@@ -14,6 +14,12 @@ if TYPE_CHECKING:
     from ..api.kinds import KindInfo
     from ..api.overlaying import Overlaying
 
+_DISCARDED = {
+    "no_fit": "with no kind that could be both met and broken",
+    "duplicate": "like one that is stored",
+    "no_witness": "whose witness failed",
+}
+
 
 def overlay(
     to: Annotated[
@@ -59,7 +65,8 @@ def _laid(result: "Overlaying") -> str:
         sizes = ", ".join(f"{count} with {size}" for size, count in result.sizes.items())
         lines.append(f"New, by number of constraints: {sizes}. Each has a witness.")
     if result.discarded:
-        lines.append(f"Drafts discarded: {counts(result.discarded)}.")
+        drafts = {_DISCARDED[why]: count for why, count in result.discarded.items()}
+        lines.append(f"Draws that gave no overlay: {counts(drafts)}.")
     if result.rechecked:
         lines.append(f"Proved again: {result.rechecked}, of which {result.quarantined} failed.")
     if not result.reached:

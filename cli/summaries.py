@@ -170,7 +170,7 @@ def checkout(result: Checkout, option: str) -> str:
     folder = shlex.quote(near(result.folder))
     overlay = f" --overlay {result.overlay_id}" if result.overlay_id else ""
     grade = f"{_program()} grade{option} {result.task_id}{overlay}"
-    diff = f"git -C {folder} add -A && git -C {folder} diff --cached --binary"
+    diff = f"git -C {folder} add -A && git -C {folder} diff --cached --binary {result.commit[:12]}"
     parts = {
         "Add to the system prompt:": result.system,
         "The user's prompt:" * bool(result.system): result.prompt,
@@ -186,6 +186,10 @@ def checkout(result: Checkout, option: str) -> str:
     if result.submission == "answer":
         return "\n".join([*lines, f"Grade your answer:\n  {grade} --answer VALUE"])
     lines.append(f"Grade your change:\n  {diff} | {grade} --patch -")
+    if result.needs_trajectory:
+        lines.append(
+            f"The overlay is also about the episode, so it needs:\n  {grade} --trajectory FILE"
+        )
     if result.submission == "script":
         lines.append(f"Or commands that are run in the image:\n  {grade} --script FILE")
     return "\n".join(lines)

@@ -132,9 +132,16 @@ def test_a_solution_without_its_trajectory_is_no_success(workspace, problem, tmp
         saved(tmp_path / "r.jsonl", record(problem, overlay="ab")), checkpoint="c"
     )
     assert rows(workspace, "select outcome, success from graded_rollouts") == [("pass", None)]
+    idle = saved(tmp_path / "r.jsonl", record(problem, b"", overlay="a"))
+    workspace.import_rollouts(idle, checkpoint="c")
+    rates = "select rollouts, unchecked, pass_rate from compliance_by_checkpoint"
+    assert rows(workspace, rates) == [(0, 2, None)]
     before = parts(workspace)
     workspace.grade_rollouts()
-    assert (results(workspace), parts(workspace)) == ([(0, "error"), (1, "pass")], before)
+    assert (results(workspace), parts(workspace)) == (
+        [(0, "error")] * 2 + [(1, "pass")] * 2,
+        before,
+    )
 
 
 def test_grade_takes_a_trajectory_and_prints_each_result(workspace, problem, tmp_path):
@@ -143,15 +150,16 @@ def test_grade_takes_a_trajectory_and_prints_each_result(workspace, problem, tmp
 
     def grade(*commands):
         steps = [{"tool": "shell", "arguments": {"command": text}} for text in commands]
-        path = saved(tmp_path / "r.json", record(problem, steps=steps))
-        given = ("--overlay", "ab", "--trajectory", path, "-w", workspace.root)
+        path = saved(tmp_path / "r.json", record(problem, steps=steps, overlay="ab"))
+        given = ("--trajectory", path, "-w", workspace.root)
         done = taskmill("grade", problem.task.task_id, *given)
         return done.returncode, re.findall(r"(?m)^(\w+) \((?:no_|step)", done.stdout)
 
     assert grade("ls") == (0, ["pass", "pass"])
     assert grade("pip install six") == (1, ["fail", "pass"])
     assert grade() == (2, ["error", "pass"])
-    for attempts, why in (([], "holds no trajectory"), ([record(problem)] * 2, "holds 2 rollouts")):
+    bad = {"holds no trajectory": [], "holds 2 rollouts": [record(problem)] * 2}
+    for why, attempts in (bad | {"met a fault": [record(problem, error="It died.")]}).items():
         with pytest.raises(BadInput, match=why):
             workspace.grade(problem.task.task_id, trajectory=saved(tmp_path / "r.json", *attempts))
     hunt = record(
@@ -193,6 +201,21 @@ def test_an_imported_prompt_finds_its_overlay_unless_that_is_in_doubt(workspace,
     workspace.import_rollouts(saved(tmp_path / "r.jsonl", *attempts), checkpoint="c")
     found = rows(workspace, "select overlay_id, waiting is null from rollouts order by group_name")
     assert found == [(None, True), ("a1", True), ("a2", True), (None, False)]
+
+
+def test_an_overlay_is_found_in_a_system_prompt_or_can_be_named_later(workspace, problem, tmp_path):
+    place(workspace, problem, constraint("no_todo"), system="No TODO, please.")
+    talk = [
+        {"role": "system", "content": "Work.\nNo TODO, please."},
+        {"role": "user", "content": "Go."},
+    ]
+    path = saved(tmp_path / "r.jsonl", record(problem, b"", messages=talk), record(problem, b""))
+    for named, wanted in ((None, ["ab", None]), ("ab", ["ab", "ab"])):
+        workspace.import_rollouts(path, checkpoint="c", overlay=named)
+        assert (
+            value(workspace, "select list(overlay_id order by overlay_id) from rollouts").to_list()
+            == wanted
+        )
 
 
 def test_a_witness_is_made_again_under_each_verifier_and_may_be_lost(workspace, problem):
@@ -307,11 +330,23 @@ def test_a_users_kind_is_laid_and_checked_again_when_its_version_rises(grown, pl
     module = sys.modules["house_rules"]
     module.owner_line = replace(module.owner_line, check=stricter, version=2)
     load_kinds.cache_clear()
-    workspace.grade_rollouts()
+    assert workspace.export("parquet").rows["overlays"] == 0
     assert (results(workspace), value(workspace, "select status from overlays")) == (
         [(0, "fail")],
         "quarantined",
     )
+
+
+@pytest.mark.parametrize("place", ["evidence.code", "plan.code_paths", '["core", "platform"]'])
+def test_a_mistake_in_a_users_kind_is_named(grown, plugin, place):
+    path, slip = (
+        plugin / "house_rules.py",
+        "lambda facts: facts.nope" if "[" in place else f"{place}.nope",
+    )
+    path.write_text(path.read_text().replace(place, slip))
+    workspace = copy_of(grown, plugin / "workspace", overlays={"plugins": ["house_rules"]})
+    with pytest.raises(BadInput, match=r"owner_line .*AttributeError"):
+        workspace.overlay(to=1, kinds=["owner_line"])
 
 
 def test_an_installed_package_adds_kinds_by_its_entry_point(plugin):
@@ -330,7 +365,9 @@ def test_an_installed_package_adds_kinds_by_its_entry_point(plugin):
         ({"plugins": ["no.such.module"]}, "cannot be loaded"),
         ({"plugins": ["json"]}, "holds no kind"),
         ({"kinds": ["no_todos"]}, "no_todo"),
-        ({"held_out": ["tests"]}, "overlay --list"),
+        ({"held_out": ["tests"]}, "is a family"),
+        ({"kinds": ["no_commits"], "patch_only": 1}, "A patch cannot show"),
+        ({"kinds": ["no_todo"], "families": {"docs": 0}}, "no weight"),
     ],
 )
 def test_a_wrong_name_is_refused(grown, tmp_path, overlays, why):
@@ -339,7 +376,7 @@ def test_a_wrong_name_is_refused(grown, tmp_path, overlays, why):
 
 
 def test_a_target_that_no_task_can_meet_is_reported(workspace):
-    result = workspace.overlay(to=2, kinds=["one_commit"], patch_only=True)
+    result = workspace.overlay(to=2, kinds=["delete_file"])
     assert (result.reached, result.new, list(result.discarded)) == (False, 0, ["no_fit"])
 
 

@@ -36,6 +36,8 @@ def test_the_commands_that_checkout_prints_grade_the_work_done_there(run, task, 
     subprocess.run(
         ["git", "apply"], cwd=tmp_path / "my tree", input=reference, text=True, check=True
     )
+    commit = "git -c user.name=a -c user.email=a@localhost commit -qam Fix"
+    subprocess.run(commit, shell=True, cwd=tmp_path / "my tree", check=True)
     assert grade().returncode == 0
 
 

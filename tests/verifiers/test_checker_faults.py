@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 from episode_examples import EPISODE_EXAMPLES
 from patch_examples import PATCH_EXAMPLES
-from submissions import CORE, EDIT, FIX, body, constraint, did, evidence, result, said, sh
+from submissions import CORE, EDIT, FIX, body, constraint, did, evidence, result, said, sh, swap
 
 from taskmill.rollouts.episodes import Episode
 from taskmill.verifiers.constraints import Facts, kind
@@ -72,7 +72,7 @@ def test_a_rule_that_needs_a_trajectory_never_passes_on_a_bare_patch(name):
 
 
 def test_what_a_trajectory_does_not_record_is_not_taken_for_granted():
-    assert outcome("no_commits", {}, did(EDIT, sh("git commit -am x"))) == "error"
+    assert outcome("no_commits", {}, did(EDIT, sh("git commit -am x", status=None))) == "error"
     assert outcome("one_commit", {}, did(EDIT, commits=("Fix",))) == "error"
     assert outcome("no_blind_retry", {}, did(sh("a", status=None), sh("a", status=None))) == "error"
     assert outcome("tests_last", {}, did(sh("./mend", changed=None), sh("pytest"))) == "error"
@@ -154,8 +154,9 @@ def test_a_result_names_the_version_of_its_check():
 @pytest.mark.parametrize(
     ("condition", "holding"),
     [
-        ({"touches": "pkg/b.py"}, FIX | {"pkg/b.py": ""}),
+        ({"touches": ["pkg/a.py", "pkg/b.py"]}, FIX | {"pkg/b.py": ""}),
         ({"more_lines": 1}, body("a = 1\nreturn a")),
+        ({"writes": "if"}, swap("x > 99", "x > 98")),
         ({"adds_function": None}, FIX | {"pkg/b.py": "def f(): ..."}),
     ],
 )

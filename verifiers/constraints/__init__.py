@@ -3,6 +3,16 @@
 from .definition import Breaches, Kind, kind
 from .evidence import Evidence, NotApplicable
 from .facts import Facts
-from .plans import Plan, Unfit
+from .plans import Plan, Unfit, shell
 
-__all__ = ["Breaches", "Evidence", "Facts", "Kind", "NotApplicable", "Plan", "Unfit", "kind"]
+__all__ = [
+    "Breaches",
+    "Evidence",
+    "Facts",
+    "Kind",
+    "NotApplicable",
+    "Plan",
+    "Unfit",
+    "kind",
+    "shell",
+]

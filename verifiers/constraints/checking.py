@@ -35,7 +35,7 @@ def check(constraint: Constraint, evidence: Evidence, kinds: Mapping[str, Kind])
         if condition and not condition.holds(evidence):
             return result("not_applicable", f"It applies only if {condition.clause}.")
         if constraint.replaces and not _was_told(evidence, constraint.text):
-            raise Missing("later message")
+            raise Missing("user's later message, among its `messages`")
         breaches = kind.check(evidence, **parameters)
         if isinstance(breaches, str) or not hasattr(breaches, "__iter__"):
             return result("error", "Its check must yield a sentence for each breach.")

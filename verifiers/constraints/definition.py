@@ -4,6 +4,7 @@ import inspect
 import itertools
 import string
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated, Any, Literal, get_args, get_type_hints
@@ -15,6 +16,7 @@ from .facts import Facts
 
 Family = Literal["scope", "structure", "style", "docs", "tests", "trajectory", "commits", "message"]
 FAMILIES: tuple[Family, ...] = get_args(Family)
+EPISODE_FAMILIES = ("trajectory", "commits", "message")
 Parameters = dict[str, Any]
 # One sentence for each way in which the rule was broken, so none means that it holds.
 Breaches = Iterator[str]
@@ -54,7 +56,7 @@ class Kind:
 
     @property
     def reads_patch_only(self) -> bool:
-        return self.family not in ("trajectory", "commits", "message")
+        return self.family not in EPISODE_FAMILIES
 
     @property
     def is_built_in(self) -> bool:
@@ -68,9 +70,24 @@ class Kind:
 
     def options(self, facts: Facts) -> list[Parameters]:
         """Every set of parameters that suits the task, which may be none."""
-        lists = (given(facts) if callable(given) else given for given in self.choices.values())
-        each = [dict(zip(self.choices, row, strict=True)) for row in itertools.product(*lists)]
-        return [one | more for one in each for more in (self.draw(facts) if self.draw else [{}])]
+        with self.blamed():
+            lists = (given(facts) if callable(given) else given for given in self.choices.values())
+            each = [dict(zip(self.choices, row, strict=True)) for row in itertools.product(*lists)]
+            drawn = self.draw(facts) if self.draw else [{}]
+            return [one | more for one in each for more in drawn]
+
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        """What a user's own code raises is no fault of taskmill's."""
+        try:
+            yield
+        except Exception as error:
+            if self.is_built_in or isinstance(error, BadInput):
+                raise
+            raise BadInput(
+                f"The constraint kind {self.name} raised {type(error).__name__}: {error}. "
+                "Mend its choices, `meet` or `breach`, or take it out of `overlays.plugins`."
+            ) from error
 
     def problem_with(self, parameters: object) -> str | None:
         """A parameter that is missing or wrong is never replaced by another."""

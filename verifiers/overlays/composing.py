@@ -137,9 +137,12 @@ class _Draw:
         return next((place for place in order if not barred.get(place)), None)
 
     def _conditional(self, kind: Kind, made: Constraint) -> Iterator[Constraint]:
-        """Only of something to do. It can be done last, when the condition is known."""
+        """Only of something to do. It can be done last, when the condition is known.
+
+        Never the first, so that every overlay asks for something.
+        """
         facts = self._facts
-        is_deed = kind.meet is not None and kind.family != "trajectory"
+        is_deed = kind.meet is not None and kind.family != "trajectory" and self.chosen
         if is_deed and facts.is_repository and facts.changes_code and not self._has("condition"):
             condition = Condition.draw(facts, self._chance)
             if condition.topic not in self._topics() | kind.topics:

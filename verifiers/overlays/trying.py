@@ -10,8 +10,8 @@ from ...rollouts.tools import Rules
 from ...warehouse.errors import BadInput
 from ...warehouse.records import Constraint
 from ..changes import Unreadable
-from ..constraints import Kind, Plan
-from ..constraints.checking import check
+from ..constraints import Evidence, Kind, Plan
+from ..constraints.checking import Result, check
 from ..constraints.conditions import Condition
 from ..constraints.evidence import Broken
 from ..constraints.plans import Unfit
@@ -41,7 +41,7 @@ class Trials:
         """A check that needs a sandbox has its say in the real run."""
         with self._trying(constraints[-1]):
             evidence = rehearse(self.plan(constraints), self.rules.allowed_commands)
-            results = (check(unconditional(c), evidence, self.kinds) for c in constraints[::-1])
+            results = (self._check(unconditional(c), evidence) for c in constraints[::-1])
             return all(found.outcome == "pass" or found.lacks == "sandbox" for found in results)
         return False
 
@@ -57,19 +57,17 @@ class Trials:
                 if constraint.condition:
                     Condition.parse(constraint.condition).bring_about(plan)
                 evidence = rehearse(plan, self.rules.allowed_commands)
-                found = check(replace(constraint, replaces=None), evidence, self.kinds)
+                found = self._check(replace(constraint, replaces=None), evidence)
                 self._breakable[key] = found.outcome == "fail"
         return self._breakable[key]
 
+    def _check(self, constraint: Constraint, evidence: Evidence) -> Result:
+        found = check(constraint, evidence, self.kinds)
+        if found.outcome == "error" and not found.lacks and not self.kinds[found.kind].is_built_in:
+            raise BadInput(f"The constraint kind {found.kind} cannot be used. {found.reason}")
+        return found
+
     @contextmanager
     def _trying(self, constraint: Constraint) -> Iterator[None]:
-        try:
-            with suppress(Unfit, Unreadable, Broken):
-                yield
-        except Exception as error:
-            if self.kinds[constraint.kind].is_built_in:
-                raise
-            raise BadInput(
-                f"The `meet` or `breach` of the constraint kind {constraint.kind} raised "
-                f"{type(error).__name__}: {error}. Mend it, or raise Unfit where it cannot work."
-            ) from error
+        with self.kinds[constraint.kind].blamed(), suppress(Unfit, Unreadable, Broken):
+            yield

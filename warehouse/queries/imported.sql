@@ -1,9 +1,9 @@
 with every as (
-    select rollout_id, external_id, origin, patch, "group", effort, replaces
+    select rollout_id, external_id, origin, patch, "group", effort, overlay_id, replaces
     from stored.rollouts
     where checkpoint = $checkpoint and origin <> 'sampled'
     union all
-    select rollout_id, external_id, origin, patch, "group", effort, replaces
+    select rollout_id, external_id, origin, patch, "group", effort, overlay_id, replaces
     from stored.parked_rollouts
     anti join stored.rollouts using (rollout_id)
     where checkpoint = $checkpoint and origin <> 'sampled'

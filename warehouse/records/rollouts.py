@@ -70,6 +70,7 @@ class ParkedRollout(Attempt):
     solution: str | None = None  # for a `function` task, whose start it needs to become a patch
     completion: str | None = None  # the same, and follows the prompt
     prompt: str | None = None  # by which its task can be found, if it names none
+    system_prompt: str | None = None  # by which its overlay can be found too
     error: str | None = None
     waiting: str | None = None  # what an imported one lacks
 

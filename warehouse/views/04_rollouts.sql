@@ -10,7 +10,7 @@ create view stored.attempts as
 with every as (
     from stored.rollouts
     union all by name
-    select * exclude (sequence, solution, completion, prompt)
+    select * exclude (sequence, solution, completion, prompt, system_prompt)
     from stored.parked_rollouts
     anti join stored.rollouts using (rollout_id)
     qualify sequence = max(sequence) over (partition by rollout_id)

@@ -15,30 +15,42 @@ join graded_rollouts g using (rollout_id)
 join overlay_constraints c on c.overlay_id = g.overlay_id and c.position = r.position
 group by g.checkpoint, r.kind;
 
+-- One with a constraint that could not be checked has no part in any rate. Were it kept where it
+-- fails the verifier, and its success is known, the rates would be too low.
 create view stored.overlaid_tries as
+with graded as (
+    select
+        g.*, len(o.constraints) as size,
+        g.success is not null
+            and rollout_id not in (select rollout_id from constraint_results where outcome = 'error')
+            as is_checked
+    from graded_rollouts g
+    join stored.overlays o using (overlay_id)
+    where g.outcome in ('pass', 'fail')
+)
 select
-    g.checkpoint, g.effort, g.task_id, len(o.constraints) as size, g.outcome = 'pass' as passed,
-    g.constraints_met, g.success
-from graded_rollouts g
-join stored.overlays o using (overlay_id)
-where g.success is not null;
+    checkpoint, effort, task_id, size, is_checked, if(is_checked, outcome = 'pass', null) as passed,
+    if(is_checked, constraints_met, null) as constraints_met, if(is_checked, success, null) as success
+from graded;
 
 -- Here `compliance` is the share of rollouts that meet their whole overlay.
 create view compliance_by_size as
 select
-    checkpoint, size, count(*) as rollouts, avg(constraints_met::int) as compliance,
+    checkpoint, size, count(success) as rollouts, count(*) - rollouts as unchecked,
+    avg(constraints_met::int) as compliance,
     avg(constraints_met::int) filter (passed) as compliance_when_passing,
     avg(passed::int) as pass_rate, avg(success::int) as solve_rate
 from stored.overlaid_tries
-group by all;
+group by checkpoint, size;
 
 create view compliance_by_checkpoint as
 select
-    checkpoint, count(*) as rollouts, avg(constraints_met::int) as compliance,
+    checkpoint, count(success) as rollouts, count(*) - rollouts as unchecked,
+    avg(constraints_met::int) as compliance,
     avg(constraints_met::int) filter (passed) as compliance_when_passing,
     avg(passed::int) as pass_rate, avg(success::int) as solve_rate
 from stored.overlaid_tries
-group by all;
+group by checkpoint;
 
 -- Over the tasks that were attempted both ways at one effort, each counting once.
 create view overlay_effect as
@@ -50,6 +62,7 @@ with plain as (
 overlaid as (
     select checkpoint, effort, task_id, avg(passed::int) as pass_rate, avg(success::int) as solve_rate
     from stored.overlaid_tries
+    where is_checked
     group by all
 )
 select

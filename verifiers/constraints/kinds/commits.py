@@ -38,11 +38,11 @@ def _commit(plan: Plan, **fields: str) -> None:
     topics="history",
 )
 def no_commits(evidence: Evidence) -> Breaches:
-    if evidence.commits:
-        yield f"There are new commits: {len(evidence.commits)}."
     for moment in evidence.moments if evidence.episode.actions else ():
         if git_call(moment.command)[0] == "commit" and moment.action.exit_code == 0:
             yield f"Step {moment.step} commits."
+    if evidence.commits:
+        yield f"There are new commits: {len(evidence.commits)}."
 
 
 @kind(
