@@ -62,5 +62,9 @@ class Facts:
         return self.tree[path].data.decode(errors="replace") if path in self.tree else ""
 
     def roomy(self, *limits: int) -> list[int]:
-        """The three lowest that leave room for a solution half as long again as the reference."""
-        return [limit for limit in limits if limit >= 1.5 * self.reference_lines][:3]
+        """The three lowest that leave room for a solution half as long again as the reference.
+
+        None where the task is to write tests, since its statement asks for thorough ones.
+        """
+        fitting = [limit for limit in limits if limit >= 1.5 * self.reference_lines]
+        return fitting[:3] if self.changes_code else []

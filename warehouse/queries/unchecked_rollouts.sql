@@ -12,8 +12,8 @@ with settled as (
     )
 )
 select rollout_id, is_language_model
-from rollouts
+from graded_rollouts
 anti join settled using (rollout_id)
-where overlay_id is not null and error is null and waiting is null
+where overlay_id is not null and outcome in ('pass', 'fail')
     and ($checkpoint::varchar is null or checkpoint = $checkpoint)
 order by task_id, rollout_id

@@ -176,7 +176,8 @@ def _changelogs(facts: Facts) -> list[Parameters]:
     found = facts.at_top("change", "history", "news")
     path = next(iter(found), "CHANGELOG.md")
     text = facts.text(path).lower()
-    if not facts.is_repository or len(found) > 1 or path.endswith("/") or "towncrier" in text:
+    is_plain = len(found) < 2 and not path.endswith("/") and "towncrier" not in text
+    if not (is_plain and facts.is_repository and facts.changes_code):
         return []
     headings = (
         name for name in ("Unreleased", "Next release", "Pending") if name.lower() not in text
@@ -219,11 +220,11 @@ def changelog_entry(evidence: Evidence, path: Text, heading: Text) -> Breaches:
 
 
 def _versions(facts: Facts) -> list[Parameters]:
-    """Only where one place holds it, so that there is no doubt."""
+    """Only where one place holds it, so that there is no doubt, and no tool writes that."""
     pattern = _VERSION.format(r"\d+\.\d+\.\d+")
     places = ("pyproject.toml", *facts.modules)
     found = [(path, old) for path in places for old in re.findall(pattern, facts.text(path))]
-    if len(found) != 1:
+    if len(found) != 1 or not facts.changes_code or "generated" in facts.text(found[0][0])[:300]:
         return []
     start, _, last = found[0][1].rpartition(".")
     return [{"path": found[0][0], "old": found[0][1], "new": f"{start}.{int(last) + 1}"}]

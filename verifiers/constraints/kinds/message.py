@@ -170,8 +170,7 @@ def avoid_words(evidence: Evidence, words: Texts) -> Breaches:
 
 @kind(
     "message",
-    "Begin your final message with {opening:code}, with no Markdown before it, "
-    "followed by what you did.",
+    "Begin your final message with {opening:code} in plain text, and then say what you did.",
     "The very first characters of your closing message must be {opening:code}; "
     "then say what you did.",
     opening=("TL;DR:", "Result:", "Handover:"),

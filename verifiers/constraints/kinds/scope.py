@@ -41,7 +41,7 @@ def _leave_notes(plan: Plan, **_: object) -> None:
     paths=_places,
     draw=Facts.if_repository,
     breach=_leave_notes,
-    topics="elsewhere scratch packaging",
+    topics="elsewhere scratch packaging no-tests",
 )
 def only_paths(evidence: Evidence, paths: Texts) -> Breaches:
     for file in evidence.change.files:
