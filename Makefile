@@ -8,8 +8,9 @@ PYTEST := TASKMILL_TEST_WHEELS=$(CURDIR)/.venv/wheels $(BIN)/pytest
 run: .venv/.installed
 	@$(BIN)/taskmill run $(ARGS)
 
+# Reordered, the files with few and slow tests would come last and leave a core idle.
 test: .venv/.wheels bytecode
-	$(PYTEST) -n 2 --dist loadgroup -m 'not docker' $(ARGS)
+	$(PYTEST) -n 2 --dist loadgroup --no-loadscope-reorder -m 'not docker' $(ARGS)
 
 test-docker: .venv/.wheels bytecode
 	$(PYTEST) -m docker $(ARGS)

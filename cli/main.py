@@ -33,3 +33,5 @@ def main() -> None:
             "What was stored is safe. Set TASKMILL_DEBUG=1 for a traceback to report."
         )
         sys.exit(3)
+    finally:
+        gc.freeze()  # or Python spends a third of a second on freeing memory as it exits

@@ -1,4 +1,5 @@
 import functools
+import gc
 import http.server
 import os
 import re
@@ -28,6 +29,11 @@ from taskmill.environments.sandboxes.engine import engine
 from taskmill.environments.sandboxes.images import base_name, image_id
 from taskmill.warehouse.errors import Fault
 from taskmill.warehouse.layout import locked
+
+
+def pytest_collection_finish():
+    gc.freeze()
+    gc.set_threshold(50_000)  # as the command line does
 
 
 class QuietHandler(http.server.SimpleHTTPRequestHandler):

@@ -75,7 +75,11 @@ def test_a_file_in_another_encoding_has_no_functions():
     assert Module("m.py", b"# coding: latin-1\ndef f():\n  return '\xe9', 1\n").functions == []
 
 
-def test_parsing_survives_threads_that_switch_during_a_collection():
+def test_parsing_survives_threads_that_switch_during_a_collection(request):
+    usual = gc.get_threshold()
+    request.addfinalizer(lambda: gc.set_threshold(*usual))
+    gc.set_threshold(700)  # Python's default, at which a parse meets a collection
+
     class Garbage:
         def __init__(self):
             self.cycle = self
