@@ -1,9 +1,10 @@
 PYTHON ?= python3
+HARBOR_PYTHON ?= python3.12
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 PYTEST := TASKMILL_TEST_WHEELS=$(CURDIR)/.venv/wheels $(BIN)/pytest
 
-.PHONY: run test test-docker test-models bytecode lint
+.PHONY: run test test-docker test-models test-consumers bytecode lint
 
 run: .venv/.installed
 	@$(BIN)/taskmill run $(ARGS)
@@ -18,9 +19,13 @@ test-docker: .venv/.wheels bytecode
 test-models: .venv/.wheels .venv/.models bytecode
 	$(PYTEST) -s tests/models $(ARGS)
 
+test-consumers: .venv/.wheels .venv/.models .venv/.verl .venv/.harbor bytecode
+	$(PYTEST) tests/consumers $(ARGS)
+
 # The tests start many processes, which may be barred from caching it themselves.
 bytecode: .venv/.dev
-	@$(BIN)/python -m compileall -q api cli datasets environments flows rollouts verifiers warehouse
+	@$(BIN)/python -m compileall -q adapters api cli datasets environments flows rollouts verifiers \
+		warehouse
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -46,6 +51,19 @@ $(BIN)/pip:
 .venv/.models: tests/models/requirements.txt | $(BIN)/pip
 	@$(PYTHON) -m venv .venv/models
 	@.venv/models/bin/python -m pip install --quiet --disable-pip-version-check -r $<
+	@.venv/models/bin/python -m pip install --quiet --disable-pip-version-check --no-deps -e .
+	@touch $@
+
+.venv/.verl: tests/consumers/verl.txt | $(BIN)/pip
+	@$(PYTHON) -m venv .venv/verl
+	@.venv/verl/bin/python -m pip install --quiet --disable-pip-version-check -r $<
+	@.venv/verl/bin/python -m pip install --quiet --disable-pip-version-check --no-deps -e .
+	@touch $@
+
+.venv/.harbor: tests/consumers/harbor.txt | $(BIN)/pip
+	@$(HARBOR_PYTHON) -m venv .venv/harbor || \
+		{ echo "Harbor needs Python 3.12 or later. Name one with HARBOR_PYTHON=PATH."; exit 1; }
+	@.venv/harbor/bin/python -m pip install --quiet --disable-pip-version-check -r $<
 	@touch $@
 
 # The tests serve these from a package index of their own, on loopback.

@@ -6,17 +6,17 @@ from functools import cached_property
 
 from ..environments.desks import Clock, ContainerDesk, SandboxDesk, git_folder
 from ..environments.trees import Tree
-from ..rollouts.agent import Agent, Brief
+from ..rollouts.agent import Agent
 from ..rollouts.client import Client, Patience
 from ..rollouts.conversation import Conversation
 from ..rollouts.episodes import Episode
-from ..rollouts.one_reply import reply_once
+from ..rollouts.one_reply import request_for, take_reply
 from ..rollouts.spending import Purse
+from ..verifiers.briefs import brief_of
 from ..verifiers.in_image import ImageProblem, grade_state
-from ..verifiers.overlays.presenting import prompt, shown_tree
+from ..verifiers.overlays.presenting import shown_tree
 from ..verifiers.problems import Problem
 from ..warehouse.records import Checkpoint, Effort, Overlay
-from .inspecting import submission_of
 from .settings import RolloutSettings
 
 _MAX_CONTAINER_SECONDS = 86_400
@@ -50,32 +50,25 @@ class Assignment:
     def attempt(self, episode: Episode, together: threading.Barrier) -> None:
         """The first request waits at `together` until the group's other attempts are ready."""
         problem, chosen, clock = self.problem, self.settings, Clock(self.turns)
-        conversation = Conversation(self.client, self.effort, episode)
-        overlay, rules = self.overlay, chosen.rules
-        text, start = (
-            prompt(problem.verifier.statement, overlay),
-            shown_tree(problem.start, overlay),
-        )
+        conversation, rules = Conversation(self.effort, episode), chosen.rules
+        brief, start = brief_of(problem, self.overlay), shown_tree(problem.start, self.overlay)
         if self.is_one_reply:
             _meet(together)
-            reply_once(conversation, text, start, problem.task.sites[0].function)
+            episode.messages = request_for(brief.prompt, self.effort)
+            reply = conversation.ask(self.client)
+            take_reply(conversation, reply, start, problem.task.sites[0].function)
             if problem_found := rules.patch_problem(episode.patch or b""):
                 episode.ruling = ("fail", problem_found)
         elif isinstance(problem, Problem):
-            tests = None if problem.task.kind == "function" else problem.bench.test_line()
-            more = (overlay.system, overlay.later_message) if overlay else ()
-            brief = Brief(text, submission_of(problem.task), tests, *more)
             with SandboxDesk(problem.bench, start, self._git, clock) as desk:
                 _meet(together)
-                Agent(conversation, desk, brief, rules).work()
+                Agent(conversation, desk, brief, rules).work(self.client)
         else:
             longest = self.effort.turns * (chosen.request_seconds + chosen.command_seconds)
             with problem.started(min(longest, _MAX_CONTAINER_SECONDS)) as box:
                 desk = ContainerDesk(box, start, clock)
                 _meet(together)
-                Agent(
-                    conversation, desk, Brief(text, submission_of(problem.task), None), rules
-                ).work()
+                Agent(conversation, desk, brief, rules).work(self.client)
                 # Its submission is the container's state, which is gone afterwards.
                 if problem.task.kind == "terminal" and episode.ruling is None:
                     with clock.turn(counted=False):

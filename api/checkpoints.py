@@ -6,7 +6,6 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import fields, replace
-from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -87,8 +86,7 @@ def check_name(name: str) -> None:
 
 
 def _store(context: Context, rows: Sequence[Checkpoint]) -> None:
-    now = datetime.now(UTC)
-    context.store.append(replace(row, sequence=row.sequence + 1, created_at=now) for row in rows)
+    context.store.append(replace(row, sequence=row.sequence + 1) for row in rows)
 
 
 def _takes_over(new: Checkpoint, other: Checkpoint) -> bool:

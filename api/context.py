@@ -2,7 +2,7 @@
 
 import copy
 import logging
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from typing import Any
 
@@ -136,23 +136,27 @@ class Context:
                 )
         return found
 
-    def _with_verifiers(self, task_ids: Collection[str]) -> list[tuple[Task, Verifier]]:
+    def _with_verifiers(
+        self, task_ids: Collection[str], pinned: Mapping[str, int] | None
+    ) -> list[tuple[Task, Verifier]]:
         if not task_ids:
             return []
-        states = self.fetch("task_states", task_ids=list(task_ids))
-        current = {(state["task_id"], state["verifier_version"]) for state in states}
+        if pinned is None:
+            states = self.fetch("task_states", task_ids=list(task_ids))
+            pinned = {state["task_id"]: state["verifier_version"] for state in states}
         verifiers = {
             verifier.task_id: verifier
             for verifier in self.store.read(Verifier, task_id=task_ids)
-            if (verifier.task_id, verifier.verifier_version) in current
+            if pinned.get(verifier.task_id) == verifier.verifier_version
         }
         return [(task, verifiers[task.task_id]) for task in self.store.read(Task, task_id=task_ids)]
 
-    def problems(self, task_ids: Collection[str]) -> dict[str, Problem]:
-        """Each task that runs in one of our environments, with its current verifier."""
-        pairs = [
-            (t, v, t.environment_id) for t, v in self._with_verifiers(task_ids) if t.environment_id
-        ]
+    def problems(
+        self, task_ids: Collection[str], pinned: Mapping[str, int] | None = None
+    ) -> dict[str, Problem]:
+        """Each task that runs in one of our environments, with its current or pinned verifier."""
+        found = self._with_verifiers(task_ids, pinned)
+        pairs = [(t, v, t.environment_id) for t, v in found if t.environment_id]
         case_ids = {i for _, v, _ in pairs if v.parent_version for i in v.case_ids}
         baselines = self._baselines({name for _, _, name in pairs}, case_ids)
         for environment in self.store.read(Environment, environment_id=baselines.keys()):
@@ -166,10 +170,12 @@ class Context:
             raise Refused(f"Task {task_id} is {row['status']}. {row['status_reason']}")
         return found[task_id]
 
-    def runnable(self, task_ids: Collection[str]) -> dict[str, Problem | ImageProblem]:
+    def runnable(
+        self, task_ids: Collection[str], pinned: Mapping[str, int] | None = None
+    ) -> dict[str, Problem | ImageProblem]:
         """As `problems`, and also those that run in an image of their own."""
-        ours = self.problems(task_ids)
-        others = self._with_verifiers(set(task_ids) - ours.keys())
+        ours = self.problems(task_ids, pinned)
+        others = self._with_verifiers(set(task_ids) - ours.keys(), pinned)
         return {**ours, **{t.task_id: ImageProblem(t, v, self.limits) for t, v in others}}
 
     def resolve(self, prefix: str, *kinds: str) -> tuple[str, str]:

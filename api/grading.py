@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import asdict, dataclass, replace
 from itertools import chain
 
+from ..verifiers.briefs import submission_of
 from ..verifiers.cheats.evidence import Cheat
 from ..verifiers.grading import GRADER_VERSION, grade
 from ..verifiers.in_image import ImageProblem
@@ -22,7 +23,6 @@ from ..warehouse.records import (
 from .checkpoints import find_checkpoint
 from .complying import check_rollouts
 from .context import Context, log
-from .inspecting import submission_of
 from .joining import join_waiting
 from .kinds import hold_out_kinds
 from .rewarding import store_cost_penalties

@@ -6,6 +6,7 @@ from pathlib import Path
 from ..environments.pools.rows import read_rows
 from ..rollouts.episodes import Episode
 from ..rollouts.readers import Trajectory, read_rollouts
+from ..verifiers.briefs import submission_of
 from ..verifiers.cheats.steps import Suspicion, suspect_steps
 from ..verifiers.constraints.checking import Result
 from ..verifiers.grading import grade
@@ -15,7 +16,7 @@ from ..verifiers.problems import Grade, Problem
 from ..warehouse.errors import BadInput
 from .context import Context, log
 from .grading import isolate_faults
-from .inspecting import submission_of, task_with_overlay
+from .inspecting import task_with_overlay
 from .kinds import kinds_of
 from .suspecting import library_names
 

@@ -8,13 +8,14 @@ from typing import Any, Literal
 
 from ..environments.git import write_repository
 from ..environments.workbench import Workbench
+from ..verifiers.briefs import submission_of
 from ..verifiers.constraints.definition import EPISODE_FAMILIES
 from ..verifiers.in_image import ImageProblem
 from ..verifiers.overlays.presenting import prompt, shown_tree
 from ..verifiers.problems import Problem
 from ..warehouse.errors import BadInput
 from ..warehouse.layout import require_vacant
-from ..warehouse.records import Overlay, Task
+from ..warehouse.records import Overlay
 from .context import Context, log
 
 
@@ -103,10 +104,6 @@ def checkout(context: Context, task: str, folder: Path, overlay_id: str | None) 
 
 def _is_about_episode(overlay: Overlay) -> bool:
     return any(c.family in EPISODE_FAMILIES or c.replaces for c in overlay.constraints)
-
-
-def submission_of(task: Task) -> Literal["patch", "answer", "script"]:
-    return "answer" if task.kind == "question" else "script" if task.kind == "terminal" else "patch"
 
 
 def _commands(bench: Workbench, folder: Path) -> tuple[str | None, str]:

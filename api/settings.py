@@ -200,7 +200,9 @@ class Penalties(Section):
 
 class RewardSettings(Section):
     cost_penalty: Penalties = Field(default=Penalties(), alias="lambda")
-    """Reward lost for each dollar of cost, by effort level. Stored as uncalibrated."""
+    """Reward lost for each dollar of cost, by effort level, until `taskmill frontier` sets it."""
+    baseline: Literal["length", "mean"] = "length"
+    """A group's mean reward, weighted by trainable tokens or plain."""
     usd_per_hour: Amount = 0
     """The price of a rollout's time."""
 

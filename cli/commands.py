@@ -9,6 +9,7 @@ from ..warehouse.errors import BadInput, Fault
 from ..warehouse.layout import Layout
 from . import (
     checkpoints,
+    exports,
     hardening,
     hardening_summaries,
     overlays,
@@ -327,24 +328,7 @@ def report(
     finish({"report": path}, as_json, lambda _: summaries.near(path))
 
 
-@app.command()
-def export(
-    format: Annotated[str, typer.Argument(help="parquet.")],
-    output: Annotated[
-        Path | None, typer.Option("-o", "--output", metavar="DIR", help="A new or empty folder.")
-    ] = None,
-    keep_failed_groups: Annotated[
-        bool, typer.Option("--keep-failed-groups", help="Also groups with no success.")
-    ] = False,
-    root: Root = DEFAULT,
-    config: Config = None,
-    as_json: AsJson = False,
-) -> None:
-    """Write tasks and scored rollouts for a trainer."""
-    result = open_workspace(root, config).export(
-        format, output, keep_failed_groups=keep_failed_groups
-    )
-    finish(result, as_json, summaries.export)
+app.command()(exports.export)
 
 
 @app.command()

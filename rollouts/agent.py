@@ -2,13 +2,14 @@
 
 import re
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from ..environments.desks import Desk, Unreadable, git_state
 from ..environments.patches import MAX_PATCH_BYTES
-from ..warehouse.records import Action
+from ..warehouse.records import Action, Effort
 from .client import MALFORMED, Reply, ToolsRefused
-from .conversation import Conversation
+from .conversation import Conversation, Model
+from .episodes import Message
 from .prompts import render
 from .tool_calls import ToolCall, native_calls, without_thinking, written_call
 from .tools import TOOLS, Misuse, Result, Rules, use
@@ -28,6 +29,18 @@ class Brief:
     later_message: str | None = None  # from the user, after the first reply
 
 
+def opening(
+    brief: Brief, effort: Effort, rules: Rules, as_text: bool
+) -> tuple[list[Message], list[dict[str, Any]] | None]:
+    """The first messages, and the tools' schemas unless those messages describe them."""
+    given = {"brief": brief, "rules": rules, "effort": effort, "tools": TOOLS.values()}
+    messages = [
+        {"role": "system", "content": render("system", as_text=as_text, **given)},
+        {"role": "user", "content": brief.prompt},
+    ]
+    return messages, None if as_text else [tool.schema for tool in TOOLS.values()]
+
+
 class Agent:
     def __init__(self, conversation: Conversation, desk: Desk, brief: Brief, rules: Rules) -> None:
         self._conversation, self._desk, self._brief, self._rules = conversation, desk, brief, rules
@@ -35,37 +48,42 @@ class Agent:
         self._calls_natively = False
         self._unsaid = brief.later_message
 
-    def work(self) -> None:
+    def work(self, model: Model) -> None:
         """Fills in the conversation's episode, so that a fault leaves what came before it."""
-        conversation, episode = self._conversation, self._episode
+        conversation = self._conversation
         try:
-            reply = self._open()
-            while reply is not None and not self._act_on(reply):
-                self._interrupt()
-                reply = conversation.ask()
+            reply = self._first_reply(model)
+            while reply is not None and not self.respond(reply):
+                reply = conversation.ask(model)
         finally:
             conversation.add_up(self._desk.clock.seconds)
+        self.submit()
+
+    def _first_reply(self, model: Model) -> Reply | None:
+        self.open(as_text := model.takes_tools is False)
+        try:
+            return self._conversation.ask(model)
+        except ToolsRefused:
+            if as_text or model.takes_tools:
+                raise
+            model.takes_tools = False
+            return self._first_reply(model)
+
+    def open(self, as_text: bool) -> None:
+        shown = opening(self._brief, self._conversation.effort, self._rules, as_text)
+        self._episode.messages, self._episode.tools = shown
+
+    def respond(self, reply: Reply) -> bool:
+        """To the conversation's last reply. Returns whether the episode is over."""
+        if not (is_over := self._act_on(reply)):
+            self._interrupt()
+        return is_over
+
+    def submit(self) -> None:
+        episode = self._episode
         episode.branch, episode.commits, episode.tree_status = git_state(self._desk)
         episode.patch, problem = self._submission()
         episode.ruling = ("fail", problem) if problem else None
-
-    def _open(self) -> Reply | None:
-        client, episode = self._conversation.client, self._episode
-        as_text = client.takes_tools is False
-        given = {"brief": self._brief, "rules": self._rules, "effort": self._conversation.effort}
-        system = render("system", as_text=as_text, tools=TOOLS.values(), **given)
-        episode.messages = [
-            {"role": "system", "content": system},
-            {"role": "user", "content": self._brief.prompt},
-        ]
-        episode.tools = None if as_text else [tool.schema for tool in TOOLS.values()]
-        try:
-            return self._conversation.ask()
-        except ToolsRefused:
-            if as_text or client.takes_tools:
-                raise
-            client.takes_tools = False
-            return self._open()
 
     def _interrupt(self) -> None:
         messages, text, self._unsaid = self._episode.messages, self._unsaid, None
@@ -75,7 +93,6 @@ class Agent:
             messages.append({"role": "user", "content": text})
 
     def _act_on(self, reply: Reply) -> bool:
-        """Returns whether the episode is over."""
         turn, messages = reply.usage.turn, self._episode.messages
         calls, is_cut = native_calls(reply.message, turn), reply.usage.finish_reason == "length"
         if is_cut:

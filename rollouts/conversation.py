@@ -27,26 +27,39 @@ class Model(Protocol):
 
 
 class Conversation:
-    def __init__(self, client: Model, effort: Effort, episode: Episode) -> None:
-        self.client, self.effort, self.episode = client, effort, episode
+    def __init__(self, effort: Effort, episode: Episode) -> None:
+        self.effort, self.episode = effort, episode
 
-    def ask(self) -> Reply | None:
-        """The next reply, or None after marking the episode as truncated."""
+    def room(self) -> int | None:
+        """The tokens that the next reply may have, or None after marking a truncation."""
         effort, episode = self.effort, self.episode
         left = effort.tokens - sum(call.completion_tokens or 0 for call in episode.calls)
-        if (turn := len(episode.calls) + 1) > effort.turns or left <= 0:
+        if len(episode.calls) >= effort.turns or left <= 0:
             return self.truncate("token_budget" if left <= 0 else "turn_budget")
-        limit = min(left, effort.reply_tokens)
+        return min(left, effort.reply_tokens)
+
+    def ask(self, model: Model) -> Reply | None:
+        """The next reply, or None after marking the episode as truncated."""
+        episode = self.episode
+        if (limit := self.room()) is None:
+            return None
         try:
-            reply = self.client.complete(
-                episode.messages, episode.tools, limit, effort.reasoning, turn
+            reply = model.complete(
+                episode.messages,
+                episode.tools,
+                limit,
+                self.effort.reasoning,
+                len(episode.calls) + 1,
             )
         except Overflow:
             return self.truncate("context")
-        episode.calls.append(reply.usage)
-        message: Message = {"role": "assistant", "content": reply.text}
-        episode.messages.append(message | {k: v for k in _REASONING if (v := reply.message.get(k))})
+        self.add(reply)
         return reply
+
+    def add(self, reply: Reply) -> None:
+        self.episode.calls.append(reply.usage)
+        thoughts = {name: said for name in _REASONING if (said := reply.message.get(name))}
+        self.episode.messages.append({"role": "assistant", "content": reply.text, **thoughts})
 
     def truncate(self, reason: str) -> None:
         self.episode.stop_reason, self.episode.truncated = reason, True

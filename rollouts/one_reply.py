@@ -8,8 +8,10 @@ from ..environments.functions import FunctionNode, first_line, last_line, parse
 from ..environments.git import make_patch
 from ..environments.pools.functions import SOLUTION
 from ..environments.trees import File, Tree
-from ..warehouse.records import Action
+from ..warehouse.records import Action, Effort
+from .client import Reply
 from .conversation import Conversation
+from .episodes import Message
 from .prompts import render
 from .tool_calls import without_thinking
 
@@ -19,11 +21,14 @@ _BLOCK = re.compile(
 )
 
 
-def reply_once(conversation: Conversation, prompt: str, start: Tree, name: str) -> None:
+def request_for(prompt: str, effort: Effort) -> list[Message]:
+    """It names the budget, or a policy could not tell one effort level from another."""
+    how = render("one_reply", path=SOLUTION, tokens=min(effort.tokens, effort.reply_tokens))
+    return [{"role": "user", "content": f"{prompt}\n\n{how}"}]
+
+
+def take_reply(conversation: Conversation, reply: Reply | None, start: Tree, name: str) -> None:
     episode = conversation.episode
-    request = f"{prompt}\n\n{render('one_reply', path=SOLUTION)}"
-    episode.messages = [{"role": "user", "content": request}]
-    reply = conversation.ask()
     conversation.add_up()
     episode.patch = b""
     if reply is None:

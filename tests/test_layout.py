@@ -5,7 +5,17 @@ import sys
 import pytest
 from helpers import CHECKOUT
 
-LAYERS = ["warehouse", "environments", "rollouts", "verifiers", "datasets", "api", "flows", "cli"]
+LAYERS = [
+    "adapters",
+    "warehouse",
+    "environments",
+    "rollouts",
+    "verifiers",
+    "datasets",
+    "api",
+    "flows",
+    "cli",
+]
 
 
 def imports(path):

@@ -5,7 +5,17 @@ from helpers import CHECKOUT
 
 from taskmill.environments.installers import uv
 
-PACKAGES = ["api", "cli", "datasets", "environments", "flows", "rollouts", "verifiers", "warehouse"]
+PACKAGES = [
+    "adapters",
+    "api",
+    "cli",
+    "datasets",
+    "environments",
+    "flows",
+    "rollouts",
+    "verifiers",
+    "warehouse",
+]
 
 
 def test_the_wheel_holds_every_source_file_query_and_template(index, tmp_path):

@@ -4,6 +4,7 @@ import functools
 import glob
 import re
 import threading
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -17,12 +18,15 @@ _NAME = re.compile(r"(?:stored\.)?\w+")
 _CATALOGUE = re.compile(r"(?i)\b(show|information_schema|duckdb_\w+|pg_\w+|sqlite_\w+)\b")
 
 
-def connect(layout: Layout, only_for: str | None = None) -> duckdb.DuckDBPyConnection:
+def connect(
+    layout: Layout, only_for: str | None = None, as_of: datetime | None = None
+) -> duckdb.DuckDBPyConnection:
     """A connection with the public views, and the raw tables in the schema `stored`.
 
     Making a view reads its files' footers, so for one query only those that it names are made.
+    With `as_of`, the views show the store as it was at that moment.
     """
-    return Views(layout).opened(only_for)
+    return Views(layout, as_of).opened(only_for)
 
 
 def connect_for(layout: Layout, query: str) -> duckdb.DuckDBPyConnection:
@@ -39,8 +43,9 @@ def connect_for(layout: Layout, query: str) -> duckdb.DuckDBPyConnection:
 class Views:
     """One connection for many queries. A view finds new parts by itself, so each is made once."""
 
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, layout: Layout, as_of: datetime | None = None) -> None:
         self._layout, self._made, self._lock = layout, set[str](), threading.Lock()
+        self._as_of = as_of
         self._connection: duckdb.DuckDBPyConnection | None = None
 
     def fetch(self, name: str, **given: Any) -> list[dict[str, Any]]:
@@ -52,7 +57,7 @@ class Views:
 
     def opened(self, only_for: str | None) -> duckdb.DuckDBPyConnection:
         self._layout.check()
-        views = _table_views(self._layout) | _public_views()
+        views = _table_views(self._layout, self._as_of) | _public_views()
         needed = (views.keys() if only_for is None else _named_by(only_for, views)) - self._made
         if self._connection is None:
             self._connection = duckdb.connect(config={"autoinstall_known_extensions": False})
@@ -73,13 +78,14 @@ class Views:
         )
 
 
-def _table_views(layout: Layout) -> dict[str, str]:
+def _table_views(layout: Layout, as_of: datetime | None) -> dict[str, str]:
     views = {}
+    until = f" where created_at <= timestamptz '{as_of.isoformat()}'" if as_of else ""
     for table in sorted(layout.tables.glob("[a-z]*")):
         pattern = sql_string(f"{glob.escape(str(table))}/*.parquet")
         views[f"stored.{table.name}"] = (
             f'create view stored."{table.name}" as '
-            f"from read_parquet({pattern}, union_by_name = true, hive_partitioning = false)"
+            f"from read_parquet({pattern}, union_by_name = true, hive_partitioning = false){until}"
         )
     return views
 

@@ -1,8 +1,9 @@
-"""The Parquet store: immutable parts, appended by one writer at a time."""
+"""The Parquet store: immutable parts, appended by one writer at a time and by live training."""
 
 import time
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -16,6 +17,8 @@ from .records import RECORDS, Record
 from .schemas import from_table, schema_of, to_table
 
 R = TypeVar("R", bound=Record)
+
+_EPOCH = datetime.fromtimestamp(0, UTC)
 
 
 class Store:
@@ -38,15 +41,17 @@ class Store:
                     f"Another taskmill command is writing to {self.layout.root}. "
                     "Wait for it to end, then run this one again."
                 ) from None
-            for record in RECORDS:
-                # An empty part gives every view its columns before the first row arrives.
-                if self._lacks_columns(record):
-                    self._publish(record, schema_of(record).empty_table())
+            self.complete_tables()
             self._keys = {}
             try:
                 yield
             finally:
                 self._keys = None
+
+    def complete_tables(self) -> None:
+        """An empty part gives every view its columns before the first row arrives."""
+        if lacking := [record for record in RECORDS if self._lacks_columns(record)]:
+            self._publish({record: schema_of(record).empty_table() for record in lacking})
 
     def append(self, rows: Iterable[Record]) -> int:
         """Store the rows that are new, and return how many were.
@@ -54,19 +59,32 @@ class Store:
         Each table gets one part, in the order in which the tables first appear in `rows`. Callers
         put last the rows that mark their work as done, so that a kill in between loses nothing.
         """
-        by_record: dict[type[Record], dict[tuple[Any, ...], Record]] = {}
-        for row in rows:
-            key = tuple(getattr(row, name) for name in row.KEY)
-            by_record.setdefault(type(row), {}).setdefault(key, row)
-        added = 0
+        by_record = _by_record(rows)
         with self.writing():
-            for record, keyed in by_record.items():
-                known = self._known_keys(record)
-                if new := [row for key, row in keyed.items() if key not in known]:
-                    self._publish(record, to_table(record, new))
-                    known.update(keyed)
-                    added += len(new)
-        return added
+            new = {
+                record: {k: row for k, row in keyed.items() if k not in self._known_keys(record)}
+                for record, keyed in by_record.items()
+            }
+            try:
+                self._publish({r: to_table(r, list(k.values())) for r, k in new.items() if k})
+            except BaseException:
+                self._keys = {}  # some of the parts may be there
+                raise
+            for record, keyed in new.items():
+                self._known_keys(record).update(keyed)
+        return sum(map(len, new.values()))
+
+    def append_beside(self, rows: Iterable[Record]) -> None:
+        """As `append`, without being the writer. The caller sees to it that the keys are new."""
+        self._publish({r: to_table(r, list(k.values())) for r, k in _by_record(rows).items()})
+
+    def moment(self) -> datetime:
+        """Every row stored so far has this `created_at` or an earlier one, and no later row has."""
+        with locked(self._clock, wait=True):
+            last = (parts[-1] for record in RECORDS if (parts := self._parts(record)))
+            number = max((int(part.stem) for part in last), default=0)
+            self._clock.write_text(str(max(number, self._last_number())))
+        return _time_of(number)
 
     def read(self, record: type[R], **where: str | int | Collection[str]) -> list[R]:
         """Rows in the order stored. Each filter is one value or a collection of allowed values."""
@@ -116,9 +134,38 @@ class Store:
     def _parts(self, record: type[Record]) -> list[Path]:
         return sorted((self.layout.tables / record.TABLE).glob("*.parquet"))
 
-    def _publish(self, record: type[Record], table: pa.Table) -> None:
-        parts = self._parts(record)
-        # Names sort in the order written, even if the clock is set back.
-        number = max(time.time_ns(), int(parts[-1].stem) + 1 if parts else 0)
-        with publishing(self.layout.tables / record.TABLE / f"{number:020d}.parquet") as draft:
-            pq.write_table(table, draft, compression="zstd")
+    @property
+    def _clock(self) -> Path:
+        """Locked for the length of one append. It holds the number of the last."""
+        return self.layout.root / ".append.lock"
+
+    def _last_number(self) -> int:
+        text = self._clock.read_bytes()
+        return int(text) if text.isdigit() else 0
+
+    def _publish(self, tables: Mapping[type[Record], pa.Table]) -> None:
+        if not tables:
+            return
+        with locked(self._clock, wait=True):
+            # Names and `created_at` sort in the order written, even if the clock is set back.
+            last = [int(parts[-1].stem) for record in tables if (parts := self._parts(record))]
+            number = max(time.time_ns(), max([self._last_number(), *last]) + 1000)
+            self._clock.write_text(str(number))
+            for record, table in tables.items():
+                at, field = table.schema.get_field_index("created_at"), table.field("created_at")
+                stamps = pa.repeat(pa.scalar(_time_of(number), field.type), len(table))
+                path = self.layout.tables / record.TABLE / f"{number:020d}.parquet"
+                with publishing(path) as draft:
+                    pq.write_table(table.set_column(at, field, stamps), draft, compression="zstd")
+
+
+def _by_record(rows: Iterable[Record]) -> dict[type[Record], dict[tuple[Any, ...], Record]]:
+    found: dict[type[Record], dict[tuple[Any, ...], Record]] = {}
+    for row in rows:
+        key = tuple(getattr(row, name) for name in row.KEY)
+        found.setdefault(type(row), {}).setdefault(key, row)
+    return found
+
+
+def _time_of(number: int) -> datetime:
+    return _EPOCH + timedelta(microseconds=number // 1000)

@@ -42,10 +42,10 @@ def work(bench, start, bwrap):
         with ModelServer(answer or script(*replies, FINISH)) as server:
             checkpoint = Checkpoint(checkpoint="c", endpoint=server.url, model="m")
             client = Client(checkpoint, Patience(0, 0, 30), Purse(None))
-            conversation = Conversation(client, Effort("low", turns, tokens, 100), episode)
+            conversation = Conversation(Effort("low", turns, tokens, 100), episode)
             with client, SandboxDesk(bench, start, git, clock) as desk:
                 brief = Brief("Mend total.", submission, bench.test_line())
-                Agent(conversation, desk, brief, replace(Rules(60, 2000), **rules)).work()
+                Agent(conversation, desk, brief, replace(Rules(60, 2000), **rules)).work(client)
         run.requests = server.requests
         return episode
 

@@ -138,3 +138,21 @@ def test_ids_are_fixed_and_respect_boundaries():
 def test_a_mistyped_view_gets_the_nearest_of_all_names(built):
     with pytest.raises(BadInput, match='Did you mean "rollouts"'):
         built.sql("from tasks join rolouts using (task_id)")
+
+
+def test_the_store_is_seen_as_it_was_at_a_moment_whenever_its_rows_were_made(store):
+    made_early = overlay("late")
+    store.append([overlay("early")])
+    moment = store.moment()
+    assert store.moment() == moment
+    store.append([made_early])
+    query = "select overlay_id from stored.overlays order by all"
+    assert connect(store.layout, query, as_of=moment).sql(query).fetchall() == [("early",)]
+    assert connect(store.layout, query).sql(query).fetchall() == [("early",), ("late",)]
+
+
+def test_rows_are_appended_beside_another_commands_writing(store):
+    with store.writing():
+        Store(store.layout).append_beside([overlay("a")])
+        store.append([overlay("b")])
+    assert [row.overlay_id for row in store.read(Overlay)] == ["a", "b"]

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from datetime import UTC, datetime
 from typing import Any
 
 from ...warehouse.records import Amendment, Case, Remedy
@@ -30,7 +29,6 @@ def child_of(problem: Problem, version: int, round: int | None) -> Problem:
         ancestors=(*parent.ancestors, parent.verifier_version),
         round=round,
         amendments=(),
-        created_at=datetime.now(UTC),
     )
     return replace(problem, verifier=verifier)
 

@@ -87,10 +87,10 @@ class Prover:
             self._git[overlay.agents_file] = git_folder(bench, start)
         text = prompt(self._problem.verifier.statement, overlay)
         brief = Brief(text, "patch", bench.test_line(), overlay.system, overlay.later_message)
-        conversation = Conversation(Script(_moves(plan, episode)), _EFFORT, episode)
+        conversation = Conversation(_EFFORT, episode)
         clock = Clock(threading.Semaphore())
         with SandboxDesk(bench, start, self._git[overlay.agents_file], clock) as desk:
-            Agent(conversation, desk, brief, self._trials.rules).work()
+            Agent(conversation, desk, brief, self._trials.rules).work(Script(_moves(plan, episode)))
 
 
 def _moves(plan: Plan, episode: Episode) -> Iterator[Move]:

@@ -60,6 +60,7 @@ from .tasks import (
     Verifier,
     Writing,
 )
+from .training import Divergence, GivenReward
 from .verdicts import (
     Calibration,
     Check,
@@ -86,12 +87,14 @@ __all__ = [
     "ConstraintOutcome",
     "ConstraintResult",
     "Decision",
+    "Divergence",
     "Effort",
     "Environment",
     "Exclusion",
     "Finding",
     "FindingKind",
     "FunctionCoverage",
+    "GivenReward",
     "HeldOutKind",
     "Judgement",
     "Label",

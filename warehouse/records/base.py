@@ -12,6 +12,7 @@ class Record:
     TABLE: ClassVar[str]
     KEY: ClassVar[tuple[str, ...]]
 
+    # The store sets it to the moment at which the row was stored.
     created_at: datetime = field(default_factory=lambda: datetime.now(UTC), compare=False)
 
     def __init_subclass__(cls, **options: Any) -> None:

@@ -1,0 +1,23 @@
+"""What a policy is told of a task."""
+
+from typing import Literal
+
+from ..rollouts.agent import Brief
+from ..warehouse.records import Overlay, Task
+from .in_image import ImageProblem
+from .overlays.presenting import prompt
+from .problems import Problem
+
+
+def submission_of(task: Task) -> Literal["patch", "answer", "script"]:
+    return "answer" if task.kind == "question" else "script" if task.kind == "terminal" else "patch"
+
+
+def brief_of(problem: Problem | ImageProblem, overlay: Overlay | None) -> Brief:
+    has_tests = isinstance(problem, Problem) and problem.task.kind != "function"
+    return Brief(
+        prompt(problem.verifier.statement, overlay),
+        submission_of(problem.task),
+        problem.bench.test_line() if has_tests else None,
+        *((overlay.system, overlay.later_message) if overlay else ()),
+    )
