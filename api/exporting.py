@@ -24,10 +24,12 @@ class Export:
     rows: dict[str, int]
 
 
-def export(context: Context, format: str, folder: Path | None, keep_failed_groups: bool) -> Export:
+def export(
+    context: Context, format: str | None, folder: Path | None, keep_failed_groups: bool = False
+) -> Export:
     """Without a folder, into the workspace under a name made from the contents."""
     if format not in FORMATS:
-        raise BadInput(unknown_choice("export format", format, FORMATS))
+        raise BadInput(unknown_choice("export format", format or "", FORMATS))
     if folder is not None:
         require_vacant(folder)
     exports = context.layout.exports

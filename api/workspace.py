@@ -264,11 +264,11 @@ class Workspace:
         return validating.write_report(self._context, None if path is None else Path(path))
 
     def export(
-        self, format: str, folder: Place | None = None, *, keep_failed_groups: bool = False
+        self, format: str | None = None, folder: Place | None = None, **options: Any
     ) -> exporting.Export:
         """Raises Refused if the quality gate fails."""
         target = None if folder is None else Path(folder).resolve()
-        return exporting.export(self._context, format, target, keep_failed_groups)
+        return exporting.export(self._context, format, target, **options)
 
     def checkout(
         self, task: str, folder: Place, *, overlay: str | None = None
