@@ -4,7 +4,7 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..datasets.exports import MANIFEST, point_latest, write_export
+from ..datasets.exports.tables import MANIFEST, point_latest, write_export
 from ..warehouse.errors import BadInput, Refused, unknown_choice
 from ..warehouse.ids import digest
 from ..warehouse.layout import publishing, require_vacant

@@ -10,9 +10,9 @@ import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ..warehouse.layout import publishing
-from ..warehouse.query import fetch, stream
-from .pages import render
+from ...warehouse.layout import publishing
+from ...warehouse.query import fetch, stream
+from ..pages import render
 
 MANIFEST = "manifest.json"
 

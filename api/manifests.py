@@ -1,0 +1,23 @@
+"""Reads an export's manifest."""
+
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from ..datasets.exports.manifest import MANIFEST, Manifest
+from ..warehouse.errors import BadInput
+from .text_files import read_text
+
+
+def read_manifest(path: Path) -> Manifest:
+    """From the file, or from the export's folder."""
+    file = path / MANIFEST if path.is_dir() else path
+    try:
+        return Manifest.from_json(read_text(file, "the manifest "))
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"]))
+        raise BadInput(
+            f"{file} is not the manifest of an export ({place}{': ' * bool(place)}{first['msg']}). "
+            f"Give a folder that `taskmill export` wrote, or the {MANIFEST} in it."
+        ) from None
