@@ -40,7 +40,7 @@ log = logging.getLogger("taskmill")
 class Context:
     def __init__(self, layout: Layout, settings: Settings, run_batches: BatchRunner) -> None:
         self.layout, self.settings, self.run_batches = layout, settings, run_batches
-        self.store, self._views = Store(layout), Views(layout)
+        self.store, self.views = Store(layout), Views(layout)
         self._benches: dict[str, Workbench] = {}
 
     def under(self, settings: Settings) -> "Context":
@@ -97,7 +97,7 @@ class Context:
         self.store.append([*needs, *verifiers, *tasks, *others])
 
     def fetch(self, query: str, **given: Any) -> list[dict[str, Any]]:
-        return self._views.fetch(query, **given)
+        return self.views.fetch(query, **given)
 
     def bench(self, environment_id: str) -> Workbench:
         if environment_id not in self._benches:

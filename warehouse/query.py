@@ -2,20 +2,33 @@
 
 import functools
 import glob
+import os
 import re
 import threading
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import duckdb
 
 from .errors import BadInput, Fault
 from .layout import Layout
+from .store import Store
+
+if TYPE_CHECKING:
+    import polars
+
+_Listing = frozenset[tuple[str, int, int]]
 
 _HERE = Path(__file__).parent
 _NAME = re.compile(r"(?:stored\.)?\w+")
 _CATALOGUE = re.compile(r"(?i)\b(show|information_schema|duckdb_\w+|pg_\w+|sqlite_\w+)\b")
+_SMALL_BYTES = 2 << 20
+_UNREADABLE = (
+    *(duckdb.IOException, duckdb.InvalidInputException),
+    *(duckdb.BinderException, duckdb.CatalogException),
+)
 
 
 def connect(
@@ -26,7 +39,17 @@ def connect(
     Making a view reads its files' footers, so for one query only those that it names are made.
     With `as_of`, the views show the store as it was at that moment.
     """
-    return Views(layout, as_of).opened(only_for)
+    layout.check()
+    tables, views = _needed(layout, only_for)
+    connection, is_complete = _new_connection(), Store(layout).is_complete()
+    try:
+        for table in tables:
+            connection.execute(f'create view stored."{table.name}" as {_rows_in(table, as_of)}')
+        for view in views:  # bound at once, a view tells which column it lacks
+            connection.execute(_unbound(view) if is_complete else view)
+    except duckdb.Error as error:
+        raise _fault(layout, error) from error
+    return connection
 
 
 def connect_for(layout: Layout, query: str) -> duckdb.DuckDBPyConnection:
@@ -41,53 +64,114 @@ def connect_for(layout: Layout, query: str) -> duckdb.DuckDBPyConnection:
 
 
 class Views:
-    """One connection for many queries. A view finds new parts by itself, so each is made once."""
+    """One connection for many queries, each of which sees all that is stored when it begins.
+
+    On a small table, opening the parts is most of a query's cost. So such a table is kept in
+    memory, and read again when its parts have changed.
+    """
 
     def __init__(self, layout: Layout, as_of: datetime | None = None) -> None:
-        self._layout, self._made, self._lock = layout, set[str](), threading.Lock()
-        self._as_of = as_of
+        self._layout, self._as_of, self._lock = layout, as_of, threading.Lock()
         self._connection: duckdb.DuckDBPyConnection | None = None
+        self._made, self._large = set[str](), set[Path]()
+        self._kept: dict[Path, _Listing] = {}
 
     def fetch(self, name: str, **given: Any) -> list[dict[str, Any]]:
+        query = named_query(name)
         with self._lock:
+            connection = self._current(query)
             try:
-                return fetch(self.opened(named_query(name)), name, **given)
-            except (duckdb.IOException, duckdb.InvalidInputException) as error:
-                raise self._fault(error) from error
+                return connection.sql(query, params=given or None).to_arrow_table().to_pylist()
+            except _UNREADABLE as error:
+                raise _fault(self._layout, error) from error
 
-    def opened(self, only_for: str | None) -> duckdb.DuckDBPyConnection:
+    def frame(self, query: str) -> "polars.DataFrame":
+        """The result of a user's query, which has a session of its own."""
+        if not _CATALOGUE.search(query):
+            with self._lock:
+                session = self._current(query).cursor()
+            with session:
+                try:
+                    relation = select(session, query)
+                except BadInput:
+                    pass  # it is met again below, where DuckDB has every view to suggest
+                else:
+                    return _frame(relation)
+        with connect(self._layout, as_of=self._as_of) as connection:
+            return _frame(select(connection, query))
+
+    def _current(self, query: str) -> duckdb.DuckDBPyConnection:
         self._layout.check()
-        views = _table_views(self._layout, self._as_of) | _public_views()
-        needed = (views.keys() if only_for is None else _named_by(only_for, views)) - self._made
+        tables, views = _needed(self._layout, query)
         if self._connection is None:
-            self._connection = duckdb.connect(config={"autoinstall_known_extensions": False})
-            self._connection.execute("set enable_progress_bar = false; create schema stored")
+            self._connection = _new_connection().execute("set lock_configuration = true")
         try:
-            for name in (name for name in views if name in needed):
-                self._connection.execute(views[name])
-                self._made.add(name)
+            for table in (table for table in tables if table not in self._large):
+                self._follow(self._connection, table)
+            for view in (view for view in views if view not in self._made):
+                self._connection.execute(_unbound(view))
+                self._made.add(view)
         except duckdb.Error as error:
-            raise self._fault(error) from error
+            raise _fault(self._layout, error) from error
         return self._connection
 
-    def _fault(self, error: duckdb.Error) -> Fault:
-        return Fault(
-            f"The tables in {self._layout.tables} cannot be opened: {error}\n"
-            "If a file is named above, restore it from a backup or move it out of the workspace. "
-            "If a table or a column is missing, any command that writes adds it."
-        )
+    def _follow(self, connection: duckdb.DuckDBPyConnection, table: Path) -> None:
+        # Listed before it is read, so a part that comes in between has it read once more.
+        if (listing := _listing(table)) == self._kept.get(table):
+            return
+        name, rows = f'stored."{table.name}"', _rows_in(table, self._as_of)
+        if sum(size for _, size, _ in listing) <= _SMALL_BYTES:
+            connection.execute(f"create or replace table {name} as {rows}")
+            self._kept[table] = listing
+            return
+        with connection.cursor() as session:  # which undoes it all if it is left half done
+            session.execute(
+                f"begin; drop table if exists {name}; create view {name} as {rows}; commit"
+            )
+        self._large.add(table)
 
 
-def _table_views(layout: Layout, as_of: datetime | None) -> dict[str, str]:
-    views = {}
+def _new_connection() -> duckdb.DuckDBPyConnection:
+    return duckdb.connect(config={"autoinstall_known_extensions": False}).execute(
+        "set enable_progress_bar = false; set parquet_metadata_cache = true; create schema stored"
+    )
+
+
+def _fault(layout: Layout, error: duckdb.Error) -> Fault:
+    return Fault(
+        f"The tables in {layout.tables} cannot be opened: {error}\n"
+        "If a file is named above, restore it from a backup or move it out of the workspace. "
+        "If a table or a column is missing, any command that writes adds it."
+    )
+
+
+def _listing(table: Path) -> _Listing:
+    """Parts never change, but a user may restore one, or move it away."""
+    found = set()
+    with suppress(OSError), os.scandir(table) as entries:
+        for entry in (entry for entry in entries if entry.name.endswith(".parquet")):
+            found.add((entry.name, entry.stat().st_size, entry.stat().st_mtime_ns))
+    return frozenset(found)
+
+
+def _rows_in(table: Path, as_of: datetime | None) -> str:
     until = f" where created_at <= timestamptz '{as_of.isoformat()}'" if as_of else ""
-    for table in sorted(layout.tables.glob("[a-z]*")):
-        pattern = sql_string(f"{glob.escape(str(table))}/*.parquet")
-        views[f"stored.{table.name}"] = (
-            f'create view stored."{table.name}" as '
-            f"from read_parquet({pattern}, union_by_name = true, hive_partitioning = false){until}"
-        )
-    return views
+    pattern = sql_string(f"{glob.escape(str(table))}/*.parquet")
+    return f"from read_parquet({pattern}, union_by_name = true, hive_partitioning = false){until}"
+
+
+def _unbound(view: str) -> str:
+    """Binding a view costs about as much as a query on it, which would bind it again anyway."""
+    return view.replace(" as", " with (defer_binding) as", 1)
+
+
+def _needed(layout: Layout, query: str | None) -> tuple[list[Path], list[str]]:
+    """The tables' folders and the views' statements."""
+    tables = {f"stored.{table.name}": table for table in sorted(layout.tables.glob("[a-z]*"))}
+    views = _public_views()
+    texts = dict.fromkeys(tables, "") | views
+    named = texts.keys() if query is None else _named_by(query, texts)
+    return [t for n, t in tables.items() if n in named], [v for n, v in views.items() if n in named]
 
 
 @functools.cache
@@ -120,6 +204,13 @@ def select(connection: duckdb.DuckDBPyConnection, query: str) -> duckdb.DuckDBPy
                 "To save a result, use --format and redirect the output."
             )
         return connection.sql(statements[0].query)
+    except duckdb.Error as error:
+        raise query_error(error) from error
+
+
+def _frame(relation: duckdb.DuckDBPyRelation) -> "polars.DataFrame":
+    try:
+        return relation.pl()
     except duckdb.Error as error:
         raise query_error(error) from error
 

@@ -4,6 +4,7 @@ import time
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -47,6 +48,10 @@ class Store:
                 yield
             finally:
                 self._keys = None
+
+    def is_complete(self) -> bool:
+        """Whether every table is there, with every column."""
+        return not any(map(self._lacks_columns, RECORDS))
 
     def complete_tables(self) -> None:
         """An empty part gives every view its columns before the first row arrives."""
@@ -127,7 +132,8 @@ class Store:
         if not (parts := self._parts(record)):
             return True
         try:
-            return not set(schema_of(record).names) <= set(pq.read_schema(parts[-1]).names)
+            columns = _columns_of(parts[-1], parts[-1].stat().st_mtime_ns)
+            return not columns.issuperset(schema_of(record).names)
         except (pa.ArrowInvalid, OSError):
             return False  # whatever reads that part will name it
 
@@ -157,6 +163,12 @@ class Store:
                 path = self.layout.tables / record.TABLE / f"{number:020d}.parquet"
                 with publishing(path) as draft:
                     pq.write_table(table.set_column(at, field, stamps), draft, compression="zstd")
+
+
+@lru_cache(maxsize=1024)
+def _columns_of(part: Path, _written: int) -> frozenset[str]:
+    """Every append asks this of every table's last part, which is mostly the same as before."""
+    return frozenset(pq.read_schema(part).names)
 
 
 def _by_record(rows: Iterable[Record]) -> dict[type[Record], dict[tuple[Any, ...], Record]]:

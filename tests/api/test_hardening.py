@@ -170,10 +170,11 @@ def test_a_run_that_is_killed_before_a_version_is_current_is_done_again(planted,
     store = context_of(workspace).store
     publish = store._publish
 
-    def dying(record, table):
-        if record is TaskEvent:
-            raise KeyboardInterrupt
-        publish(record, table)
+    def dying(tables):
+        for record, table in tables.items():
+            if record is TaskEvent:
+                raise KeyboardInterrupt
+            publish({record: table})
 
     with pytest.MonkeyPatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(store, "_publish", dying)

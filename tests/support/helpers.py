@@ -66,11 +66,11 @@ def context_of(workspace):
 
 
 def rows(workspace, query):
-    return workspace.sql(query).rows()
+    return context_of(workspace).views.frame(query).rows()
 
 
 def value(workspace, query):
-    return workspace.sql(query).item()
+    return context_of(workspace).views.frame(query).item()
 
 
 def parts(workspace):

@@ -1,5 +1,7 @@
 import json
 import shutil
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pyarrow.parquet as pq
 import pytest
@@ -7,7 +9,7 @@ import pytest
 from taskmill.warehouse.errors import BadInput, Fault
 from taskmill.warehouse.ids import digest
 from taskmill.warehouse.layout import MARKER, Layout, publishing
-from taskmill.warehouse.query import connect, select
+from taskmill.warehouse.query import Views, connect, select
 from taskmill.warehouse.records import Constraint, Overlay, Transcript, Witness
 from taskmill.warehouse.store import Store
 
@@ -107,9 +109,11 @@ def test_a_connection_for_one_query_has_the_views_that_it_needs_and_no_others(st
 
 def test_a_truncated_part_is_named(store):
     store.append([overlay("a")])
+    query = partial(Views(store.layout).frame, "from overlays")
+    assert len(query()) == 1
     part = max((store.layout.tables / "overlays").glob("*.parquet"))
     part.write_bytes(part.read_bytes()[:50])
-    for read in (lambda: store.read(Overlay), lambda: connect(store.layout)):
+    for read in (lambda: store.read(Overlay), lambda: connect(store.layout), query):
         with pytest.raises(Fault, match=part.name):
             read()
 
@@ -156,3 +160,58 @@ def test_rows_are_appended_beside_another_commands_writing(store):
         Store(store.layout).append_beside([overlay("a")])
         store.append([overlay("b")])
     assert [row.overlay_id for row in store.read(Overlay)] == ["a", "b"]
+
+
+NAMES = "select overlay_id from overlays order by all"
+
+
+@pytest.mark.parametrize("small", [0, 4000, 1 << 20])
+def test_kept_views_follow_another_writer_as_a_table_outgrows_memory(store, monkeypatch, small):
+    monkeypatch.setattr("taskmill.warehouse.query._SMALL_BYTES", small)
+    store.append([])
+    views, then = Views(store.layout), None
+    for count, name in enumerate("abc"):
+        assert views.frame(NAMES).to_series().to_list() == list("abc"[:count])
+        store.append([overlay(name)])
+        then = then or Views(store.layout, as_of=store.moment())
+        assert then.frame(NAMES).rows() == [("a",)]
+    max((store.layout.tables / "overlays").glob("*.parquet")).unlink()
+    assert views.frame(NAMES).rows() == [("a",), ("b",)]
+
+
+def test_kept_views_name_a_missing_column_and_have_it_after_the_next_write(store):
+    store.append([Transcript(episode_id="e", messages="[]", tools="[]")])
+    for part in (store.layout.tables / Transcript.TABLE).glob("*.parquet"):
+        pq.write_table(pq.read_table(part).drop_columns("tools"), part)
+    views = Views(store.layout)
+    assert "tools" not in views.frame("from stored.transcripts").columns
+    with pytest.raises(Fault, match=r"(?s)tools.*any command that writes"):
+        views.frame("from transcripts")
+    store.append([])
+    assert views.frame("select tools from stored.transcripts").rows() == [(None,)]
+    assert "tools" in views.frame("from transcripts").columns
+
+
+def test_a_users_query_changes_nothing_for_the_next(store):
+    store.append([overlay("a")])
+    views = Views(store.layout)
+    for query in ("delete from stored.overlays", "drop view overlays", "set schema = 'stored'"):
+        with pytest.raises(BadInput, match="Only queries that read"):
+            views.frame(query)
+    draws = set()
+    for _ in range(2):
+        views.frame("select setseed(0.5) is null from overlays")
+        draws.add(views.frame("select random() from overlays").item())
+    assert (len(draws), views.frame(NAMES).rows()) == (2, [("a",)])
+
+
+def test_threads_query_at_once_and_each_sees_what_it_has_stored(store):
+    store.append([])
+    views = Views(store.layout)
+
+    def is_seen(name):
+        store.append_beside([overlay(name)])
+        return (name,) in views.frame(NAMES).rows()
+
+    with ThreadPoolExecutor(4) as pool:
+        assert all(pool.map(is_seen, "abcdefgh"))
