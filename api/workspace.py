@@ -7,11 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 import duckdb
 
+from ..datasets.log_columns import Columns
 from ..warehouse.errors import BadInput
 from ..warehouse.layout import Layout
 from ..warehouse.query import connect, connect_for, query_error, select
 from . import (
     adding,
+    calibrating,
     checkpoints,
     comparing,
     diagnosing,
@@ -23,6 +25,7 @@ from . import (
     importing,
     importing_rollouts,
     inspecting,
+    mix_efficiency,
     overlaying,
     pruning,
     reviewing,
@@ -256,6 +259,48 @@ class Workspace:
     def rollback(self, task: str, *, to: int | None = None) -> reviewing.Overruled:
         """Make another version of a task's verifier the current one: by default its parent."""
         return reviewing.rollback(self._context, task, to)
+
+    def frontier(
+        self,
+        checkpoint: str | None = None,
+        *,
+        lambdas: Mapping[str, float] | None = None,
+        reset: bool = False,
+        dry_run: bool = False,
+        plot: Place | None = None,
+    ) -> calibrating.Calibrating:
+        """Store the frontier's slopes as lambda. Raises Refused if there is too little data.
+
+        `lambdas` go before the slopes, and without a checkpoint nothing is fitted beside them.
+        """
+        path = None if plot is None else Path(plot)
+        return calibrating.calibrate(self._context, checkpoint, lambdas or {}, reset, dry_run, path)
+
+    @staticmethod
+    def efficiency(
+        *logs: Place | tuple[str, Place],
+        baseline: str,
+        tokens_per_step: float | Mapping[Any, float] | None = None,
+        loss_columns: Sequence[str] = (),
+        tokens_column: str | None = None,
+        step_column: str | None = None,
+        mix_column: str | None = None,
+        plot: Place | None = None,
+    ) -> mix_efficiency.Efficiency:
+        """Each mix's token efficiency. A log is a file, or a mix's name and its file.
+
+        `tokens_per_step` is one number, or one for each mix's name and under None for the rest.
+        """
+        named = [log if isinstance(log, tuple) else (None, log) for log in logs]
+        if not isinstance(tokens_per_step, Mapping):
+            tokens_per_step = {} if tokens_per_step is None else {None: tokens_per_step}
+        return mix_efficiency.measure_efficiency(
+            [(name, Path(path)) for name, path in named],
+            baseline,
+            tokens_per_step,
+            Columns(loss_columns, tokens_column, step_column, mix_column),
+            None if plot is None else Path(plot),
+        )
 
     def validate(self) -> validating.Gate:
         return validating.validate(self._context)

@@ -13,6 +13,7 @@ from . import (
     hardening,
     hardening_summaries,
     overlays,
+    rewards,
     rollout_summaries,
     summaries,
     wording,
@@ -307,6 +308,8 @@ def grade(
 
 app.command()(hardening.harden)
 app.command()(hardening.rollback)
+app.command()(rewards.frontier)
+app.command()(rewards.efficiency)
 
 
 @app.command()

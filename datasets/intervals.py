@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 _Z, _RESAMPLES = 1.959964, 4000
 _MIN_TASKS = 5  # below this a bootstrap's interval is far too narrow
@@ -42,3 +43,10 @@ def mean(values: Sequence[float]) -> Estimate:
     means = [chance.choice(data, len(data)).mean() for _ in range(_RESAMPLES)]
     low, high = np.quantile(means, [0.025, 0.975])
     return Estimate(statistics.fmean(values), float(low), float(high))
+
+
+def resampled_means(rows: NDArray[np.float64], resamples: int = 2000) -> NDArray[np.float64]:
+    """The columns' means in each bootstrap resample of whole rows, with a fixed seed."""
+    n, chance = len(rows), np.random.default_rng(0)
+    counts = (np.bincount(chance.integers(n, size=n), minlength=n) for _ in range(resamples))
+    return np.array([count @ rows for count in counts]) / n

@@ -9,14 +9,20 @@ import duckdb
 from ..verifiers.rejections import REASONS
 from ..warehouse.query import fetch
 from ..warehouse.records import Check
+from .charts import svg
+from .frontier import frontiers
 from .pages import render
+from .reward_charts import frontier_chart
 
 
 def render_report(
     connection: duckdb.DuckDBPyConnection, checks: Sequence[Check], gate_passed: bool
 ) -> str:
     findings = fetch(connection, "findings")
-    tables = ("funnel", "solve_rates", "calibration", "overlay_mix", "overlay_effect")
+    calibration = fetch(connection, "calibration")
+    base = next((row["checkpoint"] for row in calibration if row["checkpoint"]), None)
+    fitted = frontiers(fetch(connection, "frontier_cells"), base)
+    tables = ("funnel", "solve_rates", "overlay_mix", "overlay_effect")
     tables += ("compliance", "compliance_by_size", "compliance_by_checkpoint")
     return render(
         "report.html",
@@ -26,6 +32,8 @@ def render_report(
         totals=fetch(connection, "totals")[0],
         mix=fetch(connection, "pool_mix"),
         reasons=REASONS,
+        calibration=calibration,
+        frontiers=fitted and svg(frontier_chart(fitted)),
         findings=[{**row, "evidence": json.loads(row["evidence"])} for row in findings],
         **{name: fetch(connection, name) for name in tables},
     )

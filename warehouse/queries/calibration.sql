@@ -1,1 +1,5 @@
-select effort, "lambda", calibrated from calibrations order by effort
+select
+    effort, "lambda", calibrated, calibration, checkpoint, nominal, origin, provenance, lambda_low,
+    lambda_high
+from calibrations
+order by list_position(['low', 'medium', 'high'], effort)

@@ -62,6 +62,7 @@ from .tasks import (
 )
 from .training import Divergence, GivenReward
 from .verdicts import (
+    BaselineChoice,
     Calibration,
     Check,
     Outcome,
@@ -76,6 +77,7 @@ __all__ = [
     "Attempt",
     "Audit",
     "BadRow",
+    "BaselineChoice",
     "BaselineTest",
     "Basis",
     "Calibration",

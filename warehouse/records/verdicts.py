@@ -36,7 +36,27 @@ class Calibration(Record):
     sequence: int
     effort: str
     cost_penalty: float
-    calibrated: bool
+    calibrated: bool  # it is the slope of a frontier whose costs are real
+    origin: Literal["frontier", "given"] | None = None  # None: it follows the settings
+    # The rest is known of a frontier only.
+    checkpoint: str | None = None
+    nominal: bool = False
+    low: float | None = None
+    high: float | None = None
+    tasks: int | None = None
+    cost_usd: float | None = None
+    solve_rate: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class BaselineChoice(Record):
+    """How a group's rewards are averaged. The highest sequence is in force, or else `length`."""
+
+    TABLE = "baseline_choices"
+    KEY = ("sequence",)
+
+    sequence: int
+    kind: Literal["length", "mean"]
 
 
 @dataclass(frozen=True, kw_only=True)
