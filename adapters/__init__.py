@@ -1,1 +1,6 @@
-"""What a trainer needs to reach `taskmill serve`. It imports only the standard library."""
+"""What a trainer needs to reach `taskmill serve`. None of it imports taskmill's dependencies."""
+
+from .client import Client, ServiceError
+from .gym import Episode, Gym, Score
+
+__all__ = ["Client", "Episode", "Gym", "Score", "ServiceError"]

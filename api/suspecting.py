@@ -20,10 +20,10 @@ def inspect_steps(context: Context, rollout_ids: Sequence[str]) -> None:
         steps: dict[str, list[Step]] = {row["episode_id"]: [] for row in rows}
         for step in context.store.read(Step, episode_id=steps.keys()):
             steps[step.episode_id].append(step)
-        context.store.append(f for row in rows for f in _findings(row, steps[row["episode_id"]]))
+        context.store.append(f for row in rows for f in findings_in(row, steps[row["episode_id"]]))
 
 
-def _findings(row: dict[str, Any], steps: list[Step]) -> list[Finding]:
+def findings_in(row: dict[str, Any], steps: list[Step]) -> list[Finding]:
     findings = []
     steps.sort(key=lambda step: step.step)
     for found in suspect_steps(steps, library_names(row)):

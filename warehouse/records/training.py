@@ -13,6 +13,7 @@ class GivenReward(Record):
     KEY = ("rollout_id",)
 
     rollout_id: str
+    episode_id: str  # as the trainer's requests named it
     run: str
     step: int
     verifier_version: int

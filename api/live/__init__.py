@@ -1,0 +1,1 @@
+"""Live training: episodes that a trainer drives, graded and stored as they end."""
