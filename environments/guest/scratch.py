@@ -17,10 +17,11 @@ class Scratch:
     """In an isolated sandbox it has a file system to itself, and that is cleared with it."""
 
     def __init__(self, root: str, isolated: bool) -> None:
-        self.root, self._isolated = root, isolated
+        self.root = root
         os.makedirs(root, exist_ok=True)
         self._folders = [root, *(_SHARED if isolated else ())]
         self._given = set(self._entries())
+        self._measured = _in_memory(_SHARED) if isolated else []
         self._stamps: dict[str, tuple[int, int, int]] = {}
         self._used_when_filled = 0
 
@@ -70,7 +71,7 @@ class Scratch:
 
     def used(self) -> int:
         """Bytes, or 0 where the file system is the host's."""
-        found = map(os.statvfs, _SHARED if self._isolated else ())
+        found = map(os.statvfs, self._measured)
         return sum(
             (s.f_blocks - s.f_bfree) * s.f_frsize + (s.f_files - s.f_ffree) * _BYTES_FOR_A_NAME
             for s in found
@@ -78,6 +79,13 @@ class Scratch:
 
     def _entries(self) -> list[str]:
         return [os.path.join(top, name) for top in self._folders for name in os.listdir(top)]
+
+
+def _in_memory(folders: tuple[str, ...]) -> list[str]:
+    """In another harness's container /tmp may be on a disk that other containers fill too."""
+    with open("/proc/self/mounts", errors="replace") as mounts:
+        kinds = {fields[1]: fields[2] for fields in map(str.split, mounts)}
+    return [folder for folder in folders if kinds.get(folder) == "tmpfs"]
 
 
 def _stamp(path: str) -> tuple[int, int, int]:

@@ -1,0 +1,77 @@
+"""Which rows a grader in another harness can judge, and the submission that solves each."""
+
+import json
+from functools import cache
+
+from ....verifiers.constraints.definition import EPISODE_FAMILIES
+from ....verifiers.constraints.registry import load_kinds
+from ....verifiers.problems import Problem
+from ....warehouse.layout import Layout
+from ....warehouse.records import Constraint, Witness
+from ....warehouse.store import Store
+from ..job import Job
+from ..rows import TaskRow
+
+_OLDEST_PYTHON = (3, 11)
+
+
+class Carrier:
+    def __init__(self, job: Job) -> None:
+        self._job = job
+        self._witnesses = cache(_witnesses)
+
+    def takes(self, row: TaskRow) -> bool:
+        """A row that it does not take is counted, with the reason."""
+        if reason := self._obstacle(row):
+            self._job.leave_out(reason)
+        return reason is None
+
+    def wrote(self, row: TaskRow) -> None:
+        """Also counts the checks that do not come along."""
+        job, rules = self._job, self._job.terms.rules
+        job.wrote(row)
+        job.mark("its steps are not read for attempts to cheat")
+        if rules.allowed_commands is not None or rules.max_patch_bytes is not None:
+            job.mark("the settings' limits on commands and on a patch's size do not apply")
+        if row.problem.verifier.weak:
+            job.mark("its verifier is weak: the code under test could write the result")
+        if row.overlay and row.overlay.system:
+            job.mark("rules of its system prompt stand in its one prompt")
+
+    def solution(self, row: TaskRow) -> bytes | None:
+        """The reference need not meet an overlay's constraints. Its witness does."""
+        if row.overlay is None or not isinstance(row.problem, Problem):
+            return row.problem.task.reference_patch or b""
+        found = self._witnesses(row.problem.bench.layout)
+        return found.get((row.overlay.overlay_id, row.verifier_version))
+
+    def _obstacle(self, row: TaskRow) -> str | None:
+        if isinstance(row.problem, Problem):
+            python = row.problem.bench.environment.python
+            if tuple(map(int, python.split("."))) < _OLDEST_PYTHON:
+                return f"the grader cannot run on its environment's Python {python}"
+        if row.overlay is None:
+            return None
+        constraints = row.overlay.constraints
+        if any(constraint.family in EPISODE_FAMILIES for constraint in constraints):
+            return "its overlay has a rule about the steps, the commits or the final message"
+        if row.overlay.later_message:
+            return "its overlay sends a later message"
+        if not all(map(_is_built_in, constraints)):
+            return "its overlay has a rule that needs a plugin's code"
+        if self.solution(row) is None:
+            return "its overlay has no witness under this version of the verifier"
+        return None
+
+
+def _is_built_in(constraint: Constraint) -> bool:
+    """With valid parameters, which the exported grader takes on trust."""
+    kind = load_kinds().get(constraint.kind)
+    return bool(
+        kind and kind.is_built_in and not kind.problem_with(json.loads(constraint.parameters))
+    )
+
+
+def _witnesses(layout: Layout) -> dict[tuple[str, int], bytes]:
+    found = sorted(Store(layout).read(Witness), key=lambda witness: witness.sequence)
+    return {(w.overlay_id, w.verifier_version): w.patch for w in found if w.holds}
