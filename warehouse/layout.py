@@ -4,16 +4,18 @@ import fcntl
 import json
 import os
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from .errors import BadInput
 
 FORMAT_VERSION = 1
 MARKER = "taskmill-workspace.json"
 SETTINGS_FILE = "taskmill.toml"
+_SMALL_BYTES = 2 << 20
 
 
 @dataclass(frozen=True)
@@ -116,6 +118,33 @@ def locked(path: Path, *, wait: bool) -> Iterator[None]:
     with path.open("a") as file:
         fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
         yield
+
+
+class Part(NamedTuple):
+    """Parts never change, but a user may restore one, or move it away."""
+
+    name: str
+    size: int
+    written: int
+
+
+def parts_in(table: Path) -> tuple[Part, ...]:
+    """In the order stored."""
+    found = []
+    with suppress(FileNotFoundError, NotADirectoryError), os.scandir(table) as entries:
+        for entry in (entry for entry in entries if entry.name.endswith(".parquet")):
+            try:
+                status = entry.stat()
+            except OSError:  # whatever reads that part will name it
+                found.append(Part(entry.name, 0, 0))
+            else:
+                found.append(Part(entry.name, status.st_size, status.st_mtime_ns))
+    return tuple(sorted(found))
+
+
+def is_small(parts: Iterable[Part]) -> bool:
+    """Whether a table is worth keeping in memory, since opening it costs more than its rows."""
+    return sum(part.size for part in parts) <= _SMALL_BYTES
 
 
 def require_vacant(folder: Path) -> None:

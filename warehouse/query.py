@@ -2,10 +2,8 @@
 
 import functools
 import glob
-import os
 import re
 import threading
-from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,18 +11,16 @@ from typing import TYPE_CHECKING, Any
 import duckdb
 
 from .errors import BadInput, Fault
-from .layout import Layout
+from .layout import Layout, Part, is_small, parts_in
 from .store import Store
 
 if TYPE_CHECKING:
     import polars
 
-_Listing = frozenset[tuple[str, int, int]]
 
 _HERE = Path(__file__).parent
 _NAME = re.compile(r"(?:stored\.)?\w+")
 _CATALOGUE = re.compile(r"(?i)\b(show|information_schema|duckdb_\w+|pg_\w+|sqlite_\w+)\b")
-_SMALL_BYTES = 2 << 20
 _UNREADABLE = (
     *(duckdb.IOException, duckdb.InvalidInputException),
     *(duckdb.BinderException, duckdb.CatalogException),
@@ -74,7 +70,7 @@ class Views:
         self._layout, self._as_of, self._lock = layout, as_of, threading.Lock()
         self._connection: duckdb.DuckDBPyConnection | None = None
         self._made, self._large = set[str](), set[Path]()
-        self._kept: dict[Path, _Listing] = {}
+        self._kept: dict[Path, tuple[Part, ...]] = {}
 
     def fetch(self, name: str, **given: Any) -> list[dict[str, Any]]:
         query = named_query(name)
@@ -85,12 +81,15 @@ class Views:
             except _UNREADABLE as error:
                 raise _fault(self._layout, error) from error
 
+    def session(self, only_for: str | None = None) -> duckdb.DuckDBPyConnection:
+        """For queries that read what is stored by now. Unlike `connect`, it may miss later rows."""
+        with self._lock:
+            return self._current(only_for).cursor()
+
     def frame(self, query: str) -> "polars.DataFrame":
         """The result of a user's query, which has a session of its own."""
         if not _CATALOGUE.search(query):
-            with self._lock:
-                session = self._current(query).cursor()
-            with session:
+            with self.session(query) as session:
                 try:
                     relation = select(session, query)
                 except BadInput:
@@ -100,7 +99,7 @@ class Views:
         with connect(self._layout, as_of=self._as_of) as connection:
             return _frame(select(connection, query))
 
-    def _current(self, query: str) -> duckdb.DuckDBPyConnection:
+    def _current(self, query: str | None) -> duckdb.DuckDBPyConnection:
         self._layout.check()
         tables, views = _needed(self._layout, query)
         if self._connection is None:
@@ -117,12 +116,12 @@ class Views:
 
     def _follow(self, connection: duckdb.DuckDBPyConnection, table: Path) -> None:
         # Listed before it is read, so a part that comes in between has it read once more.
-        if (listing := _listing(table)) == self._kept.get(table):
+        if (parts := parts_in(table)) == self._kept.get(table):
             return
         name, rows = f'stored."{table.name}"', _rows_in(table, self._as_of)
-        if sum(size for _, size, _ in listing) <= _SMALL_BYTES:
+        if is_small(parts):
             connection.execute(f"create or replace table {name} as {rows}")
-            self._kept[table] = listing
+            self._kept[table] = parts
             return
         with connection.cursor() as session:  # which undoes it all if it is left half done
             session.execute(
@@ -143,15 +142,6 @@ def _fault(layout: Layout, error: duckdb.Error) -> Fault:
         "If a file is named above, restore it from a backup or move it out of the workspace. "
         "If a table or a column is missing, any command that writes adds it."
     )
-
-
-def _listing(table: Path) -> _Listing:
-    """Parts never change, but a user may restore one, or move it away."""
-    found = set()
-    with suppress(OSError), os.scandir(table) as entries:
-        for entry in (entry for entry in entries if entry.name.endswith(".parquet")):
-            found.add((entry.name, entry.stat().st_size, entry.stat().st_mtime_ns))
-    return frozenset(found)
 
 
 def _rows_in(table: Path, as_of: datetime | None) -> str:

@@ -71,6 +71,7 @@ def _plain(value: Any) -> Any:
     return value
 
 
+@cache
 def _builder(hint: Any) -> Callable[[Any], Any]:
     if typing.get_origin(hint) is tuple:
         item = _builder(typing.get_args(hint)[0])

@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 
 from .errors import Fault
-from .layout import Layout, locked, publishing
+from .layout import Layout, Part, is_small, locked, parts_in, publishing
 from .records import RECORDS, Record
 from .schemas import from_table, schema_of, to_table
 
@@ -26,6 +27,7 @@ class Store:
     def __init__(self, layout: Layout) -> None:
         self.layout = layout
         self._keys: dict[type[Record], set[tuple[Any, ...]]] | None = None
+        self._kept: dict[type[Record], tuple[tuple[Part, ...], pa.Table]] = {}
 
     @contextmanager
     def writing(self) -> Iterator[None]:
@@ -113,19 +115,44 @@ class Store:
         self, record: type[Record], columns: list[str] | None, where: dict[str, Any]
     ) -> pa.Table:
         self.layout.check()
-        schema = schema_of(record)
-        condition = ds.scalar(True)
-        for name, wanted in where.items():
-            allowed = [wanted] if isinstance(wanted, str | int) else list(wanted)
-            condition &= ds.field(name).isin(pa.array(allowed, schema.field(name).type))
-        parts = ds.dataset([str(part) for part in self._parts(record)], schema, format="parquet")
+        schema, parts = schema_of(record), parts_in(self.layout.tables / record.TABLE)
+        allowed = {
+            name: pa.array(
+                [wanted] if isinstance(wanted, str | int) else list(wanted), schema.field(name).type
+            )
+            for name, wanted in where.items()
+        }
         try:
-            return parts.to_table(columns=columns, filter=condition)
+            if is_small(parts):
+                table = self._whole(record, parts)
+                for name, values in allowed.items():
+                    table = table.filter(
+                        pc.call_function("is_in", [table[name]], pc.SetLookupOptions(values))
+                    )
+                return table if columns is None else table.select(columns)
+            condition = ds.scalar(True)
+            for name, values in allowed.items():
+                condition &= ds.field(name).isin(values)
+            return self._dataset(record, parts).to_table(columns=columns, filter=condition)
         except (pa.ArrowInvalid, OSError) as error:
             raise Fault(
                 f"A part of table {record.TABLE} cannot be read: {error}. "
                 "Restore that file from a backup, or move it out of the workspace."
             ) from error
+
+    def _whole(self, record: type[Record], parts: tuple[Part, ...]) -> pa.Table:
+        """Only the parts that have come since the last time are read."""
+        known, table = self._kept.get(record, ((), None))
+        if table is None or parts[: len(known)] != known:
+            table = self._dataset(record, parts).to_table()
+        elif new := parts[len(known) :]:
+            table = pa.concat_tables([table, self._dataset(record, new).to_table()])
+        self._kept[record] = (parts, table)
+        return table
+
+    def _dataset(self, record: type[Record], parts: Iterable[Part]) -> ds.Dataset:
+        paths = [f"{self.layout.tables}/{record.TABLE}/{part.name}" for part in parts]
+        return ds.dataset(paths, schema_of(record), format="parquet")
 
     def _lacks_columns(self, record: type[Record]) -> bool:
         """A view has the columns of all parts, so an empty one makes a new column NULL."""

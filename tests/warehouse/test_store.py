@@ -49,7 +49,9 @@ def test_a_column_that_older_parts_lack_is_null_after_the_next_write(store):
     assert found.fetchall() == [("e", None)]
 
 
-def test_filters_take_one_value_or_several(store):
+@pytest.mark.parametrize("small", [0, 1 << 20])
+def test_filters_take_one_value_or_several(store, monkeypatch, small):
+    monkeypatch.setattr("taskmill.warehouse.layout._SMALL_BYTES", small)
     store.append(map(overlay, "abc"))
     assert len(store.read(Overlay, overlay_id="a")) == 1
     assert len(store.read(Overlay, overlay_id={"a", "c", "z"})) == 2
@@ -110,7 +112,7 @@ def test_a_connection_for_one_query_has_the_views_that_it_needs_and_no_others(st
 def test_a_truncated_part_is_named(store):
     store.append([overlay("a")])
     query = partial(Views(store.layout).frame, "from overlays")
-    assert len(query()) == 1
+    assert len(query()) == len(store.read(Overlay)) == 1
     part = max((store.layout.tables / "overlays").glob("*.parquet"))
     part.write_bytes(part.read_bytes()[:50])
     for read in (lambda: store.read(Overlay), lambda: connect(store.layout), query):
@@ -166,17 +168,19 @@ NAMES = "select overlay_id from overlays order by all"
 
 
 @pytest.mark.parametrize("small", [0, 4000, 1 << 20])
-def test_kept_views_follow_another_writer_as_a_table_outgrows_memory(store, monkeypatch, small):
-    monkeypatch.setattr("taskmill.warehouse.query._SMALL_BYTES", small)
+def test_readers_follow_another_writer_as_a_table_outgrows_memory(store, monkeypatch, small):
+    monkeypatch.setattr("taskmill.warehouse.layout._SMALL_BYTES", small)
     store.append([])
     views, then = Views(store.layout), None
     for count, name in enumerate("abc"):
         assert views.frame(NAMES).to_series().to_list() == list("abc"[:count])
-        store.append([overlay(name)])
+        assert store.values(Overlay, "overlay_id") == list("abc"[:count])
+        Store(store.layout).append([overlay(name)])
         then = then or Views(store.layout, as_of=store.moment())
         assert then.frame(NAMES).rows() == [("a",)]
     max((store.layout.tables / "overlays").glob("*.parquet")).unlink()
     assert views.frame(NAMES).rows() == [("a",), ("b",)]
+    assert store.values(Overlay, "overlay_id") == ["a", "b"]
 
 
 def test_kept_views_name_a_missing_column_and_have_it_after_the_next_write(store):
