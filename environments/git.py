@@ -7,6 +7,7 @@ import subprocess
 import tempfile
 from collections.abc import Callable, Collection
 from contextlib import suppress
+from functools import lru_cache, partial
 from pathlib import Path
 
 from ..warehouse.errors import Fault
@@ -32,6 +33,7 @@ LITTER = (
 )
 _MAX_PATH_BYTES, _MAX_DEPTH, _MAX_FILES = 1024, 64, 20_000
 _APPLY_MEMORY = 1 << 30  # a small binary patch can ask for a file of any size
+_REMEMBERED_BYTES = 64 << 10
 
 
 def apply_patch(tree: Tree, patch: bytes) -> dict[str, File]:
@@ -45,33 +47,21 @@ def apply_lazily(patch: bytes, read: Callable[[set[str]], Tree]) -> dict[str, Fi
     if not prepared.text:
         return dict(read(set()))
     # Without this, git would add a hunk that has no context at the end of its file.
-    exact = ["--whitespace=nowarn", *([] if prepared.has_context else ["--unidiff-zero"])]
+    exact = ("--whitespace=nowarn", *([] if prepared.has_context else ["--unidiff-zero"]))
+    # Only the files that the patch names are written.
+    is_small = len(prepared.text) <= _REMEMBERED_BYTES
+    named = set((_named_before if is_small else _named_in)(prepared.text, exact))
+    _check_paths(named)
+    tree = read(named - {""})
+    # Also what is in the way of a named path, so that git sees the clash.
+    below = tuple(f"{path}/" for path in named)
+    named |= {str(parent) for path in named for parent in Path(path).parents}
+    named |= {path for path in tree if path.startswith(below)}
+    before = {path: tree[path] for path in named & tree.keys()}
     with tempfile.TemporaryDirectory(prefix="taskmill-") as name:
-        folder = Path(name)
-
-        def apply(*options: str) -> bytes:
-            done = _run(folder, "apply", *exact, *options, stdin=prepared.text)
-            said = " ".join(done.stderr.decode(errors="replace").replace("error: ", "").split())
-            if done.returncode < 0 or "No space left on device" in said:
-                cause = said or f"it was ended by signal {-done.returncode}"
-                raise Fault(f"git could not apply a patch: {cause}. Run the command again.")
-            if done.returncode:
-                raise PatchError(_in_plain_words(said)[:500])
-            return done.stdout
-
-        # Only the files that the patch names are written. Read in reverse, it names the old side.
-        listing = apply("--numstat", "-z") + apply("--numstat", "-z", "-R")
-        named = {os.fsdecode(row.split(b"\t", 2)[-1]) for row in listing.split(b"\0")}
-        _check_paths(named)
-        tree = read(named - {""})
-        # Also what is in the way of a named path, so that git sees the clash.
-        below = tuple(f"{path}/" for path in named)
-        named |= {str(parent) for path in named for parent in Path(path).parents}
-        named |= {path for path in tree if path.startswith(below)}
-        before = {path: tree[path] for path in named & tree.keys()}
-        write_tree(before, folder)
-        apply()
-        after = read_tree(folder)
+        write_tree(before, Path(name))
+        _apply(Path(name), prepared.text, *exact)
+        after = read_tree(Path(name))
     if _size(after) > _size(before) + MAX_PATCH_BYTES:
         raise PatchError(f"it adds more than {MAX_PATCH_BYTES >> 20} MB")
     # A virtual environment that was added by mistake always links to an interpreter outside.
@@ -81,6 +71,29 @@ def apply_lazily(patch: bytes, read: Callable[[set[str]], Tree]) -> dict[str, Fi
     if leaving := links_leaving(result) - links_leaving(tree):
         raise PatchError(f"the link {min(leaving)} leaves the tree")
     return result
+
+
+def _named_in(patch: bytes, options: tuple[str, ...]) -> frozenset[str]:
+    """Read in reverse, a patch names the old side."""
+    with tempfile.TemporaryDirectory(prefix="taskmill-") as name:
+        list_paths = partial(_apply, Path(name), patch, *options, "--numstat", "-z")
+        listing = list_paths() + list_paths("-R")
+    return frozenset(os.fsdecode(row.split(b"\t", 2)[-1]) for row in listing.split(b"\0"))
+
+
+# A task's own patches are applied again for every rollout.
+_named_before = lru_cache(maxsize=512)(_named_in)
+
+
+def _apply(folder: Path, patch: bytes, *options: str) -> bytes:
+    done = _run(folder, "apply", *options, stdin=patch)
+    said = " ".join(done.stderr.decode(errors="replace").replace("error: ", "").split())
+    if done.returncode < 0 or "No space left on device" in said:
+        cause = said or f"it was ended by signal {-done.returncode}"
+        raise Fault(f"git could not apply a patch: {cause}. Run the command again.")
+    if done.returncode:
+        raise PatchError(_in_plain_words(said)[:500])
+    return done.stdout
 
 
 def _in_plain_words(said: str) -> str:
