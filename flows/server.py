@@ -19,6 +19,12 @@ from ..warehouse.layout import Layout
 
 _START_SECONDS = 180
 _PR_SET_PDEATHSIG = 1
+_APP = "prefect.server.api.server:create_app"
+# Its start makes millions of objects that stay, and Python would search them again and again.
+_LAUNCH = (
+    "import atexit, gc; gc.set_threshold(200_000); atexit.register(gc.freeze); "
+    "import uvicorn; uvicorn.main()"
+)
 # Background services for schedules and automations, which a single run has no use for.
 _IDLE_SERVICES = (
     "SCHEDULER",
@@ -76,14 +82,7 @@ def local_server(layout: Layout) -> Iterator[Server]:
     }
     layout.prefect.mkdir(exist_ok=True)
     layout.logs.mkdir(exist_ok=True)
-    command = [
-        sys.executable,
-        "-P",
-        "-m",
-        "uvicorn",
-        "--factory",
-        "prefect.server.api.server:create_app",
-    ]
+    command = [sys.executable, "-P", "-c", _LAUNCH, "--factory", _APP]
     command += ["--host", "127.0.0.1", "--port", str(port), "--log-level", "warning"]
     prctl = ctypes.CDLL(None).prctl
     with log.open("wb") as output:
