@@ -5,7 +5,10 @@ import shutil
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
+
+from forking import Forks
 
 from taskmill.api import Settings, Workspace
 from taskmill.environments.git import apply_patch, make_patch
@@ -21,6 +24,7 @@ PROGRAM = Path(sys.executable).with_name("taskmill")
 BASE_IMAGE = os.environ.get("TASKMILL_TEST_IMAGE", DEFAULT_IMAGE)
 SANDBOXES = backends(BASE_IMAGE)
 HARDEN = {"look_ahead": False, "inputs": 200, "probes": 20, "cases": 12}
+_FORKS, _BENCHES = Forks(), {}
 
 
 def settings(**sections):
@@ -87,6 +91,13 @@ def problem_of(workspace, where):
     return context_of(workspace).problems([task_id])[task_id]
 
 
+def in_sandbox(problem, sandbox):
+    """One bench for each sandbox, so that the reference is proved once in each, as in a run."""
+    bench = problem.bench
+    key = (bench.layout, bench.environment.environment_id, sandbox.name)
+    return replace(problem, bench=_BENCHES.setdefault(key, replace(bench, sandbox=sandbox)))
+
+
 def solved(problem):
     return apply_patch(problem.start, problem.task.reference_patch)
 
@@ -108,8 +119,15 @@ def patch_with(problem, tree, changes):
 
 
 def taskmill(*arguments, cwd=None, stdin=None, **variables):
+    """Given any variables, it is started afresh."""
+    command = list(map(str, (PROGRAM, *arguments)))
+    if not variables and _FORKS.lock.acquire(blocking=False):
+        try:
+            return _FORKS.run(command, cwd, stdin)
+        finally:
+            _FORKS.lock.release()
     return subprocess.run(
-        [PROGRAM, *map(str, arguments)],
+        command,
         cwd=cwd,
         env={**os.environ, **variables},
         input=stdin,

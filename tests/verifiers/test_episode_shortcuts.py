@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import naive
 import pytest
-from helpers import NUMBERS, context_of, copy_of, patch_with, problem_of, rows, solved
+from helpers import NUMBERS, context_of, copy_of, in_sandbox, patch_with, problem_of, rows, solved
 from plain_grader import PYTEST, run_in
 from shortcut_patches import SHORTCUTS, with_body
 from submissions import constraint
@@ -28,8 +28,7 @@ ANSWER = "score >= 80"
 
 @pytest.fixture
 def problem(grown, bwrap):
-    problem = problem_of(grown, "kind = 'implement' and function = 'grade'")
-    return replace(problem, bench=replace(problem.bench, sandbox=bwrap))
+    return in_sandbox(problem_of(grown, "kind = 'implement' and function = 'grade'"), bwrap)
 
 
 def episode(problem, command, tree=None):

@@ -3,7 +3,7 @@ import shutil
 from dataclasses import replace
 
 import pytest
-from helpers import NUMBERS, SANDBOXES, patch_with, problem_of, solved
+from helpers import NUMBERS, SANDBOXES, in_sandbox, patch_with, problem_of, solved
 
 from taskmill.environments import workbench
 from taskmill.environments.testing import Patience
@@ -24,8 +24,7 @@ def pytest_runtest_makereport():
 
 @pytest.fixture
 def problem(grown, sandbox):
-    problem = problem_of(grown, "kind = 'implement' and function = 'clamp'")
-    return replace(problem, bench=replace(problem.bench, sandbox=sandbox))
+    return in_sandbox(problem_of(grown, "kind = 'implement' and function = 'clamp'"), sandbox)
 
 
 def with_body(problem, body, **others):
