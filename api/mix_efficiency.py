@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ..datasets.charts import check_path, save
 from ..datasets.efficiency import Curve, MixEfficiency, curve_of, efficiency_of
-from ..datasets.log_columns import Columns, is_validation_loss
+from ..datasets.log_columns import Columns, folded, is_validation_loss
 from ..datasets.loss_logs import Series, read_log
 from ..datasets.reward_charts import efficiency_chart
 from ..warehouse.errors import BadInput, unknown_choice
@@ -49,8 +49,10 @@ def measure_efficiency(
 ) -> Efficiency:
     if plot is not None:
         check_path(plot)
-    runs = _read(logs, baseline, columns)
-    for name in (baseline, *filter(None, per_step)):
+    spellings = {folded(name): name for name in (*filter(None, per_step), baseline)}
+    runs = _read(logs, baseline, columns, dict(spellings))
+    per_step = {name and spellings[folded(name)]: size for name, size in per_step.items()}
+    for name in spellings.values():
         if name not in runs:
             raise BadInput(
                 f"{unknown_choice('mix', name, runs)} NAME=FILE names a file's mix, and "
@@ -69,7 +71,9 @@ def measure_efficiency(
     return Efficiency(baseline, curves[baseline].fitted[-1][1], mixes, readings, plot)
 
 
-def _read(logs: Sequence[Log], baseline: str, columns: Columns) -> dict[str, list[Series]]:
+def _read(
+    logs: Sequence[Log], baseline: str, columns: Columns, spellings: dict[str, str]
+) -> dict[str, list[Series]]:
     runs: dict[str, list[Series]] = {}
     logs = list(dict.fromkeys((name, _file_of(path)) for name, path in logs))
     stems = Counter(path.stem for _, path in logs)
@@ -85,7 +89,7 @@ def _read(logs: Sequence[Log], baseline: str, columns: Columns) -> dict[str, lis
             )
         for series in found:
             own = name or series.mix or _name_of(path, stems[path.stem] > 1)
-            runs.setdefault(own, []).append(series)
+            runs.setdefault(spellings.setdefault(folded(own), own), []).append(series)
     return runs
 
 

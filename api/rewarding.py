@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from ..warehouse.records import BaselineChoice, Calibration
+from ..warehouse.records import BaselineChoice, Calibration, Checkpoint
 from .context import Context, log
 from .settings import Penalties
 
@@ -17,6 +17,13 @@ def store_cost_penalties(context: Context) -> None:
             "The reward.lambda setting gives way to calibration %d. Remove the setting, or go "
             "back to it with `taskmill frontier --reset`.",
             max(row.sequence for row in kept.values()),
+        )
+    if any(row.nominal for row in kept.values()) and any(
+        context.store.values(Checkpoint, "is_language_model")
+    ):
+        log.warning(
+            "Lambda is from the nominal costs of search, and may be far off for a model. "
+            "Set it with `taskmill frontier --checkpoint NAME`, or with --lambda."
         )
     store_calibration(context, kept)
 

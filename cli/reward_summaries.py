@@ -85,10 +85,13 @@ def efficiency(result: Efficiency) -> str:
 
 
 def _reading(found: Reading) -> str:
-    dropped = {"replaced by later rows": found.replaced, "unusable": found.unusable}
+    dropped = {
+        "replaced by later rows": found.replaced,
+        "at no known tokens or not finite": found.unusable,
+    }
     dropped = {why: count for why, count in dropped.items() if count}
     return (
-        f"{found.mix}: {found.evaluations} of {found.loss_column!r} by {found.axis_column!r}."
+        f"{found.mix}: {found.loss_column!r} by {found.axis_column!r}, {found.evaluations} rows."
         + f" Left out: {counts(dropped)}." * bool(dropped)
     )
 

@@ -4,10 +4,13 @@ import math
 import statistics
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
 Points = list[tuple[float, float]]  # tokens and loss
+
+_SPIKE = 3  # times the usual change from one evaluation to the next
 
 
 @dataclass(frozen=True)
@@ -38,10 +41,11 @@ class MixEfficiency:
 
 
 def curve_of(name: str, losses: Mapping[float, float]) -> Curve:
-    """An isotonic fit by medians, which ignores a spike and leaves a falling curve as it is."""
+    """An isotonic fit by medians, which leaves a curve that only falls as it is."""
     logged = sorted(losses.items())
+    calm = _without_spikes(logged)
     blocks: list[tuple[list[float], list[float]]] = []
-    for tokens, loss in logged[: _end_of_descent([loss for _, loss in logged])]:
+    for tokens, loss in calm[: _end_of_descent([loss for _, loss in calm])]:
         counts, values = [tokens], [loss]
         while blocks and _middle(blocks[-1][1]) < _middle(values):
             earlier = blocks.pop()
@@ -53,6 +57,16 @@ def curve_of(name: str, losses: Mapping[float, float]) -> Curve:
         if not fitted or _middle(values) < fitted[-1][1]:
             fitted.append((_middle(counts), _middle(values)))
     return Curve(name, logged, fitted)
+
+
+def _without_spikes(logged: Points) -> Points:
+    changes = [abs(after - before) for (_, before), (_, after) in pairwise(logged)]
+    margin, calm = _SPIKE * statistics.median(changes or [0]), logged[:1]
+    for tokens, loss in logged[1:]:
+        # Against three, or one lucky evaluation would make spikes of all that follow.
+        if loss <= max(earlier for _, earlier in calm[-3:]) + margin:
+            calm.append((tokens, loss))
+    return calm
 
 
 def _end_of_descent(losses: list[float]) -> int:
@@ -84,6 +98,6 @@ def efficiency_of(mix: Curve, baseline: Curve) -> MixEfficiency:
 def _tokens_at(losses: list[float], curve: Curve) -> list[float]:
     """Between two evaluations, the loss is taken as a line in the logarithm of the tokens."""
     tokens, known = np.array(curve.fitted[::-1]).T
-    between = np.exp(np.interp(losses, known, np.log(tokens))).tolist()
+    between: list[float] = np.exp(np.interp(losses, known, np.log(tokens))).tolist()
     exact = {loss: count for count, loss in curve.fitted}
     return [exact.get(loss, count) for loss, count in zip(losses, between, strict=True)]

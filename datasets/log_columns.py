@@ -1,6 +1,7 @@
 """Tells a training log's columns by their names."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -35,6 +36,11 @@ class Columns:
 
 def words(name: str) -> list[str]:
     return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+
+
+def folded(mix: str) -> str:
+    """The same for a name in another case, or with a stray full stop."""
+    return unicodedata.normalize("NFKC", mix).casefold().strip(" .")
 
 
 def counts_tokens(name: str) -> bool:
@@ -95,16 +101,17 @@ def step_column(names: Sequence[str]) -> str | None:
 def loss_columns(names: Sequence[str], baseline: str) -> dict[str, str | None]:
     """Each with the mix that it names, if the table has a column for each."""
     losses = [name for name in names if is_validation_loss(name)]
-    if len(losses) > 1 and baseline in map(without_metric, losses):
+    own = {name for name in names if folded(without_metric(name)) == folded(baseline)}
+    if len(losses) > 1 and own.intersection(losses):
         return {name: without_metric(name) for name in losses}
     if len(plain := [name for name in losses if without_metric(name) == name] or losses) == 1:
         return {plain[0]: None}
-    if not losses and baseline in map(without_metric, names):
-        others = {"epoch", "lr", "learning rate", "wall time", "time", "timestamp", "date", "notes"}
+    if not losses and own:
+        others = {"epoch", "lr", "learning rate", "wall time", "time", "timestamp", "date"}
         mixes = [n for n in names if " ".join(words(n)) not in {*others, "", "unnamed 0", "index"}]
         return {name: without_metric(name) for name in mixes}
     # Beside these, a plain loss is the training loss.
-    is_trainers = first_called(("learning rate", "grad norm"), names)
+    is_trainers = first_called(("learning rate", "lr", "grad norm"), names)
     found = first_called(("validation", "val", "loss", "value"), names)
     if found and not losses and not is_trainers:
         return {found: None}

@@ -12,18 +12,23 @@ from typing import Any
 from ..warehouse.errors import BadInput
 
 Row = tuple[str, dict[str, Any]]  # its place, such as "line 3", and its cells that are not blank
+Lines = list[tuple[int, list[str]]]  # each line's number and cells
 
+_OBJECT = r"""\{['"].*\}"""
 _BLANK = {"", "-", "\u2013", "\u2014", "na", "n/a", "#n/a", "null", "none", "no log"}
 _SCALES = {"k": 1e3, "m": 1e6, "b": 1e9, "g": 1e9, "t": 1e12}
 _HEADER_WITHIN = 30  # rows
 
 
 def read_rows(text: str, is_axis: Callable[[str], bool]) -> list[Row]:
-    """A table's header is its widest early row that names a count of tokens or steps."""
-    if re.match(r"\s*(\{\s*[\"'}]|\[\s*[\[{\]])", text) or re.search(r"\{'\w[^\n]*\}", text):
-        found = _objects(text)
-    else:
-        found = _table(text, is_axis)
+    is_json = re.match(r"""\s*(\{\s*["'}]|\[\s*[\[{\]])""", text)
+    lines = [] if is_json else _table_lines(text, is_axis)
+    if not lines and not is_json and not re.search(_OBJECT, text):
+        raise BadInput(
+            "it has no header with a column of tokens or steps and another of losses. "
+            "Name the first with --tokens-column or --step-column."
+        )
+    found = _table(lines) if lines else _objects(text)
     rows = [(place, {k: v for k, v in row.items() if not _is_blank(v)}) for place, row in found]
     return [(place, row) for place, row in rows if row]
 
@@ -49,9 +54,9 @@ def _objects(text: str) -> Iterator[Row]:
 
 def _lines(text: str) -> Iterator[Row]:
     """JSONL, or what a trainer printed: Python's dictionaries among other lines."""
-    lines, is_json = text.rstrip().split("\n"), bool(re.match(r'\s*(\{\s*"|\[)', text))
+    lines, is_json = text.rstrip().split("\n"), bool(re.match(r'\s*(\{\s*"|\[\s*[\[{])', text))
     for number, line in enumerate(lines, 1):
-        if not (found := re.search(r"\S.*" if is_json else r"\{['\"].*\}", line)):
+        if not (found := re.search(r"\S.*" if is_json else _OBJECT, line)):
             continue
         try:
             item = json.loads(found[0]) if is_json else _printed(found[0])
@@ -67,6 +72,8 @@ def _lines(text: str) -> Iterator[Row]:
 
 
 def _printed(text: str) -> Any:
+    if text.startswith('{"'):
+        return json.loads(text)
     return ast.literal_eval(re.sub(r"(?<=: )(nan|inf)\b", r"'\1'", text))
 
 
@@ -78,8 +85,9 @@ def _flat(item: dict[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
             yield f"{prefix}{key}", value
 
 
-def _table(text: str, is_axis: Callable[[str], bool]) -> Iterator[Row]:
-    best: tuple[int, list[tuple[int, list[str]]]] = (0, [])
+def _table_lines(text: str, is_axis: Callable[[str], bool]) -> Lines:
+    """From the header on, which is the widest early row that names a count of tokens or steps."""
+    best: tuple[int, Lines] = (0, [])
     for separator in "\t;|,":
         reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
         try:
@@ -91,12 +99,11 @@ def _table(text: str, is_axis: Callable[[str], bool]) -> Iterator[Row]:
             width = sum(map(bool, cells))
             if width > max(1, best[0]) and any(map(is_axis, cells)):
                 best = (width, lines[at:])
-    if not best[1]:
-        raise BadInput(
-            "it has no header with a column of tokens or steps and another of losses. "
-            "Name the first with --tokens-column or --step-column."
-        )
-    (_, header), *body = best[1]
+    return best[1]
+
+
+def _table(lines: Lines) -> Iterator[Row]:
+    (_, header), *body = lines
     if twice := next((name for name in header if name and header.count(name) > 1), None):
         raise BadInput(f"two columns are called {twice!r}. Give each its own name.")
     for number, cells in body:

@@ -14,6 +14,8 @@ from . import log_columns as columns
 from .log_columns import Columns
 from .log_tables import Row, count_in, decimal_mark, loss_in, read_rows
 
+_SUMS = ("total", "grand total", "sum", "average", "min", "max")  # rows under a spreadsheet
+
 
 @dataclass(frozen=True)
 class Series:
@@ -28,7 +30,7 @@ def read_log(text: str, chosen: Columns, baseline: str) -> list[Series]:
     def is_axis(name: str) -> bool:
         return chosen.is_axis(name) or baseline in (columns.split_axis(name) or ())[:1]
 
-    rows = _with_runs_named(read_rows(text, is_axis), baseline)
+    rows = _with_runs_named(_without_sums(read_rows(text, is_axis)), baseline)
     found = [
         series
         for mix, own in _runs(rows, chosen).items()
@@ -41,6 +43,13 @@ def read_log(text: str, chosen: Columns, baseline: str) -> list[Series]:
 
 def _names(rows: Sequence[Row]) -> list[str]:
     return list(dict.fromkeys(name for _, row in rows for name in row))
+
+
+def _without_sums(rows: list[Row]) -> list[Row]:
+    """A label that comes more than once is a mix's name."""
+    labels = [columns.folded(str(next(iter(row.values())))) for _, row in rows]
+    sums = {label for label in _SUMS if labels.count(label) == 1}
+    return [row for row, label in zip(rows, labels, strict=True) if label not in sums]
 
 
 def _with_runs_named(rows: list[Row], baseline: str) -> list[Row]:
@@ -62,7 +71,10 @@ def _runs(rows: Sequence[Row], chosen: Columns) -> dict[str | None, list[Row]]:
         mix = None
         for place, row in rows:
             mix = str(row[by]).strip() if by in row else mix  # as under a merged cell
-            runs.setdefault(mix, []).append((place, {k: v for k, v in row.items() if k != by}))
+            if mix is None and any(map(columns.is_validation_loss, row)):
+                raise BadInput(f"{place}: its {by!r} is blank. Fill it in.")
+            if mix is not None:
+                runs.setdefault(mix, []).append((place, {k: row[k] for k in row if k != by}))
         return runs
     parts = {name: name.rpartition(" - ") for name in names if " - " in name}
     if not parts or set(chosen.loss) & set(names):
@@ -104,7 +116,9 @@ def _series(mix: str | None, rows: list[Row], chosen: Columns, baseline: str) ->
     if given := [columns.named(name, rest) for name in chosen.loss]:
         losses = {name: columns.without_metric(name) if given[1:] else None for name in given}
     else:
-        losses = columns.loss_columns(rest, baseline)
+        # A column of remarks is no mix.
+        numeric = [n for n in rest if any(_is_loss(row[n]) for _, row in rows if n in row)]
+        losses = columns.loss_columns(numeric or rest, baseline)
     if not (axis := tokens or step):
         raise BadInput(
             f"none of {', '.join(map(repr, names))} counts tokens or steps. "
@@ -137,6 +151,14 @@ def _series(mix: str | None, rows: list[Row], chosen: Columns, baseline: str) ->
                 )
             points.append((at, _number(row, name, loss_in)))
         yield Series(own or mix, name, axis, axis != tokens, points)
+
+
+def _is_loss(cell: Any) -> bool:
+    try:
+        loss_in(cell)
+    except ValueError:
+        return False
+    return True
 
 
 def _between(step: float, tokens: Mapping[float, float]) -> float:

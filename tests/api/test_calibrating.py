@@ -1,6 +1,6 @@
+import importlib
 import logging
 import shutil
-import subprocess
 import sys
 
 import pyarrow.parquet as pq
@@ -12,7 +12,7 @@ from taskmill.api import Workspace
 from taskmill.api.rewarding import store_cost_penalties
 from taskmill.api.settings import Settings
 from taskmill.cli.commands import app
-from taskmill.datasets.report import render_report
+from taskmill.datasets import charts, report, reward_charts
 from taskmill.warehouse import records as r
 from taskmill.warehouse.errors import BadInput, Refused
 
@@ -129,29 +129,30 @@ def test_the_base_is_not_guessed_among_unrelated_models(tmp_path):
         holding(tmp_path, *sampled("a"), *sampled("b")).frontier()
 
 
-def test_a_lambda_from_nominal_costs_is_marked_wherever_it_shows(tmp_path):
+def test_a_lambda_from_nominal_costs_is_marked_wherever_it_shows(tmp_path, caplog, monkeypatch):
     workspace = holding(tmp_path / "w", *sampled("search"), *sampled("<script>"))
     arguments = ["frontier", "--checkpoint", "search", "-w", str(workspace.root)]
     done = CliRunner().invoke(app, [*arguments, "--plot", str(tmp_path / "plot.svg")])
     assert done.output.count("from the nominal costs of search") == 3
     plot = (tmp_path / "plot.svg").read_text()
     assert "search (20 tasks, nominal costs)" in plot and "medium, λ = 0.0625" in plot
+    monkeypatch.setattr(logging.getLogger("taskmill"), "propagate", True)
+    assert all(column(under(workspace), "nominal"))
+    assert "nominal costs of search" in caplog.text
     marks = "select distinct nominal_lambda, calibrated from advantages"
     assert rows(workspace, marks) == [(True, False)]
-    page = render_report(workspace.connect(), [], True)
+    page = report.render_report(workspace.connect(), [], True)
     assert page.count("from the nominal costs of search") == 3
     assert "&lt;script&gt; (20 tasks)" in page and "<script" not in page
 
 
-def test_a_report_with_no_frontier_does_not_load_altair(tmp_path):
-    holding(tmp_path, *sampled("base", tasks=2))
-    code = """
-import pathlib, sys
-from taskmill.datasets.report import render_report
-from taskmill.warehouse.query import Layout, connect
-render_report(connect(Layout(pathlib.Path(sys.argv[1]))), [], True)
-sys.exit("altair" in sys.modules)"""
-    subprocess.run([sys.executable, "-c", code, tmp_path], check=True)
+def test_a_report_with_no_frontier_needs_no_altair(tmp_path, monkeypatch):
+    for name in ("altair", "vl_convert"):
+        monkeypatch.setitem(sys.modules, name, None)
+    for module in (charts, reward_charts, report):
+        importlib.reload(module)
+    workspace = holding(tmp_path, *sampled("base", tasks=2))
+    assert "<svg" not in report.render_report(workspace.connect(), [], True)
 
 
 def test_an_older_workspace_keeps_its_calibration_and_follows_the_baseline_setting(tmp_path):

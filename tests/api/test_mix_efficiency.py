@@ -52,6 +52,15 @@ FORMS = {
         "all.csv": "sep=;\nLoss, by tokens;;\n\nMix;Tokens;Validation loss\n"
         + "\n".join(f"{m};{s}.000;{str(v).replace('.', ',')}" for m, s, v in EVALS)
     },
+    "remarks": wide("tokens,BASE,code,Remarks", "{s}000,{a},{b},checked"),
+    "objects in cells": wide("tokens,base,code,plot", "{s}000,{a},{b},{{'_type': 'image'}}"),
+    "jsonl among other lines": long(
+        "[12:00] Starting", '{{"mix": "{m}", "tokens": {s}000, "val_loss": {v}, "lr": null}}'
+    ),
+    "typed by hand": {
+        "all.csv": "mix,tokens,val loss\nBase.,1k,3.5\nbase,2k,3.25\n,4k,3\n"
+        "code,1k,3.25\n,2k,3\nCode,4k,2.75\nTotal,14k,18.75"
+    },
     "rows of training loss": long("run,step,loss,val_loss", "{m},{s},9,{v}\n{m},{s}5,9,"),
     "a row for each split": long("run,step,split,loss", "{m},{s},val,{v}\n{m},{s},train,9"),
     "a row for each metric": long("dir_name,step,tag,value", "{m},{s},eval/loss,{v}\n{m},{s},lr,9"),
@@ -152,7 +161,7 @@ def test_losses_between_evaluations_are_interpolated_and_none_beyond():
 def test_a_spike_and_late_overfitting_leave_the_rest_of_a_curve_alone():
     losses = [5, 4, 3.6, 9, 3.2, 3, 2.8, 2.8, 3.5, 4, 4.5, 5]
     curve = curve_of("mix", dict(enumerate(losses, 1)))
-    assert curve.fitted == [(1, 5), (3, 4), (5, 3.2), (6, 3), (7, 2.8)]
+    assert curve.fitted == [(1, 5), (2, 4), (3, 3.6), (5, 3.2), (6, 3), (7, 2.8)]
 
 
 def test_a_known_efficiency_is_recovered_through_noise():
