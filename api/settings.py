@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, get_args
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
+from ..datasets.exports.mixes import DataMix
 from ..environments.sandboxes.docker import DEFAULT_IMAGE
 from ..rollouts.tools import Rules
 from ..warehouse.records import ToolKind
@@ -265,6 +266,8 @@ class Settings(Section):
     imports: ImportSettings = ImportSettings()
     reward: RewardSettings = RewardSettings()
     harden: HardenSettings = HardenSettings()
+    mixes: dict[str, DataMix] = {}
+    """The shares of sources, kinds and difficulties, by a name for `taskmill export --mix`."""
 
     @property
     def worker_count(self) -> int:

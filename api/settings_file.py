@@ -5,14 +5,15 @@ import tomllib
 from pathlib import Path
 from typing import Any, get_args
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
+from ..datasets.exports.mixes import DIMENSIONS, DataMix, Phase
 from ..environments.sources import parse_source
 from ..warehouse.errors import BadInput, unknown_choice
 from ..warehouse.layout import SETTINGS_FILE, publishing
 from ..warehouse.records import ToolKind
-from .settings import Section, Settings, SourceSettings
+from .settings import Settings, SourceSettings
 from .text_files import read_text
 
 
@@ -57,6 +58,8 @@ def _anchor(text: str, path: Path) -> str:
 
 
 def _explain(error: ErrorDetails) -> str:
+    if error["loc"][0] == "mixes":
+        return _explain_mix(error)
     *parents, last = (part for part in error["loc"] if isinstance(part, str))
     key, section = ".".join([*parents, last]), Settings
     if key == "source" or parents == ["source"]:
@@ -74,6 +77,30 @@ def _explain(error: ErrorDetails) -> str:
     wanted = _valid_values(schema.get("anyOf", [schema])[0])
     if wanted is None:
         wanted = f"a table with {', '.join(_fields(_fields(section)[last].annotation))}"
+    return f"{key}: {given} is not valid. Valid values: {wanted}."
+
+
+def _explain_mix(error: ErrorDetails) -> str:
+    path, problem = error["loc"], error["type"]
+    key = ".".join(str(part + 1) if isinstance(part, int) else part for part in path)
+    is_phase = path[2:3] == ("phases",) and len(path) > 3
+    section, own = (Phase, path[4:]) if is_phase else (DataMix, path[2:])
+    if problem == "value_error":
+        return f"{key}: {error['msg'].removeprefix('Value error, ')}"
+    if problem == "missing":
+        return f"{key}: every phase needs a name."
+    if problem == "extra_forbidden":
+        return f"{key}: {unknown_choice('key', str(own[0]), section.model_fields)}"
+    if not own or own == ("phases",):
+        return f"{key}: this must be a table such as [mixes.NAME], or [[mixes.NAME.phases]]."
+    if len(own) > 1:
+        wanted = "a number, 0 or more. A name with a dot in it needs quotes"
+    elif own[0] in DIMENSIONS:
+        wanted = 'a table of weights, such as { NAME = 3, "*" = 1 }'
+    else:
+        schema = section.model_json_schema()["properties"][own[0]]
+        wanted = _valid_values(schema.get("anyOf", [schema])[0])
+    given = json.dumps(error["input"], default=str, ensure_ascii=False)
     return f"{key}: {given} is not valid. Valid values: {wanted}."
 
 
@@ -97,7 +124,7 @@ def _valid_values(schema: dict[str, Any]) -> str | None:
     return f"{noun}, {schema['minimum']} or more" if "minimum" in schema else noun
 
 
-def _fields(section: type[Section]) -> dict[str, Any]:
+def _fields(section: type[BaseModel]) -> dict[str, Any]:
     return {field.alias or name: field for name, field in section.model_fields.items()}
 
 
@@ -139,11 +166,13 @@ def example_settings() -> str:
         if not isinstance(defaults[key], dict):
             describe(key, field, defaults[key])
             continue
-        if key == "source":
+        if key in ("source", "mixes"):
             continue
         lines.extend(["", f"[{key}]"])
         for inner, inner_field in _fields(field.annotation).items():
             describe(inner, inner_field, defaults[key][inner])
-    lines.extend(["", f"# {Settings.model_fields['source'].description}", "# [source.my-library]"])
-    lines += [f"#   {key}: {field.description}" for key, field in _fields(SourceSettings).items()]
+    for table, section in (("source.my-library", SourceSettings), ("mixes.my-mix", DataMix)):
+        about = Settings.model_fields[table.partition(".")[0]].description
+        lines.extend(["", f"# {about}", f"# [{table}]"])
+        lines += [f"#   {key}: {field.description}" for key, field in _fields(section).items()]
     return "\n".join(lines) + "\n"

@@ -149,7 +149,9 @@ def gate(result: Gate) -> str:
 
 
 def export(result: Export) -> str:
-    return f"{near(result.folder)}: {counts(result.rows)}. Lambda is uncalibrated."
+    levels = ", ".join(result.uncalibrated)
+    caveat = f" Lambda is uncalibrated ({levels})." * bool(levels)
+    return f"{near(result.folder)}: {counts(dict(result.rows))}.{caveat}"
 
 
 def graded(result: Graded) -> str:
@@ -236,6 +238,8 @@ def refresh(summary: Summary, option: str) -> str:
         rows["Report"] = near(summary.report)
     if summary.export:
         rows["Export"] = export(summary.export)
+    elif summary.unexported:
+        rows["Export"] = summary.unexported
     rows["Seconds"] = ", ".join(f"{name} {value:.0f}" for name, value in summary.seconds.items())
     lines = [
         _labelled(f"{label if number == 0 else '':10}", line)

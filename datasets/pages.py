@@ -15,5 +15,13 @@ _TEMPLATES = jinja2.Environment(
 )
 
 
+def _literal(text: str) -> str:
+    """As Markdown code, which cannot end a table's cell or start a link or a tag."""
+    return "`" + " ".join(text.replace("`", "'").replace("|", "\\|").split()) + "`"
+
+
+_TEMPLATES.filters["literal"] = _literal
+
+
 def render(template: str, **values: Any) -> str:
     return _TEMPLATES.get_template(f"{template}.jinja").render(values)

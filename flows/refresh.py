@@ -11,7 +11,7 @@ from ..api.adding import add_sources, configured_sources
 from ..api.checkpoints import registry
 from ..api.choosing import Selection
 from ..api.context import Context, log
-from ..api.exporting import export
+from ..api.exporting import export_latest
 from ..api.grading import grade_rollouts
 from ..api.growing import seed_and_multiply
 from ..api.hardening import harden
@@ -20,7 +20,7 @@ from ..api.sampling import sample_rollouts
 from ..api.unasked import measure_unasked
 from ..api.validating import validate, write_report
 from ..rollouts import search
-from ..warehouse.errors import BadInput
+from ..warehouse.errors import BadInput, Refused
 from .summary import STAGES, Summary
 
 
@@ -69,7 +69,10 @@ def _validate(context: Context, summary: Summary) -> None:
 def _export(context: Context, summary: Summary) -> None:
     summary.gate = summary.gate or validate(context)
     if summary.gate.passed:
-        summary.export = export(context, "parquet", None, keep_failed_groups=False)
+        try:
+            summary.export = export_latest(context)
+        except Refused as refusal:  # as when every task is held out
+            summary.unexported = str(refusal)
 
 
 _STAGES: dict[str, Callable[[Context, Summary], None]] = dict(

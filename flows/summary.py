@@ -27,6 +27,7 @@ class Summary:
     gate: Gate | None = None
     report: Path | None = None
     export: Export | None = None
+    unexported: str | None = None  # why there is none, though the gate passed
     seconds: dict[str, float] = field(default_factory=dict)
     # The whole workspace, as it is afterwards.
     totals: dict[str, int] = field(default_factory=dict)
@@ -36,4 +37,5 @@ class Summary:
     @property
     def succeeded(self) -> bool:
         has_grown = self.growth is None or self.growth.reached
-        return has_grown and not self.unsampled and (self.gate is None or self.gate.passed)
+        fell_short = bool(self.unsampled or self.unexported)
+        return has_grown and not fell_short and (self.gate is None or self.gate.passed)

@@ -22,14 +22,21 @@ from pathlib import Path
 from typing import Protocol
 
 from ..terms import Terms
+from .episodes import Episodes
 from .manifest import Options, Runtime
-from .rows import Row, TaskRow
+from .mixes import Stratum
+from .rows import RolloutRow, Row, TaskRow
 
 
 class Supply(Protocol):
     """The chosen rows, in their order. They are loaded in batches."""
 
     def task_rows(self) -> Iterator[TaskRow]: ...
+
+    def groups(self) -> Iterator[list[RolloutRow]]: ...
+
+    @property
+    def episodes(self) -> Episodes: ...
 
 
 @dataclass
@@ -41,6 +48,10 @@ class Tally:
     marked: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     verifiers: dict[str, int] = field(default_factory=dict)
     licences: set[tuple[str, str | None]] = field(default_factory=set)  # with their repositories
+    strata: dict[str, Counter[tuple[str | None, Stratum]]] = field(  # with their phases
+        default_factory=lambda: defaultdict(Counter)
+    )
+    repeats: dict[str, Counter[int]] = field(default_factory=lambda: defaultdict(Counter))
     sections: dict[str, str] = field(default_factory=dict)
     configs: dict[str, str] = field(default_factory=dict)
 
@@ -58,11 +69,22 @@ class Job:
         """Without a mix, a task's rows come together: the plain ones, then each overlay's."""
         return self.supply.task_rows()
 
+    def groups(self) -> Iterator[list[RolloutRow]]:
+        """The chosen rollouts of each group, in the order in which they were sampled."""
+        return self.supply.groups()
+
+    @property
+    def episodes(self) -> Episodes:
+        return self.supply.episodes
+
     def wrote(self, row: Row, table: str = "tasks") -> None:
         """Only this puts a task's verifier in the manifest, and its licence in the card."""
         self.tally.rows[table] += 1
         self.tally.verifiers[row.task_id] = row.verifier_version
         self.tally.licences.add((row.repo_id, row.licence))
+        stratum = Stratum(row.source, row.repo_id, row.kind, row.difficulty)
+        self.tally.strata[table][row.phase, stratum] += 1
+        self.tally.repeats[table][row.repeat] += 1
 
     def leave_out(self, reason: str, table: str = "tasks", rows: int = 1) -> None:
         """The reason is a clause that holds no id, such as "it has no token ids"."""

@@ -9,6 +9,7 @@ from pydantic import TypeAdapter
 
 from ...environments.sandboxes import Limits
 from ..terms import Terms
+from .mixes import DataMix, Reached
 
 MANIFEST = "manifest.json"
 
@@ -17,7 +18,7 @@ Reasons = Mapping[str, Mapping[str, int]]  # rows, by table and then by reason
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    """As the command was given them."""
+    """As the command was given them, but a local path in `where` is cut to its last part."""
 
     where: str | None = None
     efforts: tuple[str, ...] = ()
@@ -38,17 +39,31 @@ class Runtime:
     limits: Limits
 
 
+@dataclass(frozen=True)
+class Chosen:
+    """What `--where` gave. It is kept, since a query may read a file or draw at random."""
+
+    prompts: tuple[str, ...]  # each is TASK, TASK/OVERLAY or TASK/OVERLAY/EFFORT
+    rollouts: tuple[str, ...] | None = None  # None: all those of the prompts
+
+
 @dataclass(frozen=True, kw_only=True)
 class Manifest:
     format: str
     taskmill: str  # the version that wrote it
+    libraries: Mapping[str, str] = field(default_factory=dict)  # whose versions shape its bytes
     moment: datetime  # it shows the store as it was then
     options: Options = Options()
+    mix: DataMix | None = None
     terms: Terms
     runtime: Runtime
     rows: Mapping[str, int] = field(default_factory=dict)  # by table
     left_out: Reasons = field(default_factory=dict)
     marked: Reasons = field(default_factory=dict)
+    reached: tuple[Reached, ...] = ()  # what became of the mix, in each table
+    # Tasks and overlays that were barred after `moment`, and so left out when it was made again.
+    withdrawn: Mapping[str, str] = field(default_factory=dict)
+    chosen: Chosen | None = None
     verifiers: Mapping[str, int]  # the version of each task that is in it
     sha256: Mapping[str, str] = field(default_factory=dict)  # of each other file
 

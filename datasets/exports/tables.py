@@ -1,65 +1,138 @@
-"""Writes tasks, overlays and scored rollouts as a folder that `datasets.load_dataset` opens."""
+"""An export's Parquet files, and the columns that several formats share."""
 
-import hashlib
 import json
-import os
-from collections.abc import Mapping
-from pathlib import Path
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
 
-import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
+from datasets import Features, Json, List, Value
 
-from ...warehouse.layout import publishing
-from ...warehouse.query import fetch, stream
-from ..pages import render
+from .job import Job
+from .rows import RolloutRow, Row, TaskRow
 
-MANIFEST = "manifest.json"
+TEXT, WHOLE, NUMBER, FLAG = (Value(name) for name in ("string", "int64", "float64", "bool"))
+MESSAGES = List({"role": TEXT, "content": TEXT})
+OBJECTS = List(Json())  # of any shape, so that no message gains the keys of another as nulls
+
+ORIGIN = {"kind": TEXT, "source": TEXT, "licence": TEXT}
+EPISODE = {
+    "task_id": TEXT,
+    "overlay_id": TEXT,
+    "verifier_version": WHOLE,
+    "effort": TEXT,
+    "turns": WHOLE,
+    "tokens": WHOLE,
+    "reply_tokens": WHOLE,
+    "lambda": NUMBER,
+    "mode": TEXT,
+}
+TASK = {"prompt": MESSAGES, **EPISODE, **ORIGIN}
+ROLLOUT = {
+    "group_id": TEXT,
+    "task_id": TEXT,
+    "overlay_id": TEXT,
+    "verifier_version": WHOLE,
+    "checkpoint": TEXT,
+    "is_language_model": FLAG,
+    "effort": TEXT,
+    **ORIGIN,
+}
+_PLACE = {"phase": TEXT, "position": WHOLE, "repeat": WHOLE}
+
+_ROWS_AT_ONCE, _BYTES_AT_ONCE = 32, 16 << 20
 
 
-def write_export(
-    connection: duckdb.DuckDBPyConnection, folder: Path, *, keep_failed_groups: bool
-) -> dict[str, int]:
-    """Fill a new folder, and return each table's number of rows. An empty table gets no file."""
-    folder.mkdir()
-    options: Mapping[str, dict[str, bool]] = {
-        "tasks": {},
-        "overlays": {},
-        "rollouts": {"keep_failed_groups": keep_failed_groups},
+def task_columns(job: Job, row: TaskRow) -> dict[str, Any]:
+    """Those of `TASK`, and `tools`."""
+    effort, is_one_reply = row.level.effort, job.terms.is_one_reply(row.problem.task)
+    prompt, tools = job.terms.opening(row.problem, row.overlay, effort)
+    return {
+        **vars(row),
+        **vars(effort),
+        "prompt": prompt,
+        "tools": tools,
+        "overlay_id": row.overlay_id,
+        "effort": effort.name,
+        "lambda": row.level.cost_penalty,
+        "mode": "one-reply" if is_one_reply else "agent",
     }
-    rows, hashes = {}, {}
-    for name, parameters in options.items():
-        path = folder / f"{name}.parquet"
-        reader = stream(connection, f"export_{name}", **parameters)
-        with pq.ParquetWriter(path, _features_schema(reader.schema), compression="zstd") as writer:
-            for batch in reader:
-                writer.write_batch(batch.cast(writer.schema))
-        rows[name] = pq.read_metadata(path).num_rows
-        if not rows[name]:
-            path.unlink()
-            continue
-        with path.open("rb") as file:
-            hashes[path.name] = hashlib.file_digest(file, "sha256").hexdigest()
-    manifest = {
-        "format": "parquet",
-        "rows": rows,
-        "sha256": hashes,
-        "keep_failed_groups": keep_failed_groups,
-        "lambda": fetch(connection, "calibration"),
-    }
-    (folder / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n")
-    card = render("card.md", manifest=manifest, mix=fetch(connection, "pool_mix"))
-    (folder / "README.md").write_text(card, encoding="utf-8")
-    return rows
 
 
-def _features_schema(schema: pa.Schema) -> pa.Schema:
-    """With the `datasets` features spelled out in its metadata, so that a loader infers nothing."""
-    from datasets import Features
-
-    return Features.from_arrow_schema(schema).arrow_schema
+def rollout_columns(row: RolloutRow) -> dict[str, Any]:
+    return {**vars(row), "lambda": row.cost_penalty}
 
 
-def point_latest(exports: Path, name: str) -> None:
-    with publishing(exports / "latest") as draft:
-        os.symlink(name, draft)
+def task_rows(job: Job, table: str = "tasks") -> Iterator[TaskRow]:
+    """Without those whose constraints the policy would never be shown, or could never meet."""
+    for row in job.task_rows():
+        overlay, is_one_reply = row.overlay, job.terms.is_one_reply(row.problem.task)
+        if overlay and is_one_reply and (overlay.agents_file or not overlay.patch_only):
+            job.leave_out("its overlay needs an agent, and it is answered in one reply", table)
+        else:
+            yield row
+
+
+class Table:
+    def __init__(self, job: Job, name: str, columns: Mapping[str, Any]) -> None:
+        self._job, self._name, self._columns = job, name, columns
+        # The features are spelled out in the metadata, so that a loader infers nothing.
+        self._schema = Features(columns).arrow_schema
+        self._writer: pq.ParquetWriter | None = None
+        self._rows: list[Mapping[str, Any]] = []
+        self._batches: list[pa.RecordBatch] = []
+        self.length = job.tally.rows[name] = 0
+
+    def add(self, row: Row, values: Mapping[str, Any]) -> None:
+        """Values that have no column are not written."""
+        self._job.wrote(row, self._name)
+        self.add_unmixed({**values, "phase": row.phase, "repeat": row.repeat})
+
+    def add_unmixed(self, values: Mapping[str, Any]) -> None:
+        given = {**values, "position": self.length}
+        self._rows.append({name: given[name] for name in self._columns})
+        self.length += 1
+        if len(self._rows) == _ROWS_AT_ONCE:
+            self._convert()
+            if sum(batch.nbytes for batch in self._batches) >= _BYTES_AT_ONCE:
+                self._write()
+
+    def close(self) -> None:
+        self._convert()
+        self._write()
+        self._job.tally.rows[self._name] = self.length
+        if self._writer:
+            self._writer.close()
+            self._job.add_config(self._name, f"{self._name}.parquet")
+
+    def _convert(self) -> None:
+        rows, self._rows = self._rows, []
+        if rows:
+            columns = [
+                self._array(field, [row[field.name] for row in rows]) for field in self._schema
+            ]
+            self._batches.append(pa.record_batch(columns, schema=self._schema))
+
+    def _array(self, field: pa.Field, values: Sequence[Any]) -> pa.Array:
+        if self._columns[field.name] is not OBJECTS:
+            return pa.array(values, field.type)
+        texts = [None if v is None else [json.dumps(item) for item in v] for v in values]
+        return pa.array(texts, pa.list_(pa.string())).cast(field.type)
+
+    def _write(self) -> None:
+        batches, self._batches = self._batches, []
+        if batches:
+            path = self._job.folder / f"{self._name}.parquet"
+            self._writer = self._writer or pq.ParquetWriter(path, self._schema, compression="zstd")
+            self._writer.write_table(pa.Table.from_batches(batches))
+
+
+@contextmanager
+def table(job: Job, name: str, columns: Mapping[str, Any], mixed: bool = True) -> Iterator[Table]:
+    """`NAME.parquet`, which `load_dataset` opens by that name. An empty table gets no file."""
+    made = Table(job, name, {**columns, **(_PLACE if mixed else {})})
+    try:
+        yield made
+    finally:
+        made.close()

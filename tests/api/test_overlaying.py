@@ -242,7 +242,7 @@ def test_a_witness_is_made_again_under_each_verifier_and_may_be_lost(workspace, 
     workspace.grade_rollouts()
     assert statuses() == ["quarantined", "admitted"]
     assert "tests do not pass" in workspace.show("ab")["status_reason"]
-    assert workspace.export("parquet").rows["overlays"] == 1
+    assert workspace.export("hf").rows["overlays"] == 1
     workspace.rollback(first.task_id)
     assert (statuses(), value(workspace, "select count(*) from witnesses")) == (["admitted"] * 2, 4)
 
@@ -252,7 +252,7 @@ def test_a_held_out_kind_and_its_rollouts_never_reach_an_export(sampled, tmp_pat
     held = value(sampled, query)
     workspace = copy_of(sampled, tmp_path / "workspace", overlays={"held_out": [held]})
     workspace.validate()
-    folder = Workspace(workspace.root).export("parquet", keep_failed_groups=True).folder
+    folder = Workspace(workspace.root).export("hf", keep_failed_groups=True).folder
     barred = f"select overlay_id from overlays where '{held}' in kinds"
     for table in ("overlays", "rollouts"):
         exported = f"select count(*) > 0, count(*) filter (overlay_id in ({barred}))"
@@ -330,7 +330,7 @@ def test_a_users_kind_is_laid_and_checked_again_when_its_version_rises(grown, pl
     module = sys.modules["house_rules"]
     module.owner_line = replace(module.owner_line, check=stricter, version=2)
     load_kinds.cache_clear()
-    assert workspace.export("parquet").rows["overlays"] == 0
+    assert workspace.export("hf").rows["overlays"] == 0
     assert (results(workspace), value(workspace, "select status from overlays")) == (
         [(0, "fail")],
         "quarantined",

@@ -50,7 +50,7 @@ def test_an_excluded_task_reaches_no_export_even_when_the_list_is_gone(sampled, 
     split = {"never_train_files": [str(tmp_path / "list.txt")]}
     copy_of(sampled, tmp_path / "workspace", split=split).grow(to=1)
     workspace = Workspace(tmp_path / "workspace", settings())
-    files = workspace.export("parquet").folder / "*.parquet"
+    files = workspace.export("hf").folder / "*.parquet"
     exported = rows(
         workspace, f"select distinct task_id from read_parquet('{files}', union_by_name = true)"
     )
@@ -60,7 +60,7 @@ def test_an_excluded_task_reaches_no_export_even_when_the_list_is_gone(sampled, 
 def test_a_list_that_cannot_be_read_stops_the_export(grown, tmp_path):
     workspace = copy_of(grown, tmp_path / "workspace", split={"never_train_files": ["absent.txt"]})
     with pytest.raises(BadInput, match=r"Cannot read absent\.txt"):
-        workspace.export("parquet")
+        workspace.export("hf")
 
 
 @pytest.mark.parametrize("line", ["tally,a benchmark", "tally\t2", '["tally"]', '{"id": "tally"}'])

@@ -99,9 +99,9 @@ def test_text_stays_text_in_a_terminal_and_a_spreadsheet(run):
         (["rollout", "--checkpoint", "serch"], "Did you mean 'search'"),
         (["run", "--only", "growth"], "Did you mean 'grow'"),
         (["run", "-c", "absent.toml"], "absent.toml"),
-        (["export", "csv"], "parquet"),
+        (["export", "csv"], "hf, trl"),
         (["add", "pypi:tally"], "exact version"),
-        (["export", "parquet", "-o", "workspace/taskmill.toml/out"], "is a file"),
+        (["export", "hf", "-o", "workspace/taskmill.toml/out"], "is a file"),
         (["init"], "already there"),
     ],
 )

@@ -5,6 +5,7 @@ import pytest
 from helpers import context_of, copy_of, rows, value
 
 from taskmill.api import BadInput, Refused
+from taskmill.api.exporting import export_latest
 from taskmill.datasets.quality import RULES, SUBJECTS, run_checks
 from taskmill.warehouse.query import named_query
 from taskmill.warehouse.records import Task, TaskEvent, Verifier
@@ -62,13 +63,13 @@ def test_every_rule_can_fail(workspace):
 
 
 def test_a_failed_gate_names_the_rows_and_keeps_the_last_export(workspace):
-    latest = workspace.export("parquet").folder
+    latest = export_latest(context_of(workspace)).folder
     good = latest.resolve()
     task = plant_copy(workspace)
     offenders = [sorted(check.offenders) for check in workspace.validate().failures]
     assert offenders == [sorted((task.task_id, "copy"))]
     with pytest.raises(Refused, match="near-duplicates"):
-        workspace.export("parquet")
+        export_latest(context_of(workspace))
     assert latest.resolve() == good
 
 
@@ -77,12 +78,12 @@ def test_datasets_opens_the_export_and_its_rewards_add_up(workspace, tmp_path, m
     monkeypatch.setenv("HF_HOME", str(tmp_path / "hf"))
     from datasets import load_dataset
 
-    folder = workspace.export("parquet", tmp_path / "out").folder
+    folder = workspace.export("hf", tmp_path / "out").folder
     tasks, overlays, rollouts = (
         load_dataset(str(folder), name, split="train").to_polars()
         for name in ("tasks", "overlays", "rollouts")
     )
-    assert (len(tasks), len(overlays)) == (20, 10)
+    assert (len(tasks), len(overlays)) == (3 * (20 + 10), 10)
     assert not {"reference_patch", "fail_to_pass", "witness_patch"} & {
         *tasks.columns,
         *overlays.columns,
@@ -93,14 +94,16 @@ def test_datasets_opens_the_export_and_its_rewards_add_up(workspace, tmp_path, m
         assert (group["advantage"] * group["trainable_tokens"]).sum() == pytest.approx(0, abs=1e-9)
     assert json.loads((folder / "manifest.json").read_text())["rows"]["rollouts"] == len(rollouts)
     with pytest.raises(BadInput, match="already there"):
-        workspace.export("parquet", folder)
+        workspace.export("hf", folder)
 
 
 def test_failed_groups_are_exported_only_on_request(workspace):
-    kept = workspace.export("parquet", keep_failed_groups=True).rows["rollouts"]
+    kept, default = workspace.export("hf", keep_failed_groups=True), workspace.export("hf")
     failed = value(workspace, "select count(*) from advantages where all_failed")
     assert failed > 0
-    assert (kept, workspace.export("parquet").rows["rollouts"]) == (90, 90 - failed)
+    assert (kept.rows["rollouts"], default.rows["rollouts"]) == (90, 90 - failed)
+    assert list(default.left_out["the rollouts"].values()) == [failed]
+    assert sorted((workspace.root / "exports").iterdir()) == sorted([kept.folder, default.folder])
 
 
 def test_a_quarantined_task_reaches_no_export(workspace):
@@ -109,18 +112,19 @@ def test_a_quarantined_task_reaches_no_export(workspace):
         task_id=task_id, sequence=1, status="quarantined", verifier_version=1, reason=""
     )
     context_of(workspace).store.append([event])
-    folder = workspace.export("parquet").folder
+    folder = workspace.export("hf").folder
     every = f"read_parquet('{folder}/*.parquet', union_by_name = true)"
     exported = {found for (found,) in rows(workspace, f"select task_id from {every}")}
     assert len(exported) == 19
     assert task_id not in exported
+    assert task_id not in (folder / "manifest.json").read_text()
 
 
 def test_a_changed_lambda_changes_the_rewards(sampled, tmp_path):
     free = copy_of(
         sampled, tmp_path / "free", reward={"lambda": {"low": 0, "medium": 0, "high": 0}}
     )
-    free.export("parquet")
+    free.export("hf")
     assert sorted(rows(free, "select distinct reward from advantages")) == [(0,), (1,)]
 
 

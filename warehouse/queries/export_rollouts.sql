@@ -1,13 +1,32 @@
+-- The chosen rollouts. One that cannot be exported has the reason in `unfit`.
+with chosen as (
+    select
+        *,
+        case
+            when not (is_language_model or $include_search)
+                then 'the `search` policy is not a language model (see --include-search)'
+            when outdated then 'it was shown an earlier statement'
+            when success is null then 'it has no verdict of pass or fail'
+            when $max_staleness is not null and staleness is null
+                then 'its checkpoint has no run and step to tell its staleness'
+            when staleness > $max_staleness then 'it is too stale'
+            when all_failed and not $keep_failed_groups
+                then 'its whole group failed (see --keep-failed-groups)'
+        end as unfit
+    from plan.attempts
+    where (len($efforts) = 0 or list_contains($efforts, effort))
+        and (len($checkpoints) = 0 or list_contains($checkpoints, checkpoint))
+        and case
+            when $every then true
+            when $by_rollout then rollout_id in (from plan.chosen)
+            else task_id in (from plan.chosen)
+                or concat_ws('/', task_id, coalesce(overlay_id, '')) in (from plan.chosen)
+                or concat_ws('/', task_id, coalesce(overlay_id, ''), coalesce(effort, ''))
+                    in (from plan.chosen)
+        end
+)
 select
-    rollout_id, g.group_id, task_id, g.overlay_id, g.checkpoint, g.is_language_model, g.effort,
-    g.verifier_version, g.patch, g.outcome, g.constraints_met, a.success, a.cost, g.nominal_cost,
-    a."lambda", a.calibrated, a.reward, a.trainable_tokens, a.baseline, a.advantage, a.all_failed
-from advantages a
-join graded_rollouts g using (rollout_id)
-join tasks t using (task_id)
-where t.status = 'admitted' and t.split = 'train'
-    and (g.overlay_id is null
-        or g.overlay_id in (select overlay_id from overlays where status = 'admitted' and split = 'train'))
-    and a.advantage is not null
-    and ($keep_failed_groups or not a.all_failed)
-order by g.group_id, g.group_index
+    if(unfit is null, dense_rank() over (partition by unfit is null order by group_id) - 1, null)
+        as unit,
+    group_id as key, *
+from chosen

@@ -1,0 +1,65 @@
+"""Loads the rows that an export's plan names, a batch at a time."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import fields, replace
+
+from ..datasets.exports import Format
+from ..datasets.exports.episodes import Episodes
+from ..datasets.exports.manifest import Manifest
+from ..datasets.exports.plan import Plan
+from ..datasets.exports.rows import RolloutRow, Row, TaskRow
+from ..environments.baseline import Baseline
+from ..verifiers.in_image import ImageProblem
+from ..warehouse.records import Overlay
+from .context import Context, log
+
+_ROWS_AT_ONCE = 1000
+
+
+class _ForPrompts(Context):
+    """A prompt needs nothing of the baselines, which are most of what a problem takes to load."""
+
+    def _baselines(self, ids: Collection[str], case_ids: Collection[str]) -> dict[str, Baseline]:
+        return dict.fromkeys(ids, Baseline((), (), ()))
+
+
+class StoredRows:
+    def __init__(
+        self, context: Context, format: Format, wanted: Manifest, plan: Plan, episodes: Episodes
+    ) -> None:
+        self._context, self._format, self._wanted, self._plan = context, format, wanted, plan
+        self.episodes = episodes
+
+    def groups(self) -> Iterator[list[RolloutRow]]:
+        return self._plan.groups()
+
+    def task_rows(self) -> Iterator[TaskRow]:
+        levels = {level.effort.name: level for level in self._wanted.terms.levels}
+        names, done = [field.name for field in fields(Row)], 0
+        # A problem that is run keeps its trees for as long as its batch lasts.
+        for batch in self._plan.batches(
+            "tasks", _ROWS_AT_ONCE // (4 if self._format.images else 1)
+        ):
+            log.info("Writing the export: %d task rows so far", done)
+            context, done = self._fresh_context(), done + len(batch)
+            pinned = {row["task_id"]: row["verifier_version"] for row in batch}
+            problems = context.runnable(pinned.keys(), pinned)
+            ids = {row["overlay_id"] for row in batch} - {None}
+            overlays = {o.overlay_id: o for o in context.store.read(Overlay, overlay_id=ids)}
+            for row in batch:
+                problem = problems[row["task_id"]]
+                if isinstance(problem, ImageProblem):
+                    problem = replace(problem, limits=self._wanted.runtime.limits)
+                yield TaskRow(
+                    **{name: row[name] for name in names},
+                    problem=problem,
+                    overlay=overlays.get(row["overlay_id"]),
+                    level=levels[row["effort"]],
+                )
+
+    def _fresh_context(self) -> Context:
+        """A context keeps every workbench that it has made."""
+        own, kind = self._context, Context if self._format.images else _ForPrompts
+        fresh = kind(own.layout, own.settings, own.run_batches)
+        fresh.sandbox = own.sandbox
+        return fresh

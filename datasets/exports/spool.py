@@ -1,0 +1,76 @@
+"""Large rows by their keys, in any order, with flat memory.
+
+Parquet has no index, so a lookup would read a whole table. Instead, the first one copies the wanted
+rows of that table into a scratch SQLite file, in a single pass.
+"""
+
+import sqlite3
+from collections.abc import Callable, Iterator
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.dataset as ds
+
+from ...warehouse.errors import Fault
+from ...warehouse.layout import Layout
+from ...warehouse.records import Record
+from ...warehouse.schemas import schema_of
+
+_ROWS_AT_ONCE = 64  # one call's prompt can have a hundred thousand token ids
+
+
+class Spool:
+    def __init__(self, layout: Layout, file: Path, wanted: Callable[[str], pa.Array]) -> None:
+        """`wanted` gives the values of a key that will be asked for."""
+        self._layout, self._wanted = layout, wanted
+        self._file = sqlite3.connect(file)
+        self._file.executescript("pragma journal_mode = off; pragma synchronous = off")
+        self._schemas: dict[type[Record], pa.Schema] = {}
+
+    def close(self) -> None:
+        self._file.close()
+
+    def rows(
+        self, record: type[Record], key: str | None, *columns: str
+    ) -> Iterator[dict[str, Any]]:
+        """Those whose first key is this, in the order stored. A record's columns cannot vary."""
+        if key is None:
+            return
+        if record not in self._schemas:
+            self._fill(record, columns)
+        query = f"select size, data from {record.TABLE} where key = ? order by rowid"
+        for size, data in self._file.execute(query, [key]):
+            batch = pa.ipc.read_record_batch(
+                pa.decompress(data, size, "zstd"), self._schemas[record]
+            )
+            for number in range(len(batch)):
+                yield batch.slice(number, 1).to_pylist()[0]
+
+    def _fill(self, record: type[Record], columns: tuple[str, ...]) -> None:
+        key, whole = record.KEY[0], schema_of(record)
+        names = list(dict.fromkeys((key, *columns)))
+        self._file.execute(f"create table {record.TABLE} (key, size, data)")
+        wanted = set(self._wanted(key).to_pylist())
+        for part in sorted((self._layout.tables / record.TABLE).glob("*.parquet")):
+            try:
+                batches = ds.dataset(str(part), whole, format="parquet").to_batches(
+                    names, batch_size=_ROWS_AT_ONCE, batch_readahead=0, use_threads=False
+                )
+                for batch in batches:
+                    self._add(record, batch, wanted)
+            except pa.ArrowInvalid as error:
+                raise Fault(f"{part} cannot be read: {error}. Restore it from a backup.") from error
+        self._file.execute(f"create index {record.TABLE}_keys on {record.TABLE} (key)")
+        self._schemas[record] = pa.schema([whole.field(name) for name in names])
+
+    def _add(self, record: type[Record], batch: pa.RecordBatch, wanted: set[str]) -> None:
+        start = 0
+        for key, same in groupby(batch.column(0).to_pylist()):
+            length = len(list(same))
+            if key in wanted:
+                data = batch.slice(start, length).serialize()
+                row = (key, len(data), pa.compress(data, "zstd", asbytes=True))
+                self._file.execute(f"insert into {record.TABLE} values (?, ?, ?)", row)
+            start += length
