@@ -40,8 +40,8 @@ class StoredRows:
         for batch in self._plan.batches(
             "tasks", _ROWS_AT_ONCE // (4 if self._format.images else 1)
         ):
-            log.info("Writing the export: %d task rows so far", done)
             context, done = self._fresh_context(), done + len(batch)
+            log.info("Writing the export: up to task row %d", done)
             pinned = {row["task_id"]: row["verifier_version"] for row in batch}
             problems = context.runnable(pinned.keys(), pinned)
             ids = {row["overlay_id"] for row in batch} - {None}
