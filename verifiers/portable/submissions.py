@@ -11,11 +11,12 @@ from pathlib import Path
 
 from ...environments.desks.base import Unreadable, patch_between
 from ...environments.git import LITTER, ignored_paths
-from ...environments.trees import File, Tree, is_within, tar_members
+from ...environments.trees import File, Tree, in_the_way, is_within, tar_members
 from ...environments.workbench import Workbench
 from ...warehouse.errors import Fault
 
 TREE, REPLY, ARCHIVE = "/testbed", "/reply/answer.txt", "/submission/work.tar"
+_MAX_DEPTH = 200
 _SKIPPED = (".git", *(name.removesuffix("/") for name in LITTER))
 
 
@@ -51,6 +52,11 @@ def read_submission(archive: Path, *, in_own_image: bool) -> Submission:
         raise Fault(f"{archive} was damaged on its way from the agent's container.")
     top = "./" if in_own_image else f"{TREE[1:]}/"
     tree = {path.removeprefix(top): file for path, file in files.items() if path.startswith(top)}
+    # Writing either out would fail, and pass for a fault of ours.
+    if any(path.count("/") > _MAX_DEPTH for path in tree):
+        raise Unreadable(f"a file lies more than {_MAX_DEPTH} folders deep")
+    if clash := in_the_way(tree, tree):
+        raise Unreadable(f"{clash} was still being changed when it was collected")
     return Submission(tree, files.get(REPLY[1:], File(b"")).data.decode(errors="replace"))
 
 

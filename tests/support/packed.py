@@ -1,0 +1,106 @@
+"""Writes the formats that run in containers, straight from problems, and runs what they hold."""
+
+import tarfile
+import tomllib
+from dataclasses import dataclass
+
+from helpers import BASE_IMAGE, context_of
+
+from taskmill.api.terms import terms_of
+from taskmill.datasets.exports import FORMATS
+from taskmill.datasets.exports.job import Job
+from taskmill.datasets.exports.manifest import Options, Runtime
+from taskmill.datasets.exports.rows import TaskRow
+from taskmill.environments.sandboxes.containers import build_image, container
+from taskmill.environments.trees import read_tree, tar_members
+
+
+@dataclass
+class Rows:
+    rows: list[TaskRow]
+
+    def task_rows(self):
+        return iter(self.rows)
+
+
+def packed(workspace, name, folder, chosen, efforts=("medium",), prefix=None):
+    """`chosen` are pairs of a problem and an overlay or None. Returns what the writer counted."""
+    context = context_of(workspace)
+    terms = terms_of(context, None, efforts)
+    rows = [
+        TaskRow(
+            task_id=problem.task.task_id,
+            verifier_version=problem.verifier.verifier_version,
+            kind=problem.task.kind,
+            source=problem.task.repo_id,
+            repo_id=problem.task.repo_id,
+            licence=None,
+            problem=problem,
+            overlay=overlay,
+            level=level,
+        )
+        for problem, overlay in chosen
+        for level in terms.levels
+    ]
+    folder.mkdir()
+    runtime = Runtime(BASE_IMAGE, context.limits)
+    job = Job(folder, terms, Options(image_prefix=prefix), runtime, Rows(rows))
+    FORMATS[name].write(job)
+    return job.tally
+
+
+def only_task(folder):
+    (task,) = (folder / "tasks").iterdir()
+    return task
+
+
+def settings_of(task):
+    return tomllib.loads((task / "task.toml").read_text())
+
+
+def unpacked(path):
+    with tarfile.open(path) as archive:
+        return dict(tar_members(archive))
+
+
+class Trial:
+    """Runs a task as Harbor's contract says, without Harbor."""
+
+    def __init__(self, task, limits):
+        self.task, self.settings, self.limits = task, settings_of(task), limits
+        self.images = {
+            part: build_image(read_tree(task / part))
+            if (task / part / "Dockerfile").exists()
+            else self.settings["environment"]["docker_image"]
+            for part in ("environment", "tests")
+        }
+
+    def agent(self):
+        workdir = self.settings["environment"].get("workdir")
+        return container(self.images["environment"], workdir, self.limits, 300)
+
+    def act(self, box, command):
+        status, said = box.run(command, 60, user=self.settings["agent"].get("user", ""))
+        assert status == 0, said
+        return said
+
+    def reward(self, command="true", *, shared=False, deliver=True):
+        """After the command, which finds the solution in its place. None is an error."""
+        with self.agent() as box:
+            box.write("/solution", read_tree(self.task / "solution"))
+            self.act(box, command)
+            if shared or self.settings["verifier"]["environment_mode"] == "shared":
+                box.write("/tests", read_tree(self.task / "tests"))
+                return self._verify(box)
+            for hook in self.settings["verifier"]["collect"]:
+                box.run(hook["command"], 60, user=hook["user"])
+            artifacts = box.read_files(self.settings["artifacts"]) if deliver else {}
+        with container(self.images["tests"], None, self.limits, 300) as box:
+            box.write("/", artifacts)
+            return self._verify(box)
+
+    def _verify(self, box):
+        box.run("mkdir -p /logs/verifier && chmod 777 /logs /logs/verifier", 60)
+        self.said = box.run("bash /tests/test.sh", 200, log_bytes=20_000)[1]
+        found = box.read_files(["/logs/verifier/reward.json", "/logs/verifier/reward.txt"])
+        return next((float(file.data) for file in found.values()), None)
