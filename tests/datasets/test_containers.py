@@ -95,7 +95,7 @@ def test_effort_levels_differ_in_their_budget_and_share_their_archives(export):
 
 def test_another_export_has_the_same_bytes_and_no_local_path(grown, problem, export, tmp_path):
     again = context_of(grown).problems([problem.task.task_id])[problem.task.task_id]
-    packed(grown, "harbor", tmp_path / "again", [(again, None)], efforts=("low", "high"))
+    packed(grown, "harbor", tmp_path / "again", [(again, None)], ("low", "high"), again=True)
     assert read_tree(tmp_path / "again") == read_tree(export)
     files = read_tree(export) | unpacked(next(export.rglob("environment.tar.gz")))
     assert not [path for path, file in files.items() if bytes(grown.root.parent) in file.data]

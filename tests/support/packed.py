@@ -5,12 +5,14 @@ import tomllib
 from dataclasses import dataclass
 
 from helpers import BASE_IMAGE, context_of
+from pydantic import TypeAdapter
 
 from taskmill.api.terms import terms_of
 from taskmill.datasets.exports import FORMATS
 from taskmill.datasets.exports.job import Job
 from taskmill.datasets.exports.manifest import Options, Runtime
 from taskmill.datasets.exports.rows import TaskRow
+from taskmill.datasets.terms import Terms
 from taskmill.environments.sandboxes.containers import build_image, container
 from taskmill.environments.trees import read_tree, tar_members
 
@@ -23,10 +25,12 @@ class Rows:
         return iter(self.rows)
 
 
-def packed(workspace, name, folder, chosen, efforts=("medium",), prefix=None):
+def packed(workspace, name, folder, chosen, efforts=("medium",), prefix=None, again=False):
     """`chosen` are pairs of a problem and an overlay or None. Returns what the writer counted."""
     context = context_of(workspace)
     terms = terms_of(context, None, efforts)
+    if again:  # as a manifest gives them back, in which a whole number of seconds is a float
+        terms = TypeAdapter(Terms).validate_json(TypeAdapter(Terms).dump_json(terms))
     rows = [
         TaskRow(
             task_id=problem.task.task_id,

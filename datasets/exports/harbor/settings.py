@@ -23,7 +23,7 @@ _AGENT_MB, _GRADER_MB = 512, 1536
 def task_settings(name: str, row: TaskRow, folder: Folder, job: Job) -> str:
     problem, effort = row.problem, row.level.effort
     agent: dict[str, Any] = {
-        "timeout_sec": effort.turns * (job.terms.rules.command_seconds + _SECONDS_FOR_A_REPLY)
+        "timeout_sec": effort.turns * round(job.terms.rules.command_seconds + _SECONDS_FOR_A_REPLY)
     }
     shared = {**_OFFLINE, "build_timeout_sec": _BUILD_SECONDS}
     environment: dict[str, Any] = {**shared, "docker_image": folder.agent_image}
@@ -76,7 +76,7 @@ def _metadata(row: TaskRow) -> dict[str, Any]:
         "max_turns": effort.turns,
         "max_tokens": effort.tokens,
         "max_reply_tokens": effort.reply_tokens,
-        "lambda": row.level.cost_penalty,
+        "lambda": float(row.level.cost_penalty),
         "lambda_calibrated": row.level.calibrated,
         "weak_verifier": row.problem.verifier.weak,
     }
