@@ -8,12 +8,33 @@ from ..datasets.exports.episodes import Episodes
 from ..datasets.exports.manifest import Manifest
 from ..datasets.exports.plan import Plan
 from ..datasets.exports.rows import RolloutRow, Row, TaskRow
+from ..datasets.exports.spool import R, Spool
 from ..environments.baseline import Baseline
 from ..verifiers.in_image import ImageProblem
-from ..warehouse.records import Overlay
+from ..warehouse.layout import Layout
+from ..warehouse.records import Overlay, Task, Verifier
+from ..warehouse.store import Store
 from .context import Context, log
 
 _ROWS_AT_ONCE = 1000
+
+
+class _SpooledStore(Store):
+    """Or every batch would read these tables whole, and the time would grow with their square."""
+
+    def __init__(self, layout: Layout, spool: Spool) -> None:
+        super().__init__(layout)
+        self._spool = spool
+
+    def read(self, record: type[R], **where: str | int | Collection[str]) -> list[R]:
+        keys = where.get(record.KEY[0], "")
+        if (
+            record not in (Task, Verifier, Overlay)
+            or len(where) != 1
+            or isinstance(keys, str | int)
+        ):
+            return super().read(record, **where)
+        return self._spool.records(record, sorted(keys))
 
 
 class _ForPrompts(Context):
@@ -25,10 +46,10 @@ class _ForPrompts(Context):
 
 class StoredRows:
     def __init__(
-        self, context: Context, format: Format, wanted: Manifest, plan: Plan, episodes: Episodes
+        self, context: Context, format: Format, wanted: Manifest, plan: Plan, spool: Spool
     ) -> None:
         self._context, self._format, self._wanted, self._plan = context, format, wanted, plan
-        self.episodes = episodes
+        self.episodes, self._store = Episodes(spool), _SpooledStore(context.layout, spool)
 
     def groups(self) -> Iterator[list[RolloutRow]]:
         return self._plan.groups()
@@ -61,5 +82,5 @@ class StoredRows:
         """A context keeps every workbench that it has made."""
         own, kind = self._context, Context if self._format.images else _ForPrompts
         fresh = kind(own.layout, own.settings, own.run_batches)
-        fresh.sandbox = own.sandbox
+        fresh.sandbox, fresh.store = own.sandbox, self._store
         return fresh

@@ -12,7 +12,6 @@ from typing import Any
 
 from ..datasets.exports import FORMATS
 from ..datasets.exports.choosing import choose, without_local_paths
-from ..datasets.exports.episodes import Episodes
 from ..datasets.exports.finishing import finish
 from ..datasets.exports.job import Job
 from ..datasets.exports.manifest import Manifest, Options, Reasons, Runtime
@@ -142,10 +141,10 @@ def _write(context: Context, wanted: Manifest, scratch: Path, is_again: bool) ->
             wanted = replace(wanted, options=options, chosen=choose(connection, where))
         plan = Plan(connection, format, wanted)
         if is_again:
-            withdrawn = withdrawn_since(context, wanted, plan.overlay_ids())
+            withdrawn = withdrawn_since(context, wanted, plan.ids("overlay_id"))
             wanted, plan.withdrawn = replace(wanted, withdrawn=withdrawn), withdrawn.keys()
         with closing(Spool(context.layout, scratch / "spool", plan.ids)) as spool:
-            rows = StoredRows(context, format, wanted, plan, Episodes(spool))
+            rows = StoredRows(context, format, wanted, plan, spool)
             job = Job(scratch / "export", wanted.terms, wanted.options, wanted.runtime, rows)
             job.folder.mkdir()
             job.tally.left_out.update(plan.left_out)

@@ -84,14 +84,14 @@ def _explain_mix(error: ErrorDetails) -> str:
     path, problem = error["loc"], error["type"]
     key = ".".join(str(part + 1) if isinstance(part, int) else part for part in path)
     is_phase = path[2:3] == ("phases",) and len(path) > 3
-    section, own = (Phase, path[4:]) if is_phase else (DataMix, path[2:])
+    section, own = Phase if is_phase else DataMix, [str(p) for p in path[4 if is_phase else 2 :]]
     if problem == "value_error":
         return f"{key}: {error['msg'].removeprefix('Value error, ')}"
     if problem == "missing":
         return f"{key}: every phase needs a name."
     if problem == "extra_forbidden":
-        return f"{key}: {unknown_choice('key', str(own[0]), section.model_fields)}"
-    if not own or own == ("phases",):
+        return f"{key}: {unknown_choice('key', own[0], section.model_fields)}"
+    if not own or own == ["phases"]:
         return f"{key}: this must be a table such as [mixes.NAME], or [[mixes.NAME.phases]]."
     if len(own) > 1:
         wanted = "a number, 0 or more. A name with a dot in it needs quotes"

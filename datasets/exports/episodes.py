@@ -6,6 +6,7 @@ from dataclasses import fields
 from typing import Any
 
 from ...rollouts.episodes import Message
+from ...verifiers.overlays.presenting import prompt
 from ...warehouse.records import Call, Overlay, Rollout, Step, Transcript, Usage, Verifier
 from .chats import Chat
 from .rows import RolloutRow
@@ -40,12 +41,10 @@ class Episodes:
         return next(self._spool.rows(Rollout, row.rollout_id, "patch", "final_message"))
 
     def _retold(self, row: RolloutRow) -> Chat:
-        versions = self._spool.rows(Verifier, row.task_id, "verifier_version", "statement")
-        asked = [v["statement"] for v in versions if v["verifier_version"] == row.verifier_version]
-        asked += [
-            o["instructions"] for o in self._spool.rows(Overlay, row.overlay_id, "instructions")
-        ]
-        messages: list[Message] = [{"role": "user", "content": "\n\n".join(filter(None, asked))}]
+        versions = self._spool.records(Verifier, [row.task_id])
+        asked = next(v.statement for v in versions if v.verifier_version == row.verifier_version)
+        overlay = next(iter(self._spool.records(Overlay, [row.overlay_id])), None)
+        messages: list[Message] = [{"role": "user", "content": prompt(asked, overlay)}]
         for step in self._spool.rows(Step, row.episode_id, "step", "tool", "action", "observation"):
             name = f"call_{step['step']}"
             function = {"name": step["tool"], "arguments": json.dumps({"action": step["action"]})}

@@ -18,6 +18,11 @@ from .mixes import reached
 def finish(job: Job, format: Format, wanted: Manifest) -> Manifest:
     """`wanted` has what was asked for. The result also has what came of it."""
     tally, left_out = job.tally, _sorted(job.tally.left_out)
+    if not tally.rows.total() and wanted.withdrawn:
+        raise Refused(
+            "Nothing was exported, because the manifest's tasks or overlays have all been "
+            "quarantined or barred from training since."
+        )
     if not tally.rows.total():
         raise Refused(f"Nothing was exported, because no row is left. {_why(format, left_out)}")
     tables = [name for name in tally.rows if name in tally.strata]

@@ -161,14 +161,12 @@ class Plan:
             for _, rows in groupby(batch, lambda row: row["position"]):
                 yield [RolloutRow(**{name: row[name] for name in names}) for row in rows]
 
-    def ids(self, column: str) -> pa.Array:
-        """That the rollouts have."""
-        query = f"select distinct {column} from plan.rollouts semi join plan.rollouts_order"
-        found = self._connection.sql(f"{query} using (unit) where {column} is not null")
-        return found.to_arrow_table().column(0).combine_chunks().cast(pa.string())
-
-    def overlay_ids(self) -> set[str]:
-        tables = ["tasks"] * self._format.tasks + ["rollouts"] * self._format.rollouts
-        query = "select distinct overlay_id from plan.{0} semi join plan.{0}_order using (unit)"
-        found = (self._connection.sql(query.format(table)).fetchall() for table in tables)
-        return {name for rows in found for (name,) in rows if name}
+    def ids(self, column: str) -> set[str]:
+        """All that the rows have."""
+        tables = ["tasks"] * (self._format.tasks and column in ("task_id", "overlay_id"))
+        found = set[str]()
+        for table in tables + ["rollouts"] * self._format.rollouts:
+            rows = f"plan.{table} semi join plan.{table}_order using (unit)"
+            query = f"select distinct {column} from {rows} where {column} is not null"
+            found.update(name for (name,) in self._connection.sql(query).fetchall())
+        return found

@@ -5,10 +5,10 @@ rows of that table into a scratch SQLite file, in a single pass.
 """
 
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import pyarrow as pa
 import pyarrow.dataset as ds
@@ -16,13 +16,15 @@ import pyarrow.dataset as ds
 from ...warehouse.errors import Fault
 from ...warehouse.layout import Layout
 from ...warehouse.records import Record
-from ...warehouse.schemas import schema_of
+from ...warehouse.schemas import from_table, schema_of
+
+R = TypeVar("R", bound=Record)
 
 _ROWS_AT_ONCE = 64  # one call's prompt can have a hundred thousand token ids
 
 
 class Spool:
-    def __init__(self, layout: Layout, file: Path, wanted: Callable[[str], pa.Array]) -> None:
+    def __init__(self, layout: Layout, file: Path, wanted: Callable[[str], set[str]]) -> None:
         """`wanted` gives the values of a key that will be asked for."""
         self._layout, self._wanted = layout, wanted
         self._file = sqlite3.connect(file)
@@ -36,23 +38,32 @@ class Spool:
         self, record: type[Record], key: str | None, *columns: str
     ) -> Iterator[dict[str, Any]]:
         """Those whose first key is this, in the order stored. A record's columns cannot vary."""
+        for batch in self._batches(record, key, columns):
+            for number in range(len(batch)):
+                yield batch.slice(number, 1).to_pylist()[0]
+
+    def records(self, record: type[R], keys: Iterable[str | None]) -> list[R]:
+        """The same for several keys, with all columns."""
+        columns = tuple(schema_of(record).names)
+        batches = [batch for key in keys for batch in self._batches(record, key, columns)]
+        return from_table(record, pa.Table.from_batches(batches)) if batches else []
+
+    def _batches(
+        self, record: type[Record], key: str | None, columns: tuple[str, ...]
+    ) -> Iterator[pa.RecordBatch]:
         if key is None:
             return
         if record not in self._schemas:
             self._fill(record, columns)
         query = f"select size, data from {record.TABLE} where key = ? order by rowid"
         for size, data in self._file.execute(query, [key]):
-            batch = pa.ipc.read_record_batch(
-                pa.decompress(data, size, "zstd"), self._schemas[record]
-            )
-            for number in range(len(batch)):
-                yield batch.slice(number, 1).to_pylist()[0]
+            yield pa.ipc.read_record_batch(pa.decompress(data, size, "zstd"), self._schemas[record])
 
     def _fill(self, record: type[Record], columns: tuple[str, ...]) -> None:
         key, whole = record.KEY[0], schema_of(record)
         names = list(dict.fromkeys((key, *columns)))
         self._file.execute(f"create table {record.TABLE} (key, size, data)")
-        wanted = set(self._wanted(key).to_pylist())
+        wanted = self._wanted(key)
         for part in sorted((self._layout.tables / record.TABLE).glob("*.parquet")):
             try:
                 batches = ds.dataset(str(part), whole, format="parquet").to_batches(

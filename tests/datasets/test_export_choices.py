@@ -152,6 +152,8 @@ def test_no_task_row_holds_a_reference_a_hidden_test_or_a_local_path(varied, mix
         task, verifier = problem.task, problem.verifier
         visible = b"\n".join(file.data for file in problem.start.values()).decode()
         added = re.findall(r"(?m)^\+(?!\+\+)\s*(\S.{9,})", (task.reference_patch or b"").decode())
+        if task.kind in ("implement", "history"):  # the statement gives the wanted interface
+            added = [line for line in added if not line.startswith(("def ", "class ", '"""'))]
         hidden = [name.rpartition("::")[2] for name in verifier.fail_to_pass]
         if task.kind == "write-tests":  # there it is the file that the statement asks for
             hidden = []
