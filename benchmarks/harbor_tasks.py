@@ -3,6 +3,7 @@
     python benchmarks/harbor_tasks.py WORKSPACE NEW_FOLDER MBPP_FILE [BASE_IMAGE]
 
 It needs a Docker engine with Compose, and `make .venv/.harbor`. The workspace is only copied.
+On an engine with no network, use Compose 2 and set DOCKER_BUILDKIT=0 and COMPOSE_BAKE=false.
 """
 
 import gzip
