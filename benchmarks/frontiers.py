@@ -36,7 +36,7 @@ def simulate(shape: str, tasks: int, chance: np.random.Generator) -> tuple[np.nd
     return COSTS * size * luck, chance.binomial(GROUP, chances) / GROUP
 
 
-def main(runs: str = "200") -> None:
+def main(runs: str = "100") -> None:
     print("| Shape | Tasks | Bias | Median error | Coverage | Refused |\n|---|--:|--:|--:|--:|--:|")
     for shape in SHAPES:
         for tasks in (10, 50, 300):
