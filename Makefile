@@ -4,10 +4,13 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 PYTEST := TASKMILL_TEST_WHEELS=$(CURDIR)/.venv/wheels $(BIN)/pytest
 
-.PHONY: run test test-docker test-models test-consumers bytecode lint
+.PHONY: run loop test test-docker test-models test-consumers bytecode lint
 
 run: .venv/.installed
 	@$(BIN)/taskmill run $(ARGS)
+
+loop: .venv/.installed .venv/.models
+	@$(BIN)/python benchmarks/loop.py $(TASKS) $(ARGS)
 
 # Reordered, the files with few and slow tests would come last and leave a core idle.
 test: .venv/.wheels bytecode

@@ -6,7 +6,7 @@ from pathlib import Path
 from ..datasets.quality import SUBJECTS, data_id, run_checks
 from ..datasets.report import render_report
 from ..warehouse.layout import publishing
-from ..warehouse.query import connect, named_query
+from ..warehouse.query import named_query
 from ..warehouse.records import Check
 from .context import Context, log
 from .kinds import hold_out_kinds
@@ -33,7 +33,7 @@ def validate(context: Context) -> Gate:
     with store.writing():
         store_exclusions(context)
         hold_out_kinds(context)
-        with connect(context.layout) as connection:
+        with context.views.session() as connection:
             frames = {name: connection.sql(named_query(f"gate_{name}")).df() for name in SUBJECTS}
         sequence = store.next_sequence(Check)
         checks = store.read(Check, sequence=sequence - 1, data_id=data_id(frames))
@@ -46,6 +46,6 @@ def validate(context: Context) -> Gate:
 
 def write_report(context: Context, path: Path | None) -> Path:
     path, gate = path or context.layout.report, validate(context)
-    with connect(context.layout) as connection, publishing(path) as draft:
+    with context.views.session() as connection, publishing(path) as draft:
         draft.write_text(render_report(connection, gate.checks, gate.passed), encoding="utf-8")
     return path

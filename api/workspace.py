@@ -10,7 +10,7 @@ import duckdb
 from ..datasets.log_columns import Columns
 from ..warehouse.errors import BadInput
 from ..warehouse.layout import Layout
-from ..warehouse.query import connect, connect_for, query_error, select
+from ..warehouse.query import connect
 from . import (
     adding,
     calibrating,
@@ -36,6 +36,7 @@ from .batches import Threads
 from .choosing import Selection
 from .context import Context
 from .kinds import KindInfo, list_kinds
+from .live.gym import Bounds, Local, open_gym
 from .settings import Settings
 from .settings_file import find_settings, overridden, read_settings
 
@@ -315,6 +316,22 @@ class Workspace:
         target = None if folder is None else Path(folder).resolve()
         return exporting.export(self._context, format, target, **options)
 
+    def gym(
+        self,
+        manifest: Place | None = None,
+        *,
+        base: str | None = None,
+        max_episodes: int = Bounds.episodes,
+        max_requests: int = Bounds.requests,
+        idle_seconds: float = Bounds.idle_seconds,
+    ) -> Local:
+        """Environments and rewards for a trainer, pinned to an export or to this moment.
+
+        Close it, or use it in a `with`.
+        """
+        path = None if manifest is None else Path(manifest)
+        return open_gym(self._context, path, base, Bounds(max_episodes, max_requests, idle_seconds))
+
     def checkout(
         self, task: str, folder: Place, *, overlay: str | None = None
     ) -> inspecting.Checkout:
@@ -329,11 +346,7 @@ class Workspace:
         return connect(self._context.layout)
 
     def sql(self, query: str) -> "polars.DataFrame":
-        with connect_for(self._context.layout, query) as connection:
-            try:
-                return select(connection, query).pl()
-            except duckdb.Error as error:
-                raise query_error(error) from error
+        return self._context.views.frame(query)
 
 
 def _as_bytes(patch: bytes | str | None) -> bytes | None:

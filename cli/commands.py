@@ -15,6 +15,7 @@ from . import (
     overlays,
     rewards,
     rollout_summaries,
+    serving,
     summaries,
     wording,
 )
@@ -332,6 +333,7 @@ def report(
 
 
 app.command()(exports.export)
+app.command()(serving.serve)
 
 
 @app.command()
