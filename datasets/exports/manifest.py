@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cache
 
-from pydantic import TypeAdapter
+from pydantic import ConfigDict, TypeAdapter
 
 from ...environments.sandboxes import Limits
 from ..terms import Terms
@@ -49,6 +49,8 @@ class Chosen:
 
 @dataclass(frozen=True, kw_only=True)
 class Manifest:
+    __pydantic_config__ = ConfigDict(allow_inf_nan=False)
+
     format: str
     taskmill: str  # the version that wrote it
     libraries: Mapping[str, str] = field(default_factory=dict)  # whose versions shape its bytes

@@ -1,5 +1,6 @@
 """A mix: the share of an export that each source, kind and difficulty has, phase by phase."""
 
+import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Annotated, NamedTuple
@@ -97,7 +98,9 @@ class DataMix(Weighted):
         for dimension in DIMENSIONS:
             given = getattr(own, dimension)
             if weights := getattr(self, dimension) if given is None else given:
-                found[dimension] = {n: w / sum(weights.values()) for n, w in weights.items()}
+                # In an order of their own, since a tool may sort the keys of a manifest.
+                names = sorted(weights, key=lambda name: (name == OTHERS, -weights[name], name))
+                found[dimension] = {n: weights[n] / math.fsum(weights.values()) for n in names}
         return found
 
 

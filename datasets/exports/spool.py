@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import pyarrow as pa
-import pyarrow.dataset as ds
+import pyarrow.parquet as pq
 
 from ...warehouse.errors import Fault
 from ...warehouse.layout import Layout
@@ -64,24 +64,35 @@ class Spool:
         names = list(dict.fromkeys((key, *columns)))
         self._file.execute(f"create table {record.TABLE} (key, size, data)")
         wanted = self._wanted(key)
+        schema = pa.schema([whole.field(name) for name in names])
         for part in sorted((self._layout.tables / record.TABLE).glob("*.parquet")):
             try:
-                batches = ds.dataset(str(part), whole, format="parquet").to_batches(
-                    names, batch_size=_ROWS_AT_ONCE, batch_readahead=0, use_threads=False
-                )
-                for batch in batches:
+                for batch in _read(part, schema):
                     self._add(record, batch, wanted)
             except pa.ArrowInvalid as error:
                 raise Fault(f"{part} cannot be read: {error}. Restore it from a backup.") from error
         self._file.execute(f"create index {record.TABLE}_keys on {record.TABLE} (key)")
-        self._schemas[record] = pa.schema([whole.field(name) for name in names])
+        self._schemas[record] = schema
 
     def _add(self, record: type[Record], batch: pa.RecordBatch, wanted: set[str]) -> None:
         start = 0
         for key, same in groupby(batch.column(0).to_pylist()):
             length = len(list(same))
             if key in wanted:
-                data = batch.slice(start, length).serialize()
+                # A slice would be written with all the text of the rows around it.
+                data = batch.take(list(range(start, start + length))).serialize()
                 row = (key, len(data), pa.compress(data, "zstd", asbytes=True))
                 self._file.execute(f"insert into {record.TABLE} values (?, ?, ?)", row)
             start += length
+
+
+def _read(part: Path, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
+    """A column that is newer than the part is null."""
+    with pq.ParquetFile(part, buffer_size=1 << 20, pre_buffer=False) as file:
+        names = [name for name in schema.names if name in file.schema_arrow.names]
+        for batch in file.iter_batches(_ROWS_AT_ONCE, columns=names, use_threads=False):
+            columns = [
+                batch[f.name].cast(f.type) if f.name in names else pa.nulls(len(batch), f.type)
+                for f in schema
+            ]
+            yield pa.record_batch(columns, schema=schema)

@@ -82,6 +82,7 @@ class Table:
         self._writer: pq.ParquetWriter | None = None
         self._rows: list[Mapping[str, Any]] = []
         self._batches: list[pa.RecordBatch] = []
+        self._bytes = 0
         self.length = job.tally.rows[name] = 0
 
     def add(self, row: Row, values: Mapping[str, Any]) -> None:
@@ -95,7 +96,7 @@ class Table:
         self.length += 1
         if len(self._rows) == _ROWS_AT_ONCE:
             self._convert()
-            if sum(batch.nbytes for batch in self._batches) >= _BYTES_AT_ONCE:
+            if self._bytes >= _BYTES_AT_ONCE:
                 self._write()
 
     def close(self) -> None:
@@ -113,6 +114,7 @@ class Table:
                 self._array(field, [row[field.name] for row in rows]) for field in self._schema
             ]
             self._batches.append(pa.record_batch(columns, schema=self._schema))
+            self._bytes += self._batches[-1].nbytes
 
     def _array(self, field: pa.Field, values: Sequence[Any]) -> pa.Array:
         if self._columns[field.name] is not OBJECTS:
@@ -121,7 +123,7 @@ class Table:
         return pa.array(texts, pa.list_(pa.string())).cast(field.type)
 
     def _write(self) -> None:
-        batches, self._batches = self._batches, []
+        batches, self._batches, self._bytes = self._batches, [], 0
         if batches:
             path = self._job.folder / f"{self._name}.parquet"
             self._writer = self._writer or pq.ParquetWriter(path, self._schema, compression="zstd")

@@ -242,6 +242,13 @@ def test_a_manifest_takes_no_other_options_and_needs_its_own_workspace(workspace
         read_manifest(mixed.folder / "README.md")
 
 
+def test_a_lambda_that_is_not_a_number_is_refused(mixed, tmp_path):
+    text = (mixed.folder / "manifest.json").read_text()
+    (tmp_path / "manifest.json").write_text(text.replace('penalty": 20.0', 'penalty": NaN'))
+    with pytest.raises(BadInput, match="cost_penalty: Input should be a finite number"):
+        read_manifest(tmp_path)
+
+
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_manifest_reads_the_same_however_it_was_saved(mixed, tmp_path, encoding):
     text = json.dumps(json.loads((mixed.folder / "manifest.json").read_text()), indent=1)

@@ -1,6 +1,8 @@
 """The formats that hold what a model said. tests/consumers opens them with their trainers."""
 
 import json
+import random
+from contextlib import closing
 from dataclasses import replace
 
 import pytest
@@ -10,9 +12,12 @@ from helpers import context_of, copy_of, rows
 from taskmill.api import Refused
 from taskmill.datasets.exports.chats import Chat
 from taskmill.datasets.exports.rollouts import segments
+from taskmill.datasets.exports.spool import Spool
 from taskmill.rollouts.readers import atif
 from taskmill.rollouts.readers.fields import Source
-from taskmill.warehouse.records import Call, Rollout, Usage, Verdict
+from taskmill.warehouse.layout import Layout
+from taskmill.warehouse.records import Call, Rollout, Usage, Verdict, Verifier
+from taskmill.warehouse.store import Store
 
 
 @pytest.fixture(scope="module")
@@ -192,3 +197,19 @@ def test_any_trainers_messages_get_one_shape(arguments):
 @pytest.mark.parametrize("arguments", ['{"a": ', "[1]", '{"a": NaN}', f'{{"a": {2**64}}}'])
 def test_arguments_that_a_loader_would_refuse_are_not_passed_on(arguments):
     assert chat_with(arguments).for_template() is None
+
+
+def test_the_spool_grows_with_its_rows_and_not_with_their_neighbours(tmp_path):
+    store, chance = Store(Layout(tmp_path / "workspace")), random.Random(0)
+    own = {"verifier_version": 1, "parent_version": None, "reason": "", "statement": ""}
+    stored = [
+        Verifier(
+            task_id=str(n), **own, case_ids=tuple(chance.randbytes(8).hex() for _ in range(99))
+        )
+        for n in range(300)
+    ]
+    store.append(stored)
+    wanted = {verifier.task_id for verifier in stored}
+    with closing(Spool(store.layout, tmp_path / "spool", lambda _: wanted)) as spool:
+        assert spool.records(Verifier, ["299", "0", "absent"]) == [stored[299], stored[0]]
+    assert (tmp_path / "spool").stat().st_size < 300 * 99 * 16 * 3
