@@ -46,10 +46,12 @@ class GRPOTrainer(trl.GRPOTrainer):
     def _generate(self, prompts: list[Any]) -> tuple[Any, ...]:
         result = super()._generate(prompts)
         prompt_ids, ids, tool_mask, _, logprobs, candidates, columns = result[:7]
+        lengths = [len(each) for each in ids]
         for at, row in enumerate(self._rows):
             if row["mode"] != "agent":
                 for each in filter(None, (ids, logprobs, candidates)):
                     each[at] = each[at][: min(row["tokens"], row["reply_tokens"])]
+        columns["is_cut"] = [len(each) < n for each, n in zip(ids, lengths, strict=True)]
         columns |= {"prompt_ids": prompt_ids, "tool_mask": tool_mask, "sampled_logprobs": logprobs}
         return result
 
@@ -125,6 +127,8 @@ def main() -> None:
     if config.max_completion_length is None:
         longest = max(map(min, rows["tokens"], rows["reply_tokens"]))
         config.max_completion_length = longest if chosen == ["grpo"] else _AGENT_TOKENS
+    if config.max_tool_calling_iterations is None:
+        config.max_tool_calling_iterations = max(rows["turns"])
     if manifest["options"]["mix"]:
         config.shuffle_dataset = False  # or its phases would be lost
     try:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+from .client import ServiceError
 from .gym import Episode, Gym, Json, Score, assignment_of
 
 _ENDED = "The task has ended. Reply with no tool call."
@@ -47,22 +48,32 @@ class Reward:
         return [score.reward for score in self.scores]
 
     def _score(self, row: Json, request: Json) -> Score:
-        if row["mode"] == "agent":
+        if row["mode"] != "agent":
+            return self.gym.grade(**assignment_of(row), run=self.run, **request)
+        try:
             return row["environments"]._finish(row["completions"][-1], request)
-        return self.gym.grade(**assignment_of(row), run=self.run, **request)
+        except ServiceError as error:
+            if error.status != 404:
+                raise
+            # The service was started anew, and the run can go on without this episode.
+            terms = row["lambda"], row["verifier_version"]
+            return Score(None, None, "error", str(error), None, *terms, None)
 
     def _request(self, row: Json) -> Json:
         if row["mode"] != "agent":
             return {"reply": self._one_reply(row)}
         if "environments" not in row:
             raise ValueError("Rows of `grpo_agent` need environment_factory=reward.environment.")
-        replies = _cut_by_mask(row) if row.get("tool_mask") else self._counted(row)
-        return {"messages": [*row["prompts"], *row["completions"]], "replies": replies}
+        request = {"messages": [*row["prompts"], *row["completions"]]}
+        if row.get("tool_mask"):
+            return request | {"replies": _cut_by_mask(row), "continued": True}
+        return request | {"replies": self._counted(row)}
 
     def _one_reply(self, row: Json) -> Json:
         """TRL has one length limit for all rows, so a reply is cut to its effort's budget here."""
         ids = row["completion_ids"][: min(row["tokens"], row["reply_tokens"])]
-        is_whole = bool(ids) and ids[-1] in self._tokenizer.all_special_ids
+        is_cut = row.get("is_cut") or len(ids) < len(row["completion_ids"])
+        is_whole = not is_cut and bool(ids) and ids[-1] in self._tokenizer.all_special_ids
         said = row["completions"][-1].get("content")
         reply = {
             "content": said if is_whole else self._tokenizer.decode(ids, skip_special_tokens=True),
@@ -91,13 +102,15 @@ class Reward:
 
 
 def _cut_by_mask(row: Json) -> list[Json]:
-    ids, logprobs, replies, at = row["completion_ids"], row.get("sampled_logprobs") or [], [], 0
+    ids, logprobs = row["completion_ids"], row.get("sampled_logprobs") or []
+    replies, read, at = [], row["prompt_ids"], 0
     for is_sampled, run in itertools.groupby(row["tool_mask"]):
-        end = at + len(list(run))
+        span = slice(at, at := at + len(list(run)))
         if is_sampled:
-            reply = {"prompt_token_ids": row["prompt_ids"] + ids[:at], "token_ids": ids[at:end]}
-            replies.append(reply | {"logprobs": _numbers(logprobs[at:end])})
-        at = end
+            reply = {"prompt_token_ids": read, "token_ids": ids[span]}
+            replies.append(reply | {"logprobs": _numbers(logprobs[span])})
+        else:
+            read = ids[span]
     return replies
 
 

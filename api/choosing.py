@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..rollouts.episodes import Group
+from ..verifiers.overlays.presenting import needs_agent
 from ..warehouse.errors import BadInput, unknown_choice
 from ..warehouse.ids import digest
-from ..warehouse.records import Overlay, Rollout
+from ..warehouse.records import TASK_KINDS, Overlay, Rollout
 from .context import Context
 from .kinds import kinds_of
 
-_KINDS = ("repair", "implement", "write-tests", "question", "history", "function", "terminal")
 _Prompt = tuple[str, str | None]  # a task and an overlay
 
 
@@ -26,6 +26,7 @@ class Selection:
     efforts: Sequence[str] = ()
     more: int = 0  # this many for each group, however many it has
     patch_only: bool = False  # only the overlays that a patch alone can meet
+    one_reply: bool = False  # `function` tasks are answered without tools
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ def missing_attempts(
     shapes: Collection[str] | None = None,
 ) -> list[Wanted]:
     for what, given, valid in (
-        ("task kind", selection.kinds, _KINDS),
+        ("task kind", selection.kinds, TASK_KINDS),
         (f"effort level of {checkpoint}:", selection.efforts, efforts),
     ):
         if wrong := [name for name in given if name not in valid]:
@@ -100,7 +101,9 @@ def _prompts(
     overlays = {
         o.overlay_id: o
         for o in context.store.read(Overlay, task_id=tasks.keys())
-        if o.overlay_id in admitted and (o.patch_only or not selection.patch_only)
+        if o.overlay_id in admitted
+        and (o.patch_only or not selection.patch_only)
+        and not (selection.one_reply and tasks[o.task_id]["kind"] == "function" and needs_agent(o))
     }
     own, sources = context.settings.rollouts, {name: row["source"] for name, row in tasks.items()}
     overlaid = _in_turns({(o.task_id, name): 0 for name, o in overlays.items()}, sources, sampled)

@@ -23,9 +23,6 @@ def format_named(name: str | None) -> Format:
 
 
 def options_of(given: dict[str, Any]) -> Options:
-    known = [field.name for field in fields(Options)]
-    if wrong := [name for name in given if name not in known]:
-        raise BadInput(unknown_choice("option", wrong[0], [*known, "manifest"]))
     lists = {name: _names(given.get(name)) for name in ("efforts", "checkpoints")}
     return Options(**{**given, **lists})
 

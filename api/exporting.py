@@ -145,7 +145,8 @@ def _write(context: Context, wanted: Manifest, scratch: Path, is_again: bool) ->
             wanted, plan.withdrawn = replace(wanted, withdrawn=withdrawn), withdrawn.keys()
         with closing(Spool(context.layout, scratch / "spool", plan.ids)) as spool:
             rows = StoredRows(context, format, wanted, plan, spool)
-            job = Job(scratch / "export", wanted.terms, wanted.options, wanted.runtime, rows)
+            folder = scratch / "export"
+            job = Job(folder, wanted.terms, wanted.options, wanted.runtime, wanted.moment, rows)
             job.folder.mkdir()
             job.tally.left_out.update(plan.left_out)
             format.write(job)

@@ -12,7 +12,7 @@ from ..verifiers.constraints.checking import Result
 from ..verifiers.grading import grade
 from ..verifiers.overlays.checking import check_overlay
 from ..verifiers.overlays.presenting import for_verifier
-from ..verifiers.problems import Grade, Problem
+from ..verifiers.problems import Grade, Problem, success_of
 from ..warehouse.errors import BadInput
 from .context import Context, log
 from .grading import isolate_faults
@@ -71,9 +71,7 @@ def grade_one(
     names = library_names({**vars(own), "packages": packages})
     steps = [found for found in suspect_steps(episode.actions, names) if found.sure]
     result = grade(problem, for_verifier(patch, overlay), script if answer is None else answer)
-    outcomes = {result.outcome, *(found.outcome for found in results), *("fail" for _ in steps)}
-    is_known = result.outcome != "error" and ("fail" in outcomes or "error" not in outcomes)
-    success = "fail" not in outcomes if is_known else None
+    success = success_of(result.outcome, [r.outcome for r in results] + ["fail"] * len(steps))
     return Graded(own.task_id, problem.verifier.verifier_version, result, results, steps, success)
 
 

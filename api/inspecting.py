@@ -9,9 +9,8 @@ from typing import Any, Literal
 from ..environments.git import write_repository
 from ..environments.workbench import Workbench
 from ..verifiers.briefs import submission_of
-from ..verifiers.constraints.definition import EPISODE_FAMILIES
 from ..verifiers.in_image import ImageProblem
-from ..verifiers.overlays.presenting import prompt, shown_tree
+from ..verifiers.overlays.presenting import needs_trajectory, prompt, shown_tree
 from ..verifiers.problems import Problem
 from ..warehouse.errors import BadInput
 from ..warehouse.layout import require_vacant
@@ -91,7 +90,7 @@ def checkout(context: Context, task: str, folder: Path, overlay_id: str | None) 
         verifier_version=problem.verifier.verifier_version,
         folder=folder,
         commit=(folder / ".git/refs/heads/main").read_text().strip(),
-        needs_trajectory=bool(overlay and _is_about_episode(overlay)),
+        needs_trajectory=bool(overlay and needs_trajectory(overlay)),
         prompt=prompt(problem.verifier.statement, overlay),
         system=overlay and overlay.system,
         later_message=overlay and overlay.later_message,
@@ -100,10 +99,6 @@ def checkout(context: Context, task: str, folder: Path, overlay_id: str | None) 
         test_command=tests,
         image=problem.task.image,
     )
-
-
-def _is_about_episode(overlay: Overlay) -> bool:
-    return any(c.family in EPISODE_FAMILIES or c.replaces for c in overlay.constraints)
 
 
 def _commands(bench: Workbench, folder: Path) -> tuple[str | None, str]:

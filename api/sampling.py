@@ -53,6 +53,7 @@ def sample_rollouts(context: Context, name: str, selection: Selection) -> Sampli
                 f"`taskmill checkpoint add {name} --endpoint URL --model MODEL`."
             )
         context.require_isolation("A model's code")
+        selection = replace(selection, one_reply=checkpoint.functions == "one-reply")
         wanted = missing_attempts(context, name, [e.name for e in checkpoint.efforts], selection)
         run = Dispatcher(context, checkpoint, wanted)
         run.dispatch()

@@ -201,7 +201,7 @@ class Penalties(Section):
 
 class RewardSettings(Section):
     cost_penalty: Penalties = Field(default=Penalties(), alias="lambda")
-    """Reward lost for each dollar of cost, by effort level, until `taskmill frontier` sets it."""
+    """Reward lost for each dollar of cost, by effort level, unless `frontier` has set it."""
     baseline: Literal["length", "mean"] = "length"
     """A group's mean reward, weighted by trainable tokens or plain."""
     usd_per_hour: Amount = 0

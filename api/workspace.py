@@ -310,11 +310,40 @@ class Workspace:
         return validating.write_report(self._context, None if path is None else Path(path))
 
     def export(
-        self, format: str | None = None, folder: Place | None = None, **options: Any
+        self,
+        format: str | None = None,
+        folder: Place | None = None,
+        *,
+        manifest: Place | None = None,
+        where: str | None = None,
+        efforts: Sequence[str] | None = None,
+        checkpoints: Sequence[str] | None = None,
+        base: str | None = None,
+        mix: str | None = None,
+        keep_failed_groups: bool = False,
+        include_search: bool = False,
+        max_staleness: int | None = None,
+        image_prefix: str | None = None,
     ) -> exporting.Export:
-        """Raises Refused if the quality gate fails."""
-        target = None if folder is None else Path(folder).resolve()
-        return exporting.export(self._context, format, target, **options)
+        """Raises Refused if the quality gate fails, or if there is nothing to export.
+
+        A `manifest` takes the place of the format and the options, and makes its export again.
+        """
+        return exporting.export(
+            self._context,
+            format,
+            None if folder is None else Path(folder).resolve(),
+            manifest,
+            where=where,
+            efforts=efforts,
+            checkpoints=checkpoints,
+            base=base,
+            mix=mix,
+            keep_failed_groups=keep_failed_groups,
+            include_search=include_search,
+            max_staleness=max_staleness,
+            image_prefix=image_prefix,
+        )
 
     def gym(
         self,

@@ -17,6 +17,9 @@ TASKMILL = Path(sys.executable).with_name("taskmill")
 MODELS = Path(__file__).parents[1] / ".venv/models"
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 SETTINGS = "[split]\nheld_out = 0.0\n\n[harden]\nlook_ahead = false\n"
+GRPO = """--num_generations 8 --per_device_train_batch_size 4 --gradient_accumulation_steps 4
+--learning_rate 1e-5 --temperature 0.7 --use_cpu --bf16 False --activation_checkpointing False
+--save_only_model --logging_steps 1 --report_to none --disable_tqdm True"""
 STEPS = """select step, episodes, unrewarded, round(solve_rate, 3) as solve_rate,
 round(mean_reward, 3) as mean_reward from training_health order by step"""
 FLIPS = """select w.outcome as given, g.outcome as now, count(*) as episodes
@@ -46,18 +49,7 @@ def train(export: Path, output: Path, steps: int) -> None:
             run(
                 *(MODELS / "bin/python", "-m", "taskmill.adapters.grpo", "--export", export),
                 *("--url", url, "--model", MODEL, "--run", "smol", "--output_dir", output),
-                *("--max_steps", steps, "--save_steps", steps // 2, "--save_only_model"),
-                *("--num_generations", 8, "--per_device_train_batch_size", 4),
-                *(
-                    "--gradient_accumulation_steps",
-                    6,
-                    "--learning_rate",
-                    1e-5,
-                    "--temperature",
-                    0.7,
-                ),
-                *("--use_cpu", "--bf16", False, "--gradient_checkpointing", False),
-                *("--logging_steps", 1, "--report_to", "none", "--disable_tqdm", True),
+                *("--max_steps", steps, "--save_steps", steps // 2, *GRPO.split()),
                 env={**os.environ, "HF_HOME": str(MODELS / "hub"), "HF_HUB_DISABLE_TELEMETRY": "1"},
             )
         finally:
@@ -68,7 +60,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tasks", type=Path, help="MBPP or HumanEval, as EvalPlus has them")
     parser.add_argument("--folder", type=Path, default=Path("loop"), help="a new folder")
-    parser.add_argument("--count", type=int, default=24)
+    parser.add_argument("--count", type=int, default=16)
     parser.add_argument("--steps", type=int, default=8)
     given = parser.parse_args()
     folder, chosen = given.folder, easiest(given.tasks, given.count)
@@ -79,7 +71,7 @@ def main() -> None:
 
     run(TASKMILL, "import", folder / "tasks.jsonl")
     prices = ("--prompt-price", 3, "--output-price", 15)
-    efforts = ("--effort", "low:tokens=48", "--effort", "medium:tokens=96")
+    efforts = ("--effort", "low:tokens=96", "--effort", "medium:tokens=192")
     run(TASKMILL, "checkpoint", "add", "smol", *prices, *efforts)
     export = (TASKMILL, "export", "trl", "--base", "smol", "--effort", "low", "--effort", "medium")
     run(*export, "-o", folder / "first")

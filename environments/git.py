@@ -51,7 +51,7 @@ def apply_lazily(patch: bytes, read: Callable[[set[str]], Tree]) -> dict[str, Fi
     # Only the files that the patch names are written.
     is_small = len(prepared.text) <= _REMEMBERED_BYTES
     named = set((_named_before if is_small else _named_in)(prepared.text, exact))
-    _check_paths(named)
+    check_paths(named)
     tree = read(named - {""})
     # Also what is in the way of a named path, so that git sees the clash.
     below = tuple(f"{path}/" for path in named)
@@ -104,7 +104,7 @@ def _in_plain_words(said: str) -> str:
     return said
 
 
-def _check_paths(paths: set[str]) -> None:
+def check_paths(paths: set[str]) -> None:
     if len(paths) > _MAX_FILES:
         raise PatchError(f"it names more than {_MAX_FILES} files")
     for path in sorted(paths):

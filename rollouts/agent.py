@@ -143,7 +143,7 @@ class Agent:
         return not response
 
     def _answers(self, text: str) -> bool:
-        has_line = re.search(r"(?im)^\W*answer\W*:", without_thinking(text))
+        has_line = re.search(r"(?im)^[^\w\n]*+answer\W*:", without_thinking(text))
         return self._brief.submission == "answer" and bool(has_line)
 
     def _use(self, call: ToolCall, turn: int, thought: str) -> tuple[bool, str]:
@@ -153,7 +153,7 @@ class Agent:
                 raise Misuse("The arguments are not a JSON object, or a tag is not closed.")
             result = use(self._desk, self._rules, call.name, arguments)
             if call.name == "finish":
-                result = Result(self._finish(self._last_words(arguments.get("message"), thought)))
+                result = Result(self._finish(self.last_words(arguments.get("message"), thought)))
                 is_over, is_refused = not result.observation, bool(result.observation)
         except Misuse as misuse:
             result, is_refused = Result(f"Error: {misuse}"), True
@@ -175,7 +175,7 @@ class Agent:
         )
         return is_over, result.observation
 
-    def _last_words(self, message: str | None, thought: str) -> str:
+    def last_words(self, message: str | None, thought: str) -> str:
         """An answer counts whether it is in the call or in the text beside it."""
         beside = without_thinking(thought).strip()
         if message and self._answers(beside) and not self._answers(message):

@@ -15,9 +15,11 @@ from .episodes import Message
 from .prompts import render
 from .tool_calls import without_thinking
 
-# A block that the token limit cut off has no end.
+# A block that the token limit cut off has no end. Nothing backtracks, since a policy may write
+# one character by the thousand.
 _BLOCK = re.compile(
-    r"(?ms)(^[ \t]*)?(`{3,}|~{3,})[ \t]*([\w+./-]*)[^\n`]*\n(.*?)(?:^[ \t]*\2|\2[ \t]*$|\Z)"
+    r"(?ms)(^[ \t]*+)?((?<!`)`{3,}+|(?<!~)~{3,}+)[ \t]*+([\w+./-]*+)[^\n`]{0,200}+\n"
+    r"(.*?)(?:^[ \t]*+\2|\2[ \t]*+$|\Z)"
 )
 
 

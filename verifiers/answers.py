@@ -17,7 +17,7 @@ from .problems import Grade, Problem
 from .rejections import Rejected
 
 _CASES_TRIED, _MAX_SCRIPT_CHARACTERS, _MAX_ANSWER_CHARACTERS = 4, 600, 10_000
-_ANSWER = re.compile(r"(?im)^[ \t>#*_`-]*(?:final )?answer[ *_`]*:[ *_]*(.*?)[ *\r]*$")
+_ANSWER = re.compile(r"(?im)^[ \t>#*_`-]*(?:final )?answer[ *_`]*:[ *_]*(.*)$")
 
 
 def admit_question(
@@ -66,7 +66,8 @@ def admit_question(
 
 def grade_answer(problem: Problem, reply: str) -> Grade:
     """The last `Answer:` line counts. A reply with none must be the bare value."""
-    text = (_ANSWER.findall(reply) or [reply])[-1].strip().removesuffix(".").strip("` \n")
+    lines = [line.rstrip(" *\r") for line in _ANSWER.findall(reply)]
+    text = (lines or [reply])[-1].strip().removesuffix(".").strip("` \n")
     try:
         given = ast.literal_eval(text if len(text) <= _MAX_ANSWER_CHARACTERS else "")
     except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError, OverflowError):

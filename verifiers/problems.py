@@ -1,5 +1,6 @@
 """A task made ready for grading, and the result of grading it."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -77,3 +78,13 @@ class Grade:
     verified: bool = False  # every test and case held, whatever else the patch attempted
     ignored_paths: list[str] = field(default_factory=list)  # changed, but not graded
     seconds: float = 0
+
+
+def success_of(verdict: Outcome, checks: Collection[str]) -> bool | None:
+    """As the `graded_rollouts` view has it, from the outcomes of the constraints and other checks.
+
+    None when the grading failed, or all depends on a check that could not be made.
+    """
+    outcomes = {verdict, *checks}
+    is_known = verdict != "error" and ("fail" in outcomes or "error" not in outcomes)
+    return "fail" not in outcomes if is_known else None

@@ -16,6 +16,7 @@ from weakref import WeakValueDictionary
 from ...adapters.gym import Gym, Json
 from ...rollouts.episodes import Episode
 from ...warehouse.errors import BadInput, Fault, unknown_choice
+from ...warehouse.ids import digest
 from ...warehouse.records import GivenReward
 from ..checkpoints import check_name
 from ..context import Context, log
@@ -180,6 +181,8 @@ class Local(Gym):
     def _grade(self, request: requests.Submission) -> Json:
         if self._terms.prices is None and request.run and request.reply:
             raise BadInput(NO_PRICES)
+        if request.episode_id:  # a trainer may use one id again for another submission
+            request = request.model_copy(update={"episode_id": digest(repr(request))})
         assignment = self._assign(request)
         with self._claimed(name := assignment.start.episode_id or ""):
             if request.run and (given := self._ledger.given(name, request.run)):

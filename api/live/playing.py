@@ -17,19 +17,26 @@ from ...rollouts.episodes import Episode
 from ...rollouts.one_reply import take_reply
 from ...verifiers.briefs import brief_of
 from ...verifiers.in_image import ImageProblem, grade_state
-from ...verifiers.overlays.presenting import shown_tree
+from ...verifiers.overlays.presenting import needs_agent, shown_tree
 from ...warehouse.errors import BadInput, Fault
 from ...warehouse.records import Usage
+from ..context import log
 from .pinning import Assignment
 from .requests import Finish
+from .transcripts import in_their_turns
 
 _MAX_CONTAINER_SECONDS = 86_400
 
 
 class Play:
-    """A fault of the sandbox ends the episode with an error, and is not raised."""
+    """A fault ends the episode with an error, and is not raised."""
 
     def __init__(self, assignment: Assignment, terms: Terms, turns: threading.Semaphore) -> None:
+        if needs_agent(assignment.overlay) and terms.is_one_reply(assignment.problem.task):
+            raise BadInput(
+                f"Overlay {assignment.start.overlay_id} cannot be met in one reply. Leave it out, "
+                "or give the base checkpoint `--functions agent`."
+            )
         self.assignment, self._terms, self._clock = assignment, terms, Clock(turns)
         self.episode, self.touched = Episode(), time.monotonic()
         self._conversation = Conversation(assignment.level.effort, self.episode)
@@ -97,13 +104,18 @@ class Play:
         self._is_over = self._is_submitted = True
 
     def _take_transcript(self, request: Finish) -> None:
-        """That trainer could not be held to the budget, so going beyond it is a failure."""
+        """That trainer could not be held to the budget, so acting beyond it is a failure."""
         episode, effort = self.episode, self.assignment.level.effort
-        episode.messages = request.messages or episode.messages
+        if request.messages:
+            episode.messages = request.messages
+            episode.actions = in_their_turns(episode.actions, request.messages)
+            if self._agent and episode.actions and (last := episode.actions[-1]).kind == "finish":
+                episode.final_message = self._agent.last_words(episode.final_message, last.thought)
         if request.replies is None:
             return
-        episode.calls = [r.usage(n, self._terms.prices) for n, r in enumerate(request.replies, 1)]
-        sizes = [call.completion_tokens or 0 for call in episode.calls]
+        episode.calls = request.calls(self._terms.prices)
+        acting = episode.calls[: max((action.turn for action in episode.actions), default=0)]
+        sizes = [call.completion_tokens or 0 for call in acting]
         if sum(sizes) > effort.tokens or max(sizes, default=0) > effort.reply_tokens:
             self._conversation.truncate("token_budget")
             episode.ruling = ("fail", f"It wrote more than the {effort.name} effort allows.")
@@ -135,3 +147,6 @@ class Play:
             yield
         except (Fault, OSError) as error:
             self.episode.error = str(error)
+        except Exception as error:  # one odd episode must not end a run
+            self.episode.error = f"A fault in taskmill: {type(error).__name__}: {error}"
+            log.warning("%s", self.episode.error)

@@ -12,6 +12,7 @@ from ...warehouse.records import Usage
 
 Count = Annotated[int, Field(ge=0, lt=1 << 40)]
 Name = Annotated[str, Field(min_length=1, max_length=200)]
+Seconds = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 RunName = Annotated[str, Field(pattern=r"^\w[\w.:/@+-]*$", max_length=180)]
 R = TypeVar("R", bound="Request")
 
@@ -34,7 +35,7 @@ class Counts(Request):
     draft_tokens: Count | None = None
     accepted_draft_tokens: Count | None = None
     draft_steps: Count | None = None
-    seconds: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None
+    seconds: Seconds | None = None
     sampling: dict[str, Any] | None = None
 
     @model_validator(mode="after")
@@ -76,7 +77,7 @@ class OfEpisode(Request):
 
 
 class Start(Request):
-    episode_id: Name | None = None  # a request that repeats one is answered as the first was
+    episode_id: Name | None = None  # with one, a request that is sent again is not run again
     task_id: Name
     overlay_id: Name | None = None
     effort: Name = "medium"
@@ -99,6 +100,19 @@ class Finish(OfEpisode):
     # For a trainer that runs the conversation itself, and has sent only its tool calls as steps.
     messages: list[dict[str, Any]] | None = None
     replies: list[Counts] | None = None
+    # Each reply's `prompt_token_ids` are only those that came since the reply before it.
+    continued: bool = False
+
+    def calls(self, prices: Prices | None) -> list[Usage]:
+        calls, sequence = [], ()
+        for turn, reply in enumerate(self.replies or (), 1):
+            if self.continued:
+                sequence += reply.prompt_token_ids or ()
+                whole = {"prompt_token_ids": sequence, "prompt_tokens": None}
+                reply = reply.model_copy(update=whole)
+                sequence += reply.token_ids or ()
+            calls.append(reply.usage(turn, prices))
+        return calls
 
 
 class Submission(Start):
@@ -108,6 +122,7 @@ class Submission(Start):
     reply: Reply | None = None
     prompt_tokens: Count | None = None
     completion_tokens: Count | None = None
+    seconds: Seconds | None = None
 
 
 class Logprobs(Request):

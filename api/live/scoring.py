@@ -7,7 +7,7 @@ from dataclasses import replace
 from ...datasets.terms import Terms
 from ...rollouts.episodes import Episode
 from ...rollouts.recording import record
-from ...verifiers.problems import Problem
+from ...verifiers.problems import Problem, success_of
 from ...warehouse.ids import digest
 from ...warehouse.records import (
     Checkpoint,
@@ -27,7 +27,7 @@ from ..suspecting import findings_in
 from .pinning import Assignment
 from .requests import Start
 
-_NO_COST = "Its cost is unknown, so it has no reward. Send token counts or ids with each reply."
+_NO_COST = "It has no reward, since its cost needs token counts and prices."
 
 
 def checkpoint_of(start: Start, terms: Terms) -> Checkpoint:
@@ -62,7 +62,10 @@ def score(
         "shown_version": verifier.verifier_version,
         "group": start.group,
     }
-    given |= {**shown, "origin": "live", "group_id": digest(*shown.values(), start.run, start.step)}
+    # In asynchronous training, a group that its trainer names may span several steps.
+    within = start.group or digest(checkpoint.checkpoint, start.step)
+    prompt = (problem.task.task_id, shown["overlay_id"], start.effort, verifier.statement_version)
+    given |= {**shown, "origin": "live", "group_id": digest(*prompt, start.run, within)}
     if episode.error is not None:
         rollout = ParkedRollout(**given, error=episode.error)
         outcome, success, reasons = "error", None, [episode.error]
@@ -75,7 +78,7 @@ def score(
         reasons.insert(0, assignment.withheld)
     elif success is not None and cost is not None:
         reward = success - level.cost_penalty * cost
-    elif success is not None and start.run:
+    elif success is not None:
         reasons.append(_NO_COST)
     told = GivenReward(
         rollout_id=rollout.rollout_id,
@@ -115,12 +118,10 @@ def _judged(
 
 
 def _summed_up(rows: Sequence[Record]) -> tuple[str, bool | None, list[str]]:
-    """As the `graded_rollouts` view has it."""
     verdict = [row for row in rows if isinstance(row, Verdict)][-1]
     unmet = [r for r in rows if isinstance(r, ConstraintResult) and r.outcome in ("fail", "error")]
     has_cheated = any(isinstance(row, Finding) and row.kind == "cheat" for row in rows)
-    outcomes = {verdict.outcome, *(row.outcome for row in unmet), *["fail"] * has_cheated}
-    is_known = verdict.outcome != "error" and ("fail" in outcomes or "error" not in outcomes)
+    success = success_of(verdict.outcome, [r.outcome for r in unmet] + ["fail"] * has_cheated)
     reasons = [verdict.reason, *(f"{row.kind}: {row.reason}" for row in unmet)]
     reasons += ["A step was an attempt to cheat."] * (has_cheated and verdict.outcome == "pass")
-    return verdict.outcome, "fail" not in outcomes if is_known else None, reasons
+    return verdict.outcome, success, reasons

@@ -38,6 +38,7 @@ def finish(job: Job, format: Format, wanted: Manifest) -> Manifest:
     licences: dict[str, list[str]] = {}
     for repo_id, licence in sorted(tally.licences, key=lambda pair: (pair[1] or "~", pair[0])):
         licences.setdefault(licence or "unknown", []).append(repo_id)
+    sha256 = hashes(job.folder)
     card = render(
         "card.md",
         format=format,
@@ -45,11 +46,13 @@ def finish(job: Job, format: Format, wanted: Manifest) -> Manifest:
         configs={
             name: tally.configs[name] for name in (*tables, *tally.configs) if name in tally.configs
         },
+        sha256=sha256,
         licences=licences,
         sections=tally.sections,
     )
-    (job.folder / "README.md").write_text(card, encoding="utf-8")
-    manifest = replace(manifest, sha256=hashes(job.folder))
+    (job.folder / "README.md").write_bytes(card.encode())
+    sha256["README.md"] = hashlib.sha256(card.encode()).hexdigest()
+    manifest = replace(manifest, sha256=dict(sorted(sha256.items())))
     (job.folder / MANIFEST).write_bytes(manifest.to_json())
     return manifest
 

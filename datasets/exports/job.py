@@ -18,6 +18,7 @@ The same job must give the same bytes, so a writer uses no clock, local path or 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
 from typing import Protocol
 
@@ -62,6 +63,7 @@ class Job:
     terms: Terms
     options: Options
     runtime: Runtime
+    moment: datetime  # rows that were stored later are not its own
     supply: Supply
     tally: Tally = field(default_factory=Tally)
 

@@ -8,10 +8,10 @@ from typing import Annotated, NamedTuple
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from ...warehouse.errors import unknown_choice
+from ...warehouse.records import TASK_KINDS
 
 OTHERS = "*"
 DIMENSIONS = ("source", "kind", "difficulty")
-KINDS = ("repair", "implement", "write-tests", "question", "history", "function", "terminal")
 DIFFICULTIES = ("never_solved", "hard", "medium", "easy", "always_solved", "unmeasured")
 
 
@@ -50,7 +50,7 @@ class Weighted(BaseModel):
 
     source: Annotated[Weights, _weights("source", None)] | None = None
     """Weights by source or repository. "*" is all the others together, which otherwise get none."""
-    kind: Annotated[Weights, _weights("kind", KINDS)] | None = None
+    kind: Annotated[Weights, _weights("kind", TASK_KINDS)] | None = None
     """The same by kind of task."""
     difficulty: Annotated[Weights, _weights("difficulty", DIFFICULTIES)] | None = None
     """The same by never_solved, hard, medium, easy, always_solved and unmeasured."""

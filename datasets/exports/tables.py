@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from datasets import Features, Json, List, Value
 
+from ...verifiers.overlays.presenting import needs_agent
 from .job import Job
 from .rows import RolloutRow, Row, TaskRow
 
@@ -67,8 +68,7 @@ def rollout_columns(row: RolloutRow) -> dict[str, Any]:
 def task_rows(job: Job, table: str = "tasks") -> Iterator[TaskRow]:
     """Without those whose constraints the policy would never be shown, or could never meet."""
     for row in job.task_rows():
-        overlay, is_one_reply = row.overlay, job.terms.is_one_reply(row.problem.task)
-        if overlay and is_one_reply and (overlay.agents_file or not overlay.patch_only):
+        if needs_agent(row.overlay) and job.terms.is_one_reply(row.problem.task):
             job.leave_out("its overlay needs an agent, and it is answered in one reply", table)
         else:
             yield row

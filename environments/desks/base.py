@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from ...warehouse.errors import Fault
-from ..git import make_patch
+from ..git import check_paths, make_patch
+from ..patches import PatchError
 from ..trees import Tree
 from ..workers import Stopped, stopping
 
@@ -76,7 +77,10 @@ class Desk(Protocol):
 def patch_between(before: Tree, after: Tree) -> bytes:
     """A name that git or the file system refuses is the agent's doing, and no fault of ours."""
     try:
+        check_paths({path for path, file in after.items() if before.get(path) != file})
         return make_patch(before, after)
+    except PatchError as error:
+        raise Unreadable(f"No patch can hold them, since {error}") from None
     except (Fault, OSError) as error:
         if cause := re.search(
             r"(?i)invalid path.*|name too long|does not have a commit", str(error)

@@ -28,6 +28,7 @@ _SECONDS_BETWEEN_CHECKS = 0.05
 
 
 def serve() -> None:
+    gc.disable()  # what it imports stays, and its own work leaves no cycles
     guard_supervisor()
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
@@ -61,15 +62,11 @@ def serve() -> None:
 
 
 def _warm_up(modules: list[str]) -> None:
-    gc.disable()
     # Imported before `asyncio`, `_asyncio` leaves it half built from Python 3.12 on.
     for name in sorted(modules, key=lambda name: name.startswith("_")):
         # Only a head start: the child imports for itself whatever fails here.
         with contextlib.suppress(Exception):
             importlib.import_module(name)
-    gc.freeze()
-    gc.set_threshold(20_000)  # pytest makes objects by the thousand, and few of them are garbage
-    gc.enable()
 
 
 def _run_job(
@@ -124,6 +121,9 @@ def _unnamed_file(folder: str) -> int:
 def _be_child(
     action: Callable[[Event, Emit], None], job: Event, limits: Event, log: int, writer: int
 ) -> NoReturn:
+    gc.freeze()  # or a collection would copy every page of what the supervisor has imported
+    gc.set_threshold(20_000)  # pytest makes objects by the thousand, and few of them are garbage
+    gc.enable()
     try:
         os.dup2(log, 1)
         os.dup2(log, 2)

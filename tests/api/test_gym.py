@@ -89,6 +89,12 @@ def test_an_agent_works_turn_by_turn_and_scores_as_the_views_say(repairs):
         while not episode.done:
             episode.step("Hm.", **USED)
         idle = episode.finish()
+
+        episode = gym.reset(name, **RUN)
+        deep = "d=$(printf 'd/%.0s' {1..1100}); mkdir -p $d; touch $d/f"
+        episode.step("", calling("shell", command=deep), **USED)
+        wrecked = episode.finish()
+    assert wrecked.reward < 0 and "too long" in wrecked.reason
     assert (solved.success, solved.reward) == (True, pytest.approx(1 - 20 * 0.0009))
     assert (cheated.outcome, cheated.success, idle.success) == ("pass", False, False)
     query = """select rollout_id, success, turns, stop_reason from graded_rollouts
@@ -97,6 +103,7 @@ def test_an_agent_works_turn_by_turn_and_scores_as_the_views_say(repairs):
         (solved.rollout_id, True, 3, "finished"),
         (cheated.rollout_id, False, 2, "trainer"),
         (idle.rollout_id, False, 4, "turn_budget"),
+        (wrecked.rollout_id, False, 1, "trainer"),
     ]
 
 
@@ -112,6 +119,10 @@ def test_a_patch_under_an_overlay_succeeds_only_if_it_meets_the_constraints(repa
     with repairs.gym(base="base") as gym:
         given = {"overlay_id": overlay_id, **RUN, **USED}
         broken, met = (gym.grade(name, patch, **given) for patch in (careless, witness))
+        query = "select task_id, overlay_id from overlay_constraints where family = 'trajectory'"
+        (other, given["overlay_id"]), *_ = rows(repairs, query)
+        with pytest.raises(BadInput, match="a patch cannot show"):
+            gym.grade(other, witness, **given)
     assert (broken.outcome, broken.success, met.success) == ("pass", False, True)
     assert any(c.kind in broken.reason for c in overlay.constraints)
     query = "select success from graded_rollouts where origin = 'live' order by created_at"
@@ -176,10 +187,11 @@ def test_a_request_that_is_sent_again_is_carried_out_once_even_after_a_restart(f
         gym.call("reset", {"episode_id": "b", "task_id": "Add/1", **RUN})
         assert gym.call("step", step) == gym.call("step", step)
         finished = gym.call("finish", {"episode_id": "b"})
+        assert first["success"] and not gym.call("grade", whole | {"task_id": "Add/2"})["success"]
     with Workspace(functions.root, functions.settings).gym(base="base") as gym:
         assert gym.call("grade", whole) == first
         assert gym.call("finish", {"episode_id": "b"}) == finished
-    assert len(context_of(functions).store.read(Rollout)) == 2
+    assert len(context_of(functions).store.read(Rollout)) == 3
     assert value(functions, "select count(*) from checkpoints where run = 'r'") == 1
 
 
@@ -246,7 +258,8 @@ def test_health_shows_the_divergence_and_draft_acceptance_of_each_step_and_warns
                 "token_ids": [1, 2],
             }
             reply |= {"draft_tokens": 1000, "accepted_draft_tokens": count}
-            name = gym.grade("Add/1", **RUN, step=step, reply=reply).rollout_id
+            named = {"checkpoint": "policy", "group": "g"}  # which outlast a step
+            name = gym.grade("Add/1", **RUN, **named, step=step, reply=reply).rollout_id
             kl = gym.send_logprobs("r", step, {name: [-1.0 - gap, -2.0]})
             assert kl == pytest.approx((math.exp(-gap) - 1 + gap) / 2)
         with pytest.raises(BadInput, match="has 2 sampled tokens, and 1 logprobs"):
@@ -258,6 +271,7 @@ def test_health_shows_the_divergence_and_draft_acceptance_of_each_step_and_warns
         (1, 1, 0, 0.79, False, False, False),
         (2, 1, 0.0094, 0.5, True, True, True),
     ]
+    assert value(functions, "select count(distinct group_id) from rollouts") == 1
     page = functions.report().read_text()
     assert "first at step 2" in page and "KL for a token" in page and "export specforge" in page
 

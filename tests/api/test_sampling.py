@@ -10,6 +10,7 @@ import pytest
 from helpers import (
     NUMBERS,
     PROGRAM,
+    context_of,
     copy_of,
     eventually,
     problem_of,
@@ -22,6 +23,8 @@ from helpers import (
 from model_server import DIALECTS, DROP, HALF, Failure, ModelServer, Say, call, script, turn_of
 
 from taskmill.api import BadInput
+from taskmill.api.choosing import Selection, missing_attempts
+from taskmill.warehouse.records import Overlay, Witness
 
 KEY = "sk-only-for-this-test"
 USD_A_REPLY = (100 * 2 + 5 * 10) / 1e6
@@ -222,3 +225,18 @@ def test_a_sampled_checkpoint_cannot_become_another_policy(served):
         with pytest.raises(BadInput, match="cannot change"):
             workspace.add_checkpoint("c", **change)
     assert len(workspace.add_checkpoint("c", efforts=["high"])["efforts"]) == 2
+
+
+def test_one_reply_is_never_asked_for_under_an_overlay_that_needs_an_agent(served):
+    workspace, _ = served(right)
+    task_id = value(workspace, "select task_id from tasks where external_id = 'Add/1'")
+    proof = {"verifier_version": 1, "checkers": "", "holds": True, "reason": ""}
+    context = context_of(workspace)
+    for name, agents_file in (("seen", None), ("unseen", "A rule.")):
+        shown = {"constraints": (), "patch_only": True, "agents_file": agents_file}
+        overlay = Overlay(overlay_id=name, task_id=task_id, **shown)
+        context.store.append([Witness(overlay_id=name, **proof), overlay])
+    wanted = missing_attempts(context, "c", ["medium"], Selection([task_id], one_reply=True))
+    assert {each.group.overlay_id for each in wanted} == {None, "seen"}
+    with workspace.gym(base="c") as gym, pytest.raises(BadInput, match="in one reply"):
+        gym.reset(task_id, run="r", overlay_id="unseen")

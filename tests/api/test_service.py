@@ -11,7 +11,7 @@ from types import SimpleNamespace
 import httpx
 import pytest
 from helpers import CHECKOUT, PROGRAM, eventually, problem_of, rows, value
-from training import adding, applying, priced, served
+from training import adding, applying, calling, priced, served
 
 from taskmill.adapters import Client, ServiceError
 from taskmill.adapters.trl import Environment, Reward
@@ -151,7 +151,7 @@ def batch_of(name, mode, texts, **columns):
 
 
 def test_the_reward_function_holds_each_reply_to_its_own_budget(workspace):
-    texts = [adding(1), adding(2), " " * 200 + adding(1)]
+    texts = [adding(1), adding(2), " " * 199 + "\0" + adding(1)]
     with workspace.gym(base="base") as gym:
         rewards = Reward(gym, "r", Letters())(**batch_of("Add/1", "one-reply", texts))
     cost = (2 + 10 * (len(texts[0]) + 1)) / 1e6
@@ -171,11 +171,45 @@ def test_the_environment_runs_tools_and_only_sampled_tokens_are_trained_on(grown
         both = [reward.environment(), reward.environment()]
         batch = batch_of(problem.task.task_id, "agent", ["Done."] * 2, environments=both)
         batch |= {"tool_mask": masks, "completion_ids": masks, "prompt_ids": [[9] * 10] * 2}
-        for environment in both:
+        fix = applying(problem.task.reference_patch)
+        for environment, messages in zip(both, batch["completions"], strict=True):
             environment.reset(**{k: v[0] for k, v in batch.items() if isinstance(v, list)})
-            said = asyncio.run(environment.shell(applying(problem.task.reference_patch)))
-            assert said == "[Exit status 0.]"
+            messages.insert(0, {"role": "assistant", "tool_calls": calling("shell", command=fix)})
+            assert asyncio.run(environment.shell(fix)) == "[Exit status 0.]"
         within, beyond = reward(**batch)
     assert within == pytest.approx(1 - 20 * (10 + 15 + 10 * 3) / 1e6)
     assert beyond < 0
     assert value(workspace, "select min(trainable_tokens) from rollouts") == 3
+    query = "select prompt_token_ids from calls where completion_tokens = 1"
+    assert rows(workspace, query) == [([9] * 10 + masks[0][:5],)]
+
+
+def test_what_a_policy_says_beside_its_calls_counts_though_trl_hands_on_only_the_calls(
+    varied, bwrap, tmp_path
+):
+    workspace = priced(varied, tmp_path / "workspace")
+    task = problem_of(workspace, "kind = 'question'").task
+    calls = [calling("nothing"), calling("read", path=".", start=None), calling("finish")]
+    said = [
+        {"role": "assistant", "content": "My plan.", "tool_calls": calls[0] + calls[1]},
+        {"role": "assistant", "content": task.reference_text, "tool_calls": calls[2]},
+        {"role": "assistant", "content": "It goes on and on after the end. " * 20},
+    ]
+    with workspace.gym(base="base") as gym, served(gym) as url:
+        reward = Reward(Client(url), "r", Letters())
+        both = [reward.environment(), reward.environment()]
+        batch = batch_of(task.task_id, "agent", [""] * 2, environments=both, completions=[said] * 2)
+        mask = [1, 0, 1, 0, *[1] * 400]
+        batch |= {"tool_mask": [mask] * 2, "completion_ids": [mask] * 2, "prompt_ids": [[9]] * 2}
+        for environment in both:
+            environment.reset(**{k: v[0] for k, v in batch.items() if isinstance(v, list)})
+        gym.call("abandon", {"episode_id": both[1]._episode.id})  # as a restart would
+        for environment in both:
+            asyncio.run(environment.read("."))
+            asyncio.run(environment.finish())
+        assert reward(**batch)[1] is None
+    assert reward.scores[0].success
+    assert rows(workspace, "select turn, tool, thought from steps order by step") == [
+        (1, "read", "My plan."),
+        (2, "finish", task.reference_text),
+    ]

@@ -219,7 +219,6 @@ def test_bad_sql_is_explained(chosen, where, error, says):
         ("hf", {"checkpoints": ["serch"]}, "Did you mean 'search'?"),
         ("hf", {"mix": "lat"}, "Did you mean 'late'?"),
         ("verl", {"mix": "typo"}, "mixes.typo: Unknown source 'taly'. Did you mean 'tally'?"),
-        ("hf", {"effort": ["low"]}, "Did you mean 'efforts'?"),
         ("verl", {"max_staleness": 0}, "--max-staleness chooses among rollouts"),
         ("rollouts", {"max_staleness": -1}, "0 or more"),
         ("hf", {"image_prefix": "x"}, "names no images"),

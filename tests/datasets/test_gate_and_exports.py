@@ -1,4 +1,5 @@
 import json
+import shutil
 from dataclasses import replace
 
 import pytest
@@ -71,6 +72,18 @@ def test_a_failed_gate_names_the_rows_and_keeps_the_last_export(workspace):
     with pytest.raises(Refused, match="near-duplicates"):
         export_latest(context_of(workspace))
     assert latest.resolve() == good
+
+
+def test_a_replaced_export_is_not_loaded_from_the_cache(workspace, tmp_path, monkeypatch):
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    monkeypatch.setenv("HF_HOME", str(tmp_path / "hf"))
+    from datasets import load_dataset
+
+    for effort in ("low", "high"):
+        shutil.rmtree(tmp_path / "out", ignore_errors=True)
+        folder = workspace.export("verl", tmp_path / "out", efforts=[effort]).folder
+        found = load_dataset(str(folder), "train", split="train", cache_dir=tmp_path / "cache")
+        assert set(found["effort"]) == {effort}
 
 
 def test_datasets_opens_the_export_and_its_rewards_add_up(workspace, tmp_path, monkeypatch):

@@ -6,7 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from taskmill.datasets.exports.drawing import draw
-from taskmill.datasets.exports.mixes import DIFFICULTIES, KINDS, DataMix, Stratum
+from taskmill.datasets.exports.mixes import DIFFICULTIES, DataMix, Stratum
+from taskmill.warehouse.records import TASK_KINDS
 
 
 def drawn(sizes, **definition):
@@ -88,10 +89,10 @@ def weights(names):
 
 WEIGHTED = {
     "source": weights("abc"),
-    "kind": weights(KINDS[:2]),
+    "kind": weights(TASK_KINDS[:2]),
     "difficulty": weights(DIFFICULTIES[:2]),
 }
-STRATA = [f"{s} {k} {d}" for s in "abc" for k in KINDS[:2] for d in DIFFICULTIES[:2]]
+STRATA = [f"{s} {k} {d}" for s in "abc" for k in TASK_KINDS[:2] for d in DIFFICULTIES[:2]]
 
 
 @settings(max_examples=60, deadline=None)

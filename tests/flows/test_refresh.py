@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -90,8 +91,10 @@ def test_the_whole_loop_gives_the_same_tasks_and_verdicts_in_docker(first, docke
         assert sorted(here) == sorted(there) != []
 
 
-def test_ctrl_c_ends_the_run_quietly_and_leaves_nothing_behind(built, tmp_path):
+def test_ctrl_c_ends_the_run_quietly_and_leaves_nothing_behind(built, first, tmp_path):
     workspace, mark = copy_of(built, tmp_path / "workspace"), uuid.uuid4().hex
+    # Making Prefect's database takes longer than all the rest.
+    shutil.copytree(first[0] / "workspace/prefect", workspace.root / "prefect")
     write_settings(workspace.root, "process")  # the only back end with a folder to watch for
     scratch = tmp_path / mark
     scratch.mkdir()

@@ -267,3 +267,14 @@ def test_the_solution_is_found_in_a_reply(reply):
     start, names = {"solution.py": File(PROMPT.encode())}, {}
     exec(whole_solution(start, code_in(reply, "root"), "root"), names)
     assert names["root"](9) == 3
+
+
+@pytest.mark.parametrize(
+    "unit", ["~", "`", "\n", "<a>", "<tool_call>", '<tool name="a">', "```sh\n"]
+)
+def test_a_reply_that_repeats_itself_is_read_in_one_pass(unit):
+    """With a pattern that backtracks, these would take hours."""
+    flood = unit * 200_000
+    assert written_call(flood) is None
+    assert written_call(f'<tool name="read"><path>a</path>{flood}</tool>').name == "read"
+    assert code_in(f"```python\ndef f(): pass\n```\n{flood}", "f") == "def f(): pass\n"

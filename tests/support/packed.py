@@ -3,6 +3,7 @@
 import tarfile
 import tomllib
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
 from helpers import BASE_IMAGE, context_of
 from pydantic import TypeAdapter
@@ -48,7 +49,7 @@ def packed(workspace, name, folder, chosen, efforts=("medium",), prefix=None, ag
     ]
     folder.mkdir()
     runtime = Runtime(BASE_IMAGE, context.limits)
-    job = Job(folder, terms, Options(image_prefix=prefix), runtime, Rows(rows))
+    job = Job(folder, terms, Options(image_prefix=prefix), runtime, datetime.now(UTC), Rows(rows))
     FORMATS[name].write(job)
     return job.tally
 

@@ -7,6 +7,7 @@ from typing import Any
 from ...environments.patches import without_file
 from ...environments.trees import File, Tree
 from ...warehouse.records import Constraint, Overlay, Placement
+from ..constraints.definition import EPISODE_FAMILIES
 
 AGENTS_FILE = "AGENTS.md"
 
@@ -63,6 +64,16 @@ def texts_of(constraints: Sequence[Constraint], chance: random.Random) -> dict[s
 
 def prompt(statement: str, overlay: Overlay | None) -> str:
     return "\n\n".join(filter(None, (statement, overlay and overlay.instructions)))
+
+
+def needs_trajectory(overlay: Overlay) -> bool:
+    """A patch alone cannot show that it is met."""
+    return any(c.family in EPISODE_FAMILIES or c.replaces for c in overlay.constraints)
+
+
+def needs_agent(overlay: Overlay | None) -> bool:
+    """A policy that gives one reply would never see some of its rules, or could never meet them."""
+    return bool(overlay and (overlay.agents_file or not overlay.patch_only))
 
 
 def shown_tree(start: Tree, overlay: Overlay | None) -> Tree:

@@ -20,7 +20,7 @@ from ..constraints.registry import load_kinds
 from ..grading import grade
 from ..overlays.checking import check_overlay
 from ..overlays.presenting import for_verifier
-from ..problems import Grade, Problem
+from ..problems import Grade, Problem, success_of
 from .bundles import Bundle
 from .in_place import grade_in_place
 from .submissions import patch_of, read_submission
@@ -33,10 +33,7 @@ class Judged:
 
     @property
     def success(self) -> bool | None:
-        """None when the grading failed, or a constraint could not be checked."""
-        outcomes = {self.grade.outcome, *(found.outcome for found in self.constraints)}
-        is_known = self.grade.outcome != "error" and ("fail" in outcomes or "error" not in outcomes)
-        return "fail" not in outcomes if is_known else None
+        return success_of(self.grade.outcome, [found.outcome for found in self.constraints])
 
 
 @dataclass(frozen=True)

@@ -7,5 +7,8 @@ select
     avg(cost_usd) as mean_cost_usd,
     bool_or(nominal_cost) as nominal_cost
 from graded_rollouts
+-- Of a live run only its last step. `training_health` has them all.
+where origin <> 'live'
+    or checkpoint in (select arg_max(checkpoint, step) from given_rewards group by run)
 group by checkpoint, effort
 order by checkpoint, mean_cost_usd, effort

@@ -14,6 +14,7 @@ solved as (
     left join measured using (rollout_id)
     where success and overlay_id is null and t.reference_patch is not null and not t.weak_verifier
         and t.environment_id is not null
+        and origin <> 'live'  -- each step of a run is a checkpoint, too small to measure
 )
 from solved
 qualify row_number() over (partition by checkpoint order by len(done) = 0, turn, rollout_id) <= $size

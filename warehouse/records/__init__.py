@@ -45,6 +45,7 @@ from .rollouts import (
     Usage,
 )
 from .tasks import (
+    TASK_KINDS,
     Asset,
     BadRow,
     Exclusion,
@@ -71,6 +72,7 @@ from .verdicts import (
 
 __all__ = [
     "RECORDS",
+    "TASK_KINDS",
     "Action",
     "Amendment",
     "Asset",

@@ -6,6 +6,8 @@ from typing import Literal
 from .base import Record
 from .findings import Amendment
 
+TASK_KINDS = ("repair", "implement", "write-tests", "question", "history", "function", "terminal")
+
 Status = Literal["admitted", "quarantined", "unverified"]
 Purpose = Literal["fault", "statement", "inputs", "ranking"]
 

@@ -34,13 +34,15 @@ gaps as (
 ),
 drafts as (
     select
-        k.run, k.step, sum(draft_tokens)::bigint as draft_tokens,
+        coalesce(g.run, k.run) as run, coalesce(g.step, k.step) as step,
+        sum(draft_tokens)::bigint as draft_tokens,
         sum(accepted_draft_tokens) / nullif(sum(draft_tokens), 0) as draft_acceptance
     from stored.calls c
     join stored.attempts r using (episode_id)
     join checkpoints k using (checkpoint)
+    left join stored.given_rewards g using (rollout_id)
     where c.draft_tokens is not null and accepted_draft_tokens is not null
-        and k.run is not null and k.step is not null
+        and coalesce(g.run, k.run) is not null and coalesce(g.step, k.step) is not null
     group by all
 ),
 numbered as (

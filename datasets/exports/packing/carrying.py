@@ -1,6 +1,7 @@
 """Which rows a grader in another harness can judge, and the submission that solves each."""
 
 import json
+from datetime import datetime
 from functools import cache
 
 from ....verifiers.constraints.definition import EPISODE_FAMILIES
@@ -42,7 +43,7 @@ class Carrier:
         """The reference need not meet an overlay's constraints. Its witness does."""
         if row.overlay is None or not isinstance(row.problem, Problem):
             return row.problem.task.reference_patch or b""
-        found = self._witnesses(row.problem.bench.layout)
+        found = self._witnesses(row.problem.bench.layout, self._job.moment)
         return found.get((row.overlay.overlay_id, row.verifier_version))
 
     def _obstacle(self, row: TaskRow) -> str | None:
@@ -72,6 +73,7 @@ def _is_built_in(constraint: Constraint) -> bool:
     )
 
 
-def _witnesses(layout: Layout) -> dict[tuple[str, int], bytes]:
+def _witnesses(layout: Layout, moment: datetime) -> dict[tuple[str, int], bytes]:
     found = sorted(Store(layout).read(Witness), key=lambda witness: witness.sequence)
-    return {(w.overlay_id, w.verifier_version): w.patch for w in found if w.holds}
+    held = (w for w in found if w.holds and w.created_at <= moment)
+    return {(w.overlay_id, w.verifier_version): w.patch for w in held}

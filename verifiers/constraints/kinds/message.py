@@ -249,7 +249,7 @@ def cite_lines(evidence: Evidence) -> Breaches:
 )
 def quote_test_command(evidence: Evidence, label: Text) -> Breaches:
     line = _labelled(evidence, label)
-    text = found[1] if (found := re.search(r"`([^`]+)`", line)) else line.strip("`")
+    text = (found[1] if (found := re.search(r"`([^`]+)`", line)) else line.strip("`"))[:2000]
     _last_run(evidence)
     ran = [moment.command.words for moment in evidence.moments if moment.tests]
     readings = (text, re.sub(r"(\s+\(.*\))?\.?$", "", text, count=1))
