@@ -10,7 +10,7 @@ from ..datasets.charts import check_path, save
 from ..datasets.frontier import Cell, Frontier, by_checkpoint, frontier_of, frontiers
 from ..datasets.reward_charts import frontier_chart
 from ..rollouts import search
-from ..warehouse.errors import BadInput, Refused, unknown_choice
+from ..warehouse.errors import BadInput, Refused, listed, unknown_choice
 from ..warehouse.records import Calibration
 from .checkpoints import EFFORTS, find_checkpoint, registry
 from .context import Context
@@ -125,7 +125,7 @@ def _base(
     models = [name for name in models if known[name].parent not in models]
     if len(models) > 1:
         raise BadInput(
-            f"Name the checkpoint that training starts from with --checkpoint: {', '.join(models)}."
+            f"Name the checkpoint that training starts from with --checkpoint: {listed(models)}."
         )
     return models[0] if models else search.NAME
 

@@ -1,7 +1,7 @@
 """Loads the rows that an export's plan names, a batch at a time."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import fields, replace
+from dataclasses import fields
 
 from ..datasets.exports import Format
 from ..datasets.exports.episodes import Episodes
@@ -10,11 +10,11 @@ from ..datasets.exports.plan import Plan
 from ..datasets.exports.rows import RolloutRow, Row, TaskRow
 from ..datasets.exports.spool import R, Spool
 from ..environments.baseline import Baseline
-from ..verifiers.in_image import ImageProblem
 from ..warehouse.layout import Layout
 from ..warehouse.records import Overlay, Task, Verifier
 from ..warehouse.store import Store
 from .context import Context, log
+from .manifests import under_manifest
 
 _ROWS_AT_ONCE = 1000
 
@@ -68,12 +68,9 @@ class StoredRows:
             ids = {row["overlay_id"] for row in batch} - {None}
             overlays = {o.overlay_id: o for o in context.store.read(Overlay, overlay_id=ids)}
             for row in batch:
-                problem = problems[row["task_id"]]
-                if isinstance(problem, ImageProblem):
-                    problem = replace(problem, limits=self._wanted.runtime.limits)
                 yield TaskRow(
                     **{name: row[name] for name in names},
-                    problem=problem,
+                    problem=problems[row["task_id"]],
                     overlay=overlays.get(row["overlay_id"]),
                     level=levels[row["effort"]],
                 )
@@ -81,6 +78,6 @@ class StoredRows:
     def _fresh_context(self) -> Context:
         """A context keeps every workbench that it has made."""
         own, kind = self._context, Context if self._format.images else _ForPrompts
-        fresh = kind(own.layout, own.settings, own.run_batches)
+        fresh = kind(own.layout, under_manifest(own.settings, self._wanted), own.run_batches)
         fresh.sandbox, fresh.store = own.sandbox, self._store
         return fresh

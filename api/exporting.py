@@ -141,7 +141,7 @@ def _write(context: Context, wanted: Manifest, scratch: Path, is_again: bool) ->
             wanted = replace(wanted, options=options, chosen=choose(connection, where))
         plan = Plan(connection, format, wanted)
         if is_again:
-            withdrawn = withdrawn_since(context, wanted, plan.ids("overlay_id"))
+            withdrawn = withdrawn_since(context, wanted, plan)
             wanted, plan.withdrawn = replace(wanted, withdrawn=withdrawn), withdrawn.keys()
         with closing(Spool(context.layout, scratch / "spool", plan.ids)) as spool:
             rows = StoredRows(context, format, wanted, plan, spool)

@@ -1,12 +1,20 @@
 """Reads an export's manifest."""
 
+from dataclasses import asdict
 from pathlib import Path
 
 from pydantic import ValidationError
 
 from ..datasets.exports.manifest import MANIFEST, Manifest
 from ..warehouse.errors import BadInput
+from .settings import Settings
+from .settings_file import overridden
 from .text_files import read_text
+
+
+def under_manifest(settings: Settings, manifest: Manifest) -> Settings:
+    """The sandbox's limits decide verdicts too."""
+    return overridden(settings, "sandbox", **asdict(manifest.runtime.limits))
 
 
 def read_manifest(path: Path) -> Manifest:

@@ -1,9 +1,9 @@
 """What is checked when an export is made again from its manifest."""
 
-from collections.abc import Collection
 from importlib.metadata import version
 
 from ..datasets.exports.manifest import Manifest
+from ..datasets.exports.plan import Plan
 from ..warehouse.errors import BadInput, Refused
 from ..warehouse.records import Task
 from .context import Context
@@ -21,14 +21,13 @@ def require_own(context: Context, manifest: Manifest) -> None:
         )
 
 
-def withdrawn_since(
-    context: Context, manifest: Manifest, overlay_ids: Collection[str]
-) -> dict[str, str]:
-    """The export's tasks and overlays that may no longer reach training, each with the reason.
+def withdrawn_since(context: Context, manifest: Manifest, plan: Plan) -> dict[str, str]:
+    """The tasks, overlays and groups that may no longer reach training, each with the reason.
 
     An overlay that fails only under a later verifier still holds under the pinned one.
     """
     found, pinned = dict(manifest.withdrawn), manifest.verifiers
+    overlay_ids = plan.ids("overlay_id")
     for row in (row for row in context.fetch("export_barred") if row["task_id"] in pinned):
         is_refuted = (
             row["why"] == "quarantined" and row["verifier_version"] == pinned[row["task_id"]]
@@ -37,6 +36,8 @@ def withdrawn_since(
             found[row["task_id"]] = f"the task is {row['why']}"
         elif row["overlay_id"] in overlay_ids and (row["why"] == "held out" or is_refuted):
             found[row["overlay_id"]] = f"the overlay is {row['why']}"
+    cheaters = [row["rollout_id"] for row in context.fetch("cheaters")]
+    found |= dict.fromkeys(plan.groups_rewarding(cheaters), "a success of the group is a cheat")
     return dict(sorted(found.items()))
 
 

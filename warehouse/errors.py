@@ -1,7 +1,9 @@
 """The errors that users are meant to read. Each names a cause and a remedy."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
+
+_MOST_LISTED = 30
 
 
 class TaskmillError(Exception):
@@ -31,4 +33,10 @@ def unknown_choice(what: str, given: str, choices: Iterable[str]) -> str:
     names = list(choices)
     nearest = get_close_matches(given, names, n=1)
     hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
-    return f"Unknown {what} {given!r}.{hint} Valid values: {', '.join(names)}."
+    return f"Unknown {what} {given!r}.{hint} Valid values: {listed(names)}."
+
+
+def listed(names: Sequence[str]) -> str:
+    """A long run has thousands of checkpoints."""
+    more = f", and {len(names) - _MOST_LISTED} more" * (len(names) > _MOST_LISTED)
+    return ", ".join(names[:_MOST_LISTED]) + more

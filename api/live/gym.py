@@ -20,7 +20,7 @@ from ...warehouse.ids import digest
 from ...warehouse.records import GivenReward
 from ..checkpoints import check_name
 from ..context import Context, log
-from ..manifests import read_manifest
+from ..manifests import read_manifest, under_manifest
 from ..rewarding import store_cost_penalties
 from ..terms import terms_of
 from . import requests
@@ -62,6 +62,9 @@ def open_gym(context: Context, manifest: Path | None, base: str | None, bounds: 
     context.store.complete_tables()
     if manifest is not None:
         found = read_manifest(manifest)
+        context = Context(
+            context.layout, under_manifest(context.settings, found), context.run_batches
+        )
         pinned = Pinned(context, found.terms, found.verifiers)
     else:
         with suppress(Fault), context.store.writing():  # if another command writes, it does this

@@ -17,7 +17,7 @@ _TABLE = "trajectories"
 _FACTS = (
     *("task_id", "overlay_id", "verifier_version", "group_id", "checkpoint", "is_language_model"),
     *("run", "step", "effort", "kind", "source", "licence", "outcome", "success", "truncated"),
-    *("stop_reason", "reward", "advantage", "nominal_cost", "phase"),
+    *("stop_reason", "reward", "advantage", "nominal_cost", "phase", "cheated"),
 )
 
 

@@ -25,8 +25,13 @@ class Drawn:
     repeats: Units  # how often each has come before, in this phase or an earlier one
 
 
-def draw(mix: DataMix, members: Mapping[Stratum, Units], max_repeats: int) -> list[Drawn]:
-    """Each stratum's members come shuffled. The last phase chooses first."""
+def draw(
+    mix: DataMix, members: Mapping[Stratum, Units], max_repeats: int, tasks: Units
+) -> list[Drawn]:
+    """Each stratum's members come shuffled, and `tasks` numbers the task of each unit.
+
+    The last phase chooses first.
+    """
     strata, stages = sorted(members), mix.stages()
     pools = [members[stratum] for stratum in strata]
     sizes = np.array([len(pool) for pool in pools], dtype=np.float64)
@@ -40,14 +45,24 @@ def draw(mix: DataMix, members: Mapping[Stratum, Units], max_repeats: int) -> li
         counts, taken = _whole(_fit(stage, strata, sizes, room, length)), []
         for number, count in enumerate(counts):
             # The least used go first, so no row repeats before its whole stratum has had a turn.
-            pool = pools[number][np.argsort(uses[pools[number]], kind="stable")]
+            pool = pools[number] = pools[number][np.argsort(uses[pools[number]], kind="stable")]
+            if stage.reserved and count < len(pool):
+                pool = _of_few_tasks(pool, count, tasks, uses)
             taken.append(np.resize(pool, count))
             np.add.at(uses, taken[-1], 1)
-            pools[number] = pool[count:] if stage.reserved else pool
+        if stage.reserved and taken:
+            kept = tasks[np.concatenate(taken)]
+            pools = [pool[~np.isin(tasks[pool], kept)] for pool in pools]
         orders.append(_interleaved(taken, strata, f"{mix.seed}/{stage.name}"))
     orders.reverse()
     repeats = np.split(_earlier(np.concatenate(orders)), np.cumsum(list(map(len, orders)))[:-1])
     return [Drawn(s.name, *found) for s, *found in zip(stages, orders, repeats, strict=True)]
+
+
+def _of_few_tasks(pool: Units, count: int, tasks: Units, uses: Units) -> Units:
+    """Still shuffled. A task that is reserved is lost to earlier phases with all its rows."""
+    _, first, which = np.unique(tasks[pool], return_index=True, return_inverse=True)
+    return pool[np.sort(np.lexsort((first[which], uses[pool]))[:count])]
 
 
 def _natural_size(

@@ -23,6 +23,7 @@ from .mixes import OTHERS, DataMix, Stratum
 from .rows import RolloutRow
 
 _GROUPS_AT_ONCE = 500
+_WITHDRAWN_BY = ("task_id", "overlay_id", "group_id")
 
 
 @contextmanager
@@ -52,7 +53,7 @@ class Plan:
     ) -> None:
         self._connection, self._format, self._wanted = connection, format, wanted
         self.left_out: dict[str, Counter[str]] = {}
-        self.withdrawn: Collection[str] = ()  # tasks and overlays to drop, after any mix's draw
+        self.withdrawn: Collection[str] = ()  # ids to drop, after any mix's draw
         chosen = wanted.chosen
         ids = [*chosen.prompts, *(chosen.rollouts or ())] if chosen else []
         connection.from_arrow(pa.table({"id": pa.array(ids, pa.string())})).create("plan.chosen")
@@ -123,7 +124,10 @@ class Plan:
             return
         found = connection.execute(named_query("export_strata"), [f"plan.{table}", mix.seed])
         members = {Stratum(*row[:-1]): np.array(row[-1], np.int64) for row in found.fetchall()}
-        phases = draw(mix, members, mix.max_repeats if self._format.repeats else 1)
+        query = f"select dense_rank() over (order by min(task_id)) as task from plan.{table}"
+        found = connection.sql(f"{query} where unit is not null group by unit order by unit")
+        tasks = np.array([task for (task,) in found.fetchall()], np.int64)
+        phases = draw(mix, members, mix.max_repeats if self._format.repeats else 1, tasks)
         units = np.concatenate([drawn.units for drawn in phases])
         names = [pa.repeat(pa.scalar(d.phase, pa.string()), len(d.units)) for d in phases]
         order = {
@@ -152,7 +156,7 @@ class Plan:
             yield [
                 row
                 for row in found.to_pylist()
-                if row["task_id"] not in self.withdrawn and row["overlay_id"] not in self.withdrawn
+                if not any(row.get(name) in self.withdrawn for name in _WITHDRAWN_BY)
             ]
 
     def groups(self) -> Iterator[list[RolloutRow]]:
@@ -160,6 +164,17 @@ class Plan:
         for batch in self.batches("rollouts", _GROUPS_AT_ONCE):
             for _, rows in groupby(batch, lambda row: row["position"]):
                 yield [RolloutRow(**{name: row[name] for name in names}) for row in rows]
+
+    def groups_rewarding(self, rollout_ids: list[str]) -> list[str]:
+        """Those in which one of these counts as a success, exported or in the baseline."""
+        if not self._format.rollouts:
+            return []
+        query = (
+            "select distinct group_id from plan.attempts where success and rollout_id in "
+            "(select unnest(?::varchar[])) and group_id in "
+            "(select group_id from plan.rollouts semi join plan.rollouts_order using (unit))"
+        )
+        return [name for (name,) in self._connection.execute(query, [rollout_ids]).fetchall()]
 
     def ids(self, column: str) -> set[str]:
         """All that the rows have."""

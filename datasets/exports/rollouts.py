@@ -58,10 +58,11 @@ class Segment:
         read = prompt[len(self.token_ids) :]
         self.token_ids += [*read, *reply]
         self.loss_mask += [0] * len(read) + [1] * len(reply)
-        if self.logprobs is None or call.logprobs is None or len(call.logprobs) != len(reply):
+        known = [value for value in call.logprobs or () if math.isfinite(value)]
+        if self.logprobs is None or not len(known) == len(call.logprobs or ()) == len(reply):
             self.logprobs = None
         else:
-            self.logprobs += [*[0.0] * len(read), *call.logprobs]
+            self.logprobs += [*[0.0] * len(read), *known]
 
 
 def segments(calls: Iterable[Usage]) -> Iterator[Segment]:

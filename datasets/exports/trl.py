@@ -90,7 +90,7 @@ def _pairs(job: Job, said: Sequence[_Said]) -> Iterator[tuple[_Said, _Said]]:
     for one in said:
         alike.setdefault(json.dumps([one.row.task_id, one.prompt, one.tools]), []).append(one)
     for rivals in alike.values():
-        good = [one for one in rivals if one.row.success]
+        good = [one for one in rivals if one.row.success and not one.row.truncated]
         for pair in zip(good, (one for one in rivals if not one.row.success), strict=False):
             if pair[0].completion == pair[1].completion:
                 job.leave_out("its two sides say the same", "preferences")

@@ -11,6 +11,7 @@ from typer.testing import CliRunner
 from taskmill.api import Workspace
 from taskmill.api.rewarding import store_cost_penalties
 from taskmill.api.settings import Settings
+from taskmill.api.terms import terms_of
 from taskmill.cli.commands import app
 from taskmill.datasets import charts, report, reward_charts
 from taskmill.warehouse import records as r
@@ -168,3 +169,13 @@ def test_an_older_workspace_keeps_its_calibration_and_follows_the_baseline_setti
             (1, "settings", False)
         }
         assert rows(workspace, "select distinct baseline_kind from advantages") == [(kind,)]
+
+
+def test_a_lambda_is_calibrated_only_at_the_prices_that_it_was_fitted_at(tmp_path, caplog):
+    workspace = holding(tmp_path, *sampled("base"))
+    workspace.frontier("base")
+    workspace.add_checkpoint("cheap", prompt_price=0.01, output_price=0.01)
+    for base, calibrated in ((None, True), ("cheap", False)):
+        terms = terms_of(context_of(workspace), base)
+        assert {level.calibrated for level in terms.levels} == {calibrated}
+    assert "fitted at the prices of base" in caplog.text

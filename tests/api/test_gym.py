@@ -4,8 +4,9 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pytest
+from exported import read
 from helpers import context_of, eventually, problem_of, rows, value
-from planting import task
+from planting import plant, task
 from training import adding, applying, calling, priced
 
 from taskmill.api import BadInput, Fault, Workspace
@@ -276,10 +277,22 @@ def test_health_shows_the_divergence_and_draft_acceptance_of_each_step_and_warns
     assert "first at step 2" in page and "KL for a token" in page and "export specforge" in page
 
 
-def test_difficulty_takes_each_task_from_the_last_step_of_the_run_that_tried_it(functions):
+def test_steps_add_up_to_a_difficulty_and_each_episode_has_its_own_staleness(functions, tmp_path):
+    plant(functions, task(functions, "Add/2"), dict.fromkeys("abcd", "return x + 2"), "base")
     with functions.gym(base="base") as gym:
-        for step, name, n in ((0, "Add/1", 0), (0, "Add/2", 2), (1, "Add/1", 1)):
-            gym.grade(name, **RUN, step=step, reply={"content": adding(n), **USED})
-    query = """select external_id, checkpoint, solve_rate from difficulty join tasks using (task_id)
-        order by all"""
-    assert rows(functions, query) == [("Add/1", "r/1", 1), ("Add/2", "r/0", 1)]
+        for step, n in ((0, 0), (1, 1), (1, 1), (1, 0), (2, 1)):
+            gym.grade("Add/1", **RUN, step=step, reply={"content": adding(n), **USED})
+        functions.grade_rollouts()
+        query = """select external_id, checkpoint, rollouts, solve_rate
+            from difficulty join tasks using (task_id) order by all"""
+        assert rows(functions, query) == [("Add/1", "r/2", 4, 0.75), ("Add/2", "base", 4, 1)]
+        for step, n in ((0, 1), (0, 0), (9, 1), (9, 0)):
+            reply = {"content": adding(n), "prompt_token_ids": [1], "token_ids": [2]}
+            reply["logprobs"] = [-1.0 if n else math.nan]
+            gym.grade("Add/1", **RUN, step=step, checkpoint="policy", reply=reply)
+    found = read(functions.export("rollouts", tmp_path / "out", max_staleness=1).folder, "rollouts")
+    assert {row["success"]: (row["step"], row["logprobs"]) for row in found} == {
+        True: (9, [0, -1]),
+        False: (9, None),
+    }
+    assert len(found) == 2

@@ -15,6 +15,7 @@ from taskmill.cli.exports import describe
 from taskmill.datasets.exports.choosing import choose
 from taskmill.datasets.exports.plan import planning
 from taskmill.warehouse.records import (
+    Finding,
     HeldOutKind,
     Overlay,
     Rollout,
@@ -253,3 +254,21 @@ def test_a_manifest_reads_the_same_however_it_was_saved(mixed, tmp_path, encodin
     text = json.dumps(json.loads((mixed.folder / "manifest.json").read_text()), indent=1)
     (tmp_path / "copy.json").write_text(text, encoding, newline="\r\n")
     assert read_manifest(tmp_path / "copy.json") == read_manifest(mixed.folder)
+
+
+def test_a_group_whose_success_turned_out_a_cheat_does_not_come_back(workspace, mixed, tmp_path):
+    later = copy_of(workspace, tmp_path / "later")
+    row = next(row for row in read(mixed.folder, "rollouts") if row["success"])
+    about = {name: row[name] for name in ("rollout_id", "task_id")}
+    cheat = Finding(finding_id="f", kind="cheat", verifier_version=None, evidence="{}", **about)
+    context_of(later).store.append([cheat])
+    again = later.export(None, tmp_path / "again", manifest=mixed.folder)
+    assert (again.identical, list(again.withdrawn)) == (False, [row["group_id"]])
+    assert row["group_id"] not in {row["group_id"] for row in read(again.folder, "rollouts")}
+
+
+def test_tasks_that_carry_their_limits_are_made_again_under_other_limits(workspace, tmp_path):
+    where = "select min(task_id) as task_id from tasks where status = 'admitted'"
+    first = workspace.export("swebench", tmp_path / "first", where=where)
+    later = copy_of(workspace, tmp_path / "later", sandbox={"memory_mb": 3000})
+    assert later.export(None, tmp_path / "again", manifest=first.folder).identical

@@ -10,7 +10,7 @@ from taskmill.datasets.exports.mixes import DIFFICULTIES, DataMix, Stratum
 from taskmill.warehouse.records import TASK_KINDS
 
 
-def drawn(sizes, **definition):
+def drawn(sizes, rows_of_a_task=1, **definition):
     """Each phase's rows as (unit, stratum, repeat). A stratum is `source kind difficulty`."""
     members, strata = {}, []
     for words, size in sizes.items():
@@ -19,9 +19,10 @@ def drawn(sizes, **definition):
         members[stratum] = np.arange(len(strata), len(strata) + size)
         strata += [stratum] * size
     mix = DataMix.model_validate(definition)
+    tasks = np.arange(len(strata)) // rows_of_a_task
     return [
         [(u, strata[u], r) for u, r in zip(one.units.tolist(), one.repeats.tolist(), strict=True)]
-        for one in draw(mix, members, mix.max_repeats)
+        for one in draw(mix, members, mix.max_repeats, tasks)
     ]
 
 
@@ -76,6 +77,13 @@ def test_the_last_phase_chooses_first_and_can_keep_its_rows_from_the_others(rese
     first, last = drawn({"a repair": 500, "a history": 20}, phases=phases, rows=240)
     assert counted(last, "kind") == {"history": 60}
     assert (len(first), counted(first, "kind")["history"]) == (180, early)
+
+
+def test_a_reserved_phase_keeps_its_tasks_at_every_effort_from_the_others():
+    phases = [{"name": "first", "weight": 3}, {"name": "last", "reserved": True}]
+    first, last = drawn({"a repair": 120}, rows_of_a_task=3, phases=phases, rows=100)
+    early, late = ({unit // 3 for unit, _, _ in rows} for rows in (first, last))
+    assert (len(first), len(last), len(late), early & late) == (75, 25, 9, set())
 
 
 def test_a_mix_that_matches_nothing_draws_nothing():

@@ -6,6 +6,8 @@ with chosen as (
             when not (is_language_model or $include_search)
                 then 'the `search` policy is not a language model (see --include-search)'
             when outdated then 'it was shown an earlier statement'
+            when outcome is null and verifier_version > 1
+                then 'it awaits grading under a new verifier (see `taskmill harden`)'
             when success is null then 'it has no verdict of pass or fail'
             when $max_staleness is not null and staleness is null
                 then 'its checkpoint has no run and step to tell its staleness'

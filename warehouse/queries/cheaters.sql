@@ -1,0 +1,1 @@
+select distinct rollout_id from stored.cheaters
