@@ -1,4 +1,4 @@
-# pyright: reportMissingImports=false
+# pyright: reportMissingImports=false, reportAttributeAccessIssue=false
 """TRL's GRPOTrainer on an export: `python -m taskmill.adapters.grpo --help`."""
 
 import json

@@ -14,10 +14,10 @@ def submission_of(task: Task) -> Literal["patch", "answer", "script"]:
 
 
 def brief_of(problem: Problem | ImageProblem, overlay: Overlay | None) -> Brief:
-    has_tests = isinstance(problem, Problem) and problem.task.kind != "function"
+    tests = problem.bench.test_line() if isinstance(problem, Problem) else None
     return Brief(
         prompt(problem.verifier.statement, overlay),
         submission_of(problem.task),
-        problem.bench.test_line() if has_tests else None,
+        None if problem.task.kind == "function" else tests,
         *((overlay.system, overlay.later_message) if overlay else ()),
     )

@@ -52,14 +52,14 @@ class Counts(Request):
         return self
 
     def usage(self, turn: int, prices: Prices | None) -> Usage:
-        given = {name: getattr(self, name) for name in Counts.model_fields}
+        given: dict[str, Any] = {name: getattr(self, name) for name in Counts.model_fields}
         read = _size(self.prompt_token_ids) if self.prompt_tokens is None else self.prompt_tokens
         wrote = _size(self.token_ids) if self.completion_tokens is None else self.completion_tokens
         given |= {"prompt_tokens": read, "completion_tokens": wrote}
-        given["sampling"] = self.sampling and json.dumps(self.sampling, sort_keys=True, default=str)
+        given["sampling"] = json.dumps(self.sampling, sort_keys=True) if self.sampling else None
         if prices and read is not None and wrote is not None:
             given["cost_usd"] = prices.cost(read, wrote, self.cached_tokens or 0)
-        return Usage(turn=turn, **given | {"sampling": given["sampling"] or None})
+        return Usage(turn=turn, **given)
 
 
 class Reply(Counts):
@@ -146,7 +146,7 @@ def parse(kind: type[R], given: Any) -> R:
     if first["type"] == "extra_forbidden":
         owner = {"reply": Reply, "replies": Counts, "rollouts": Logprobs}
         within = owner[str(first["loc"][0])] if len(first["loc"]) > 1 else kind
-        raise BadInput(unknown_choice("field", str(first["loc"][-1])[:100], within.model_fields))
+        raise BadInput(unknown_choice("field", place.rpartition(".")[2], within.model_fields))
     if first["type"] == "string_pattern_mismatch":
         raise BadInput(f"{place}: use letters, digits and . _ - : / @ +")
     raise BadInput(f"{place}: {first['msg'].removeprefix('Value error, ')}.")
