@@ -1,6 +1,7 @@
 import ast
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from helpers import CHECKOUT
@@ -59,3 +60,12 @@ def test_the_command_line_loads_nothing_heavy_until_it_must():
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
     assert "typer" in loaded.split()
     assert not {"prefect", "pyarrow", "duckdb", "pandas", "pydantic"} & set(loaded.split())
+
+
+def test_a_query_on_the_command_line_loads_only_duckdb(grown):
+    command = [sys.executable, "-X", "importtime", Path(sys.executable).with_name("taskmill")]
+    query = ["sql", "-w", grown.root, "select count(*) from tasks"]
+    done = subprocess.run([*command, *query], capture_output=True, text=True, check=True)
+    loaded = set(done.stderr.split())
+    assert "duckdb" in loaded
+    assert not {"prefect", "pyarrow", "pandas", "polars"} & loaded

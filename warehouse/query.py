@@ -12,7 +12,6 @@ import duckdb
 
 from .errors import BadInput, Fault
 from .layout import Layout, Part, is_small, parts_in
-from .store import Store
 
 if TYPE_CHECKING:
     import polars
@@ -35,14 +34,23 @@ def connect(
     Making a view reads its files' footers, so for one query only those that it names are made.
     With `as_of`, the views show the store as it was at that moment.
     """
+    from .store import Store  # loading Arrow takes longer than most queries
+
+    # Bound at once, a view tells which column it lacks.
+    return _connect(layout, only_for, as_of, bind=not Store(layout).is_complete())
+
+
+def _connect(
+    layout: Layout, only_for: str | None, as_of: datetime | None, *, bind: bool
+) -> duckdb.DuckDBPyConnection:
     layout.check()
     tables, views = _needed(layout, only_for)
-    connection, is_complete = _new_connection(), Store(layout).is_complete()
+    connection = _new_connection()
     try:
         for table in tables:
             connection.execute(f'create view stored."{table.name}" as {_rows_in(table, as_of)}')
-        for view in views:  # bound at once, a view tells which column it lacks
-            connection.execute(_unbound(view) if is_complete else view)
+        for view in views:
+            connection.execute(view if bind else _unbound(view))
     except duckdb.Error as error:
         raise _fault(layout, error) from error
     return connection
@@ -50,7 +58,7 @@ def connect(
 
 def connect_for(layout: Layout, query: str) -> duckdb.DuckDBPyConnection:
     """For a user's query. If it has a mistake, every view is there for DuckDB to suggest."""
-    connection = connect(layout, only_for=query)
+    connection = _connect(layout, query, None, bind=False)
     try:
         select(connection, query)
     except BadInput:

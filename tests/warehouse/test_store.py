@@ -9,7 +9,7 @@ import pytest
 from taskmill.warehouse.errors import BadInput, Fault
 from taskmill.warehouse.ids import digest
 from taskmill.warehouse.layout import MARKER, Layout, publishing
-from taskmill.warehouse.query import Views, connect, select
+from taskmill.warehouse.query import Views, connect, connect_for, select
 from taskmill.warehouse.records import Constraint, Overlay, Transcript, Witness
 from taskmill.warehouse.store import Store
 
@@ -191,6 +191,8 @@ def test_kept_views_name_a_missing_column_and_have_it_after_the_next_write(store
     assert "tools" not in views.frame("from stored.transcripts").columns
     with pytest.raises(Fault, match=r"(?s)tools.*any command that writes"):
         views.frame("from transcripts")
+    with pytest.raises(Fault, match=r"(?s)tools.*any command that writes"):
+        connect_for(store.layout, "from transcripts")
     store.append([])
     assert views.frame("select tools from stored.transcripts").rows() == [(None,)]
     assert "tools" in views.frame("from transcripts").columns
