@@ -4,7 +4,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 PYTEST := TASKMILL_TEST_WHEELS=$(CURDIR)/.venv/wheels $(BIN)/pytest
 
-.PHONY: run loop test test-docker test-models test-consumers bytecode lint
+.PHONY: run loop test test-system test-docker test-models test-consumers bytecode lint
 
 run: .venv/.installed
 	@$(BIN)/taskmill run $(ARGS)
@@ -14,7 +14,10 @@ loop: .venv/.installed .venv/.models
 
 # Reordered, the files with few and slow tests would come last and leave a core idle.
 test: .venv/.wheels bytecode
-	$(PYTEST) -n 2 --dist loadgroup --no-loadscope-reorder -m 'not docker' $(ARGS)
+	$(PYTEST) -n 2 --dist loadgroup --no-loadscope-reorder -m 'not docker and not system' $(ARGS)
+
+test-system: .venv/.wheels bytecode
+	$(PYTEST) -n 2 --dist loadgroup -m 'system and not docker' $(ARGS)
 
 test-docker: .venv/.wheels bytecode
 	$(PYTEST) -m docker $(ARGS)

@@ -3,26 +3,19 @@
 import os
 from typing import Annotated, Any, Literal, get_args
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, Field
 
 from ..datasets.exports.mixes import DataMix
 from ..environments.sandboxes.docker import DEFAULT_IMAGE
 from ..rollouts.tools import Rules
 from ..warehouse.records import ToolKind
+from .quality_settings import QualitySettings
+from .setting_types import Amount, Count, Section, Share
 
 MAX_FACTOR = 1000
 MAX_MB = 1 << 20
 
-Count = Annotated[int, Field(ge=1)]
-Amount = Annotated[float, Field(ge=0)]
-Share = Annotated[float, Field(ge=0, le=1)]
 Kind = Literal["repair", "implement", "write-tests", "question", "history"]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(
-        extra="forbid", frozen=True, strict=True, allow_inf_nan=False, use_attribute_docstrings=True
-    )
 
 
 class SandboxSettings(Section):
@@ -266,6 +259,7 @@ class Settings(Section):
     imports: ImportSettings = ImportSettings()
     reward: RewardSettings = RewardSettings()
     harden: HardenSettings = HardenSettings()
+    quality: QualitySettings = QualitySettings()
     mixes: dict[str, DataMix] = {}
     """The shares of sources, kinds and difficulties, by a name for `taskmill export --mix`."""
 

@@ -1,11 +1,8 @@
-"""The `validate` and `report` operations."""
+"""The `validate` operation."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 from ..datasets.quality import SUBJECTS, data_id, run_checks
-from ..datasets.report import render_report
-from ..warehouse.layout import publishing
 from ..warehouse.query import named_query
 from ..warehouse.records import Check
 from .context import Context, log
@@ -42,10 +39,3 @@ def validate(context: Context) -> Gate:
             checks = run_checks(frames, sequence)
             store.append(checks)
     return Gate(checks)
-
-
-def write_report(context: Context, path: Path | None) -> Path:
-    path, gate = path or context.layout.report, validate(context)
-    with context.views.session() as connection, publishing(path) as draft:
-        draft.write_text(render_report(connection, gate.checks, gate.passed), encoding="utf-8")
-    return path

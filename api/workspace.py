@@ -28,6 +28,7 @@ from . import (
     mix_efficiency,
     overlaying,
     pruning,
+    reporting,
     reviewing,
     sampling,
     validating,
@@ -307,7 +308,7 @@ class Workspace:
         return validating.validate(self._context)
 
     def report(self, path: Place | None = None) -> Path:
-        return validating.write_report(self._context, None if path is None else Path(path))
+        return reporting.write_report(self._context, None if path is None else Path(path))
 
     def export(
         self,

@@ -1,18 +1,21 @@
 """The commands. Heavy imports wait until a command needs them."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
 from ..warehouse.errors import BadInput, Fault
-from ..warehouse.layout import Layout
 from . import (
     checkpoints,
     exports,
     hardening,
     hardening_summaries,
     overlays,
+    quality,
+    querying,
+    refreshing,
+    reporting,
     rewards,
     rollout_summaries,
     serving,
@@ -30,7 +33,6 @@ from .options import (
     show_result,
     workspace_option,
 )
-from .terminal import say
 
 app = typer.Typer(
     help="Turn repositories into reinforcement-learning tasks, and keep their rewards honest.",
@@ -45,25 +47,7 @@ app.add_typer(checkpoints.app, name="checkpoint")
 app.add_typer(hardening.findings, name="finding")
 
 
-@app.command()
-def run(
-    only: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="STAGE", help="build, grow, overlay, rollout, harden, validate or export."
-        ),
-    ] = None,
-    root: Root = DEFAULT,
-    config: Config = None,
-    as_json: AsJson = False,
-) -> None:
-    """Run the refresh flow, from sources to an export."""
-    from ..flows.launch import run
-
-    summary = run(open_workspace(root, config), only or ())
-    finish(
-        summary, as_json, lambda s: summaries.refresh(s, workspace_option(root)), summary.succeeded
-    )
+app.command()(refreshing.run)
 
 
 @app.command()
@@ -313,52 +297,15 @@ app.command()(rewards.frontier)
 app.command()(rewards.efficiency)
 
 
-@app.command()
-def validate(root: Root = DEFAULT, config: Config = None, as_json: AsJson = False) -> None:
-    """Run the quality gate."""
-    gate = open_workspace(root, config).validate()
-    finish(gate, as_json, summaries.gate, gate.passed)
+app.command()(quality.validate)
 
 
-@app.command()
-def report(
-    output: Annotated[Path | None, typer.Option("-o", "--output", metavar="FILE")] = None,
-    root: Root = DEFAULT,
-    config: Config = None,
-    as_json: AsJson = False,
-) -> None:
-    """Write the HTML quality report."""
-    path = open_workspace(root, config).report(output)
-    finish({"report": path}, as_json, lambda _: summaries.near(path))
-
-
+app.command()(reporting.report)
 app.command()(exports.export)
 app.command()(serving.serve)
 
 
-@app.command()
-def sql(
-    query: Annotated[str | None, typer.Argument(help="Without one, lists the views.")] = None,
-    format: Annotated[Literal["table", "csv", "json", "parquet"], typer.Option()] = "table",
-    root: Root = DEFAULT,
-    as_json: AsJson = False,
-) -> None:
-    """Query the workspace with DuckDB."""
-    import duckdb
-
-    from ..warehouse.query import connect_for, named_query, query_error, select
-    from .tables import print_result
-
-    text = named_query("views") if query is None else query
-    with connect_for(Layout(root.expanduser().resolve()), text) as connection:
-        try:
-            relation = select(connection, text)
-            if query is None and format == "table" and not as_json:
-                say("\n".join(f"{view}: {columns}" for view, columns in relation.fetchall()))
-            else:
-                print_result(relation, "json" if as_json else format)
-        except duckdb.Error as error:
-            raise query_error(error) from error
+app.command()(querying.sql)
 
 
 @app.command()

@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from .hardening_summaries import hardening
-from .wording import SHOWN_IDS, counts, some
+from .quality_summaries import gate
+from .wording import counts, some
 
 if TYPE_CHECKING:
     from ..api.adding import Added
@@ -22,7 +23,6 @@ if TYPE_CHECKING:
     from ..api.importing import Importing
     from ..api.inspecting import Checkout
     from ..api.pruning import Pruned
-    from ..api.validating import Gate
     from ..flows.summary import Summary
     from ..warehouse.records import BadRow
 
@@ -135,17 +135,6 @@ def bad_rows(rows: list[BadRow]) -> list[str]:
 def _first(entries: list[str], place: str) -> list[str]:
     more = len(entries) - _SHOWN_ROWS
     return entries[:_SHOWN_ROWS] + [f"The {place} has {more} more."] * (more > 0)
-
-
-def gate(result: Gate) -> str:
-    failed = [check for check in result.checks if not check.passed]
-    held = f"{len(result.checks) - len(failed)} of {len(result.checks)} checks hold"
-    lines = [f"The gate {'passes' if result.passed else 'fails'}: {held}."]
-    for check in failed:
-        more = ", ..." * (len(check.offenders) > SHOWN_IDS)
-        ids = f" ({', '.join(check.offenders[:SHOWN_IDS])}{more})" * bool(check.offenders)
-        lines.append(f'{check.severity}: "{check.name}" does not hold{ids}')
-    return "\n".join(lines)
 
 
 def export(result: Export) -> str:

@@ -16,9 +16,10 @@ from ..api.grading import grade_rollouts
 from ..api.growing import seed_and_multiply
 from ..api.hardening import harden
 from ..api.overlaying import lay_overlays
+from ..api.reporting import write_report
 from ..api.sampling import sample_rollouts
 from ..api.unasked import measure_unasked
-from ..api.validating import validate, write_report
+from ..api.validating import validate
 from ..rollouts import search
 from ..warehouse.errors import BadInput, Refused
 from .summary import STAGES, Summary

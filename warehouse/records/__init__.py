@@ -31,6 +31,7 @@ from .overlays import (
     UnaskedResult,
     Witness,
 )
+from .quality import Check
 from .rollouts import (
     Action,
     Attempt,
@@ -44,6 +45,7 @@ from .rollouts import (
     Transcript,
     Usage,
 )
+from .runs import RunEvent, RunState
 from .tasks import (
     TASK_KINDS,
     Asset,
@@ -65,7 +67,6 @@ from .training import Divergence, GivenReward
 from .verdicts import (
     BaselineChoice,
     Calibration,
-    Check,
     Outcome,
     Verdict,
 )
@@ -116,6 +117,8 @@ __all__ = [
     "Review",
     "Rollout",
     "Round",
+    "RunEvent",
+    "RunState",
     "Site",
     "SourceEvent",
     "SplitEvent",

@@ -1,4 +1,4 @@
-"""What was made of rollouts: verdicts, rewards and quality checks."""
+"""What was made of rollouts: verdicts and rewards."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -57,20 +57,3 @@ class BaselineChoice(Record):
 
     sequence: int
     kind: Literal["length", "mean"]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Check(Record):
-    """One expectation's result in one run of the quality gate."""
-
-    TABLE = "checks"
-    KEY = ("sequence", "name")
-
-    sequence: int
-    data_id: str  # the same for the same rows under the same expectations
-    name: str
-    subject: str
-    severity: Literal["error", "warning"]
-    passed: bool
-    rows: int
-    offenders: tuple[str, ...]
