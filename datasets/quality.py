@@ -92,7 +92,7 @@ def run_checks(frames: Mapping[str, pd.DataFrame], sequence: int) -> list[Check]
 
     context = gx.get_context(mode="ephemeral")
     context.variables.progress_bars = ProgressBarsConfig(globally=False)
-    source, checks, identity = context.data_sources.add_pandas("workspace"), [], data_id(frames)
+    source, checks = context.data_sources.add_pandas("workspace"), []
     for subject in SUBJECTS:
         frame, rules = frames[subject], [rule for rule in RULES if rule.subject == subject]
         if frame.empty:  # only a rule about the table itself has anything to say
@@ -113,8 +113,11 @@ def run_checks(frames: Mapping[str, pd.DataFrame], sequence: int) -> list[Check]
             indexes = result.result.get("unexpected_index_list") or []
             checks.append(
                 Check(
-                    sequence=sequence,
-                    data_id=identity,
+                    validation=sequence,
+                    description=rule.name,
+                    observed=f"{len(indexes)} of {len(frame)} rows are bad.",
+                    bad_rows=len(indexes),
+                    closed_gate=not result.success and rule.severity == "error",
                     name=rule.name,
                     subject=subject,
                     severity=rule.severity,

@@ -31,7 +31,15 @@ from .overlays import (
     UnaskedResult,
     Witness,
 )
-from .quality import Check
+from .quality import (
+    Check,
+    QuarantineEvent,
+    QuarantineState,
+    Recheck,
+    RecheckOutcome,
+    Subject,
+    Validation,
+)
 from .rollouts import (
     Action,
     Attempt,
@@ -110,6 +118,10 @@ __all__ = [
     "ParkedTask",
     "Placement",
     "Purpose",
+    "QuarantineEvent",
+    "QuarantineState",
+    "Recheck",
+    "RecheckOutcome",
     "Record",
     "Rejection",
     "Remedy",
@@ -125,6 +137,7 @@ __all__ = [
     "Standing",
     "Status",
     "Step",
+    "Subject",
     "Target",
     "Task",
     "TaskEvent",
@@ -132,6 +145,7 @@ __all__ = [
     "Transcript",
     "UnaskedResult",
     "Usage",
+    "Validation",
     "Verdict",
     "Verifier",
     "Witness",
