@@ -47,7 +47,7 @@ class Check(Record):
     error: str | None = None  # why the expectation could not be worked out
     # The first of the bad rows. The three lists go side by side.
     offenders: tuple[str, ...] = ()
-    offender_tasks: tuple[str | None, ...] = ()
+    offender_tasks: tuple[str, ...] = ()  # empty where a row has none
     offender_reasons: tuple[str, ...] = ()
 
 

@@ -13,7 +13,7 @@ semi join stored.validations using (validation);
 create view offenders as
 select
     validation, name as check_name, subject, severity, unnest(offenders) as id,
-    unnest(offender_tasks) as task_id, unnest(offender_reasons) as reason
+    nullif(unnest(offender_tasks), '') as task_id, unnest(offender_reasons) as reason
 from stored.checks
 semi join stored.validations using (validation);
 
