@@ -5,11 +5,14 @@ with latest as (
 )
 select
     task_id,
-    coalesce(latest.status, t.status) as status,
-    case when latest.status <> 'admitted' then latest.reason end as status_reason,
+    coalesce(latest.status, t.status) as own_status,  -- whatever the gate says
+    if(own_status = 'admitted' and held.task_id is not null, 'quarantined', own_status) as status,
+    case when latest.status <> 'admitted' then latest.reason else held.reason end as status_reason,
+    own_status = 'admitted' and coalesce(held.may_harden, true) as may_harden,
     coalesce(latest.verifier_version, 1) as verifier_version
 from stored.tasks t
-left join latest using (task_id);
+left join latest using (task_id)
+left join stored.held_tasks held using (task_id);
 
 create view tasks as
 with runnable as (

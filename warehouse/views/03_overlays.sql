@@ -22,17 +22,22 @@ select
     o.* exclude (created_at),
     case
         when t.status <> 'admitted' then t.status
+        when h.overlay_id is not null then 'quarantined'
         when w.holds then 'admitted'
         when not w.holds then 'quarantined'
         else 'unverified'
     end as status,
-    case when t.status <> 'admitted' then t.status_reason when not w.holds then w.reason end
-        as status_reason,
+    case
+        when t.status <> 'admitted' then t.status_reason
+        when h.overlay_id is not null then h.reason
+        when not w.holds then w.reason
+    end as status_reason,
     case when list_has_any(o.kinds, held_kinds) then 'held_out' else t.split end as split,
     t.verifier_version, w.patch as witness_patch, o.created_at
 from sized o
 cross join held
 left join tasks t using (task_id)
+left join stored.held_overlays h on h.overlay_id = o.overlay_id
 left join witnesses w on w.overlay_id = o.overlay_id and w.is_current;
 
 create view overlay_constraints as

@@ -90,6 +90,7 @@ parts as (
         coalesce(r.error, v.reason) as reason,
         case when r.overlay_id is null then true else c.met end as constraints_met,
         r.rollout_id in (from stored.cheaters) as cheated,
+        r.rollout_id in (from stored.held_rollouts) as quarantined,
         coalesce(shown.statement_version, 1) <> coalesce(own.statement_version, 1) as outdated
     from rollouts r
     left join stored.task_states s on s.task_id = r.task_id

@@ -26,7 +26,7 @@ with rewards as (
         g.trainable_tokens
     from graded_rollouts g
     left join calibrations c using (effort)
-    where g.success is not null
+    where g.success is not null and not g.quarantined
 ),
 -- The sums are ordered so that their last bits, and with them an export's hashes, never vary.
 groups as (

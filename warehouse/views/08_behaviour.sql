@@ -1,5 +1,10 @@
+-- What a model wrote need not be JSON, and one such row would fail a whole query on `arguments`.
 create view steps as
-select r.rollout_id, s.step, s.* exclude (episode_id, step, created_at)
+select
+    r.rollout_id, s.step,
+    s.* exclude (episode_id, step, created_at) replace (
+        if(json_valid(s.arguments), s.arguments, to_json(s.arguments)::varchar) as arguments
+    )
 from stored.steps s
 join stored.attempts r using (episode_id);
 
@@ -12,6 +17,36 @@ create view transcripts as
 select r.rollout_id, t.messages, t.tools
 from stored.transcripts t
 join stored.attempts r using (episode_id);
+
+-- Half a character, which a program's output can hold, is dropped, since DuckDB would refuse it.
+create view messages as
+with parsed as (
+    select
+        rollout_id,
+        if(
+            json_valid(messages), messages,
+            regexp_replace(messages, '(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f]..', '\1', 'g')
+        )::json[] as said,
+        [i for m, i in said if (m ->> 'role') = 'assistant'] as replies
+    from transcripts
+),
+listed as (
+    select rollout_id, replies, generate_subscripts(said, 1) as position, unnest(said) as m
+    from parsed
+)
+select
+    rollout_id, position, len([i for i in replies if i <= position]) as turn, m ->> 'role' as role,
+    if(
+        json_type(m, 'content') = 'ARRAY',
+        array_to_string(m ->> '$.content[*].text', chr(10)), m ->> 'content'
+    ) as content,
+    coalesce(m ->> 'reasoning_content', m ->> 'reasoning') as reasoning,
+    [
+        {id: c ->> 'id', name: c ->> '$.function.name', arguments: c ->> '$.function.arguments'}
+        for c in json_extract(m, '$.tool_calls[*]')
+    ] as tool_calls,
+    m ->> 'tool_call_id' as tool_call_id
+from listed;
 
 create view turns_by_label as
 select

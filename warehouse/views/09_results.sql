@@ -10,11 +10,7 @@ where g.outcome = 'pass' and g.patch_lines > greatest(4 * t.reference_lines, t.r
 -- What the next views count: rollouts with a verdict, and without an overlay.
 create view stored.tries as
 select
-    checkpoint, effort, task_id, success, cost_usd, nominal_cost,
-    row_number() over (
-        partition by checkpoint, effort, task_id order by group_id, group_index, rollout_id
-    ) as repeat,
-    count(*) over (partition by checkpoint, effort, task_id) as repeats
+    checkpoint, effort, task_id, group_id, group_index, rollout_id, success, cost_usd, nominal_cost
 from graded_rollouts
 where success is not null and overlay_id is null;
 
@@ -23,7 +19,8 @@ create view cost_per_solve as
 select
     checkpoint, effort, count(*) as rollouts, count(*) filter (success) as solved_rollouts,
     count(distinct task_id) as tasks, count(distinct task_id) filter (success) as solved_tasks,
-    case when count(cost_usd) = count(*) then sum(cost_usd) end as total_usd,
+    count(*) - count(cost_usd) as unknown_costs,
+    case when unknown_costs = 0 then sum(cost_usd) end as total_usd,
     total_usd / nullif(solved_rollouts, 0) as usd_per_solve,
     total_usd / nullif(solved_tasks, 0) as usd_per_solved_task,
     bool_or(nominal_cost) as nominal_cost
@@ -50,15 +47,24 @@ group by all;
 
 -- Repeat i is every task's i-th rollout. Only the tasks with the usual number or more count.
 create view repeat_spread as
-with usual as (
-    select checkpoint, effort, quantile_disc(repeats, 0.5) as usual
+with numbered as (
+    select
+        checkpoint, effort, task_id, success,
+        row_number() over (
+            partition by checkpoint, effort, task_id order by group_id, group_index, rollout_id
+        ) as repeat,
+        count(*) over (partition by checkpoint, effort, task_id) as repeats
     from stored.tries
+),
+usual as (
+    select checkpoint, effort, quantile_disc(repeats, 0.5) as usual
+    from numbered
     where repeat = 1 and repeats > 1
     group by all
 ),
 kept as (
     select t.*, avg(success::int) over (partition by t.checkpoint, t.effort, task_id) as task_rate
-    from stored.tries t
+    from numbered t
     join usual u on u.checkpoint = t.checkpoint and u.effort is not distinct from t.effort
     where repeats >= usual and repeat <= usual
 ),

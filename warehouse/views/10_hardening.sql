@@ -18,7 +18,7 @@ select
         when list_has_any(f.case_ids, own.case_ids) then 'mended'
         when f.mended_in is null then 'open'
         when f.kind = 'false_negative' and (not made.rolled_back or own.checks = made.checks)
-            and (own.checks <> before.checks or s.status = 'quarantined') then 'mended'
+            and (own.checks <> before.checks or s.own_status = 'quarantined') then 'mended'
         else 'withdrawn'
     end as status,
     d.note, j.judge, j.score as judge_score, j.reason as judge_reason,
@@ -106,7 +106,7 @@ select task_id, t.external_id is not null or t.fault_by is not null as has_forei
 from stored.tasks t
 join stored.task_states s using (task_id)
 join stored.environments e using (environment_id)
-where s.status = 'admitted' and e.test_command is null
+where s.may_harden and e.test_command is null
     and t.kind in ('repair', 'implement', 'history', 'function');
 
 -- `audited_by` is the version of the auditor that has seen the rollout with this outcome. It is
