@@ -1,6 +1,7 @@
 """Altair charts as static SVG or PNG, drawn offline. Altair is imported only once one is drawn."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from ..warehouse.layout import publishing
 WIDTH, HEIGHT = 620, 340
 # Okabe and Ito's, which the colour-blind can tell apart.
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555")
+_MORE_COLOURS = ("#7b52ab", "#8c6d31", "#9bbb2f", "#b2182b", "#17a2b8", "#aaaaaa", "#003f6b")
 _CONFIG = {
     "background": "white",
     "padding": 12,
@@ -27,19 +29,24 @@ def rows(values: Sequence[dict[str, Any]]) -> Any:
     return alt.Chart({"values": list(values)})
 
 
+def palette(names: Sequence[str]) -> list[str]:
+    return list(islice(cycle(_COLOURS + _MORE_COLOURS), len(names)))
+
+
 def colour(field: str, names: Sequence[str]) -> Any:
     """One for each name, in that order."""
     import altair as alt
 
-    palette = {"range": list(_COLOURS)} if len(names) <= len(_COLOURS) else {"scheme": "tableau20"}
-    return alt.Color(f"{field}:N", title=None, scale={"domain": list(names), **palette})
+    return alt.Color(
+        f"{field}:N", title=None, scale={"domain": list(names), "range": palette(names)}
+    )
 
 
-def svg(chart: Any) -> str:
+def svg(chart: Any, config: Mapping[str, Any] = _CONFIG) -> str:
     """With no script, and all text escaped, so a page can hold it as it is."""
     import vl_convert
 
-    return vl_convert.vegalite_to_svg(chart.to_dict() | {"config": _CONFIG}, allowed_base_urls=[])
+    return vl_convert.vegalite_to_svg(chart.to_dict() | {"config": config}, allowed_base_urls=[])
 
 
 def check_path(path: Path) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 
 import jinja2
 
-_TEMPLATES = jinja2.Environment(
+TEMPLATES = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
     autoescape=jinja2.select_autoescape(["html.jinja"]),
     undefined=jinja2.StrictUndefined,
@@ -20,8 +20,8 @@ def _literal(text: str) -> str:
     return "`" + " ".join(text.replace("`", "'").replace("|", "\\|").split()) + "`"
 
 
-_TEMPLATES.filters["literal"] = _literal
+TEMPLATES.filters["literal"] = _literal
 
 
 def render(template: str, **values: Any) -> str:
-    return _TEMPLATES.get_template(f"{template}.jinja").render(values)
+    return TEMPLATES.get_template(f"{template}.jinja").render(values)

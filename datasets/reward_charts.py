@@ -11,6 +11,10 @@ _TANGENT = 45  # pixels on each side of its point
 _BILLIONS = "replace(format(datum.value, '~s'), 'G', 'B')"
 
 
+def frontier_name(frontier: Frontier) -> str:
+    return f"{frontier.checkpoint} ({frontier.tasks} tasks{', nominal costs' * frontier.nominal})"
+
+
 def frontier_chart(frontiers: Sequence[Frontier]) -> Any:
     """The axes are linear, or a tangent would not be straight. The first one is labelled."""
     import altair as alt
@@ -20,8 +24,7 @@ def frontier_chart(frontiers: Sequence[Frontier]) -> Any:
     top = min(1.05, 1.15 * max(point.solve_rate.high or 0 for point in every))
     names, curves, points = [], [], []
     for frontier in frontiers:
-        nominal = ", nominal costs" * frontier.nominal
-        names.append(name := f"{frontier.checkpoint} ({frontier.tasks} tasks{nominal})")
+        names.append(name := frontier_name(frontier))
         curves += [{"name": name, "cost": cost, "rate": rate} for cost, rate in frontier.curve]
         for point in frontier.points:
             cost, rate, slope = point.cost_usd.value, point.solve_rate, point.slope.value

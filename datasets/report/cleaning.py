@@ -1,0 +1,96 @@
+"""Makes stored text fit to be mailed: no local paths, no secrets, and no invisible controls."""
+
+import os
+import re
+import sys
+from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+_MASK = "[secret]"
+# Each begins with fixed text, which is searched for far faster than a choice among them.
+_SECRETS = [
+    re.compile(pattern)
+    for pattern in (
+        r"(://)[^\s/@\"'<>]{1,400}(?=@)",
+        r"(Bearer )[\w.~+/=-]{20,}",
+        r"(sk-)(?<!\wsk-)[\w-]{20,}",
+        r"(gh[pousr]_)[A-Za-z0-9]{30,}",
+        r"(github_pat_)\w{30,}",
+        r"(glpat-)[\w-]{20,}",
+        r"(hf_)[A-Za-z0-9]{30,}",
+        r"(xox[abprs]-)[\w-]{20,}",
+        r"(AKIA)[A-Z0-9]{16}",
+        r"(PRIVATE KEY-----)(?:[A-Za-z0-9+/=\s]|\\n){40,}",
+    )
+]
+_SECRET_NAME = re.compile(r"(?i)(key|token|secret|password|webhook)$")
+_SHORTEST_SECRET = 8  # masking a shorter value would spoil ordinary words
+_HIDDEN = re.compile(
+    r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u202a-\u202e\u2066-\u2069"
+    r"\ud800-\udfff\r](?<!\r(?=\n))"
+)
+_FOLDERS = re.compile(r"(?<![\w/:.~>-])(?:file://)?(?:/[^\s/:'\"`]+)+/(?=[^\s/])")
+_SHORTEST = len("://a@")
+
+
+class Cleaner:
+    def __init__(self, places: Mapping[str, str], key_variables: Iterable[str] = ()) -> None:
+        """`places` are local folders, each with what to call it."""
+        known = {str(Path.home()): "~", sys.prefix: "<python>", **places}
+        self._places = [
+            (path, re.compile(rf"(?<![\w.-]){re.escape(path)}(?![\w-])"), known[path])
+            for path in sorted(known, key=len, reverse=True)
+            if len(path) > 1
+        ]
+        names = {*key_variables, *filter(_SECRET_NAME.search, os.environ)}
+        values = {os.environ.get(name, "") for name in names}
+        self._values = sorted((v for v in values if len(v) >= _SHORTEST_SECRET), key=len)[::-1]
+
+    def text(self, text: str, most: int | None = None) -> str:
+        """Of a text with over `most` characters, the middle is left out."""
+        if len(text) >= _SHORTEST:
+            for value in self._values:
+                text = text.replace(value, _MASK)
+            for pattern in _SECRETS:
+                text = pattern.sub(rf"\1{_MASK}", text)
+            for path, pattern, name in self._places:
+                if path in text:
+                    text = pattern.sub(name.replace("\\", r"\\"), text)
+        if most and len(text) > most:
+            end = most // 3
+            text = f"{text[: most - end]}\n[… the middle is left out …]\n{text[-end:]}"
+        return _HIDDEN.sub(_visible, text)
+
+    def start(self, text: str, most: int) -> str:
+        text = self.text(text)
+        return text if len(text) <= most else f"{text[:most]}…"
+
+    def value(self, value: Any, most: int | None = None) -> Any:
+        """For JSON: all text within it is cleaned, and fields that are unknown are dropped."""
+        if isinstance(value, str):
+            return self.text(value, most)
+        if isinstance(value, dict):
+            return {k: self.value(v, most) for k, v in value.items() if v is not None}
+        if isinstance(value, list | tuple):
+            return [self.value(each, most) for each in value]
+        if isinstance(value, datetime):
+            return moment(value)
+        if isinstance(value, float):
+            return float(f"{value:.6g}") if abs(value) < float("inf") else None
+        return value
+
+
+def without_folders(message: str) -> str:
+    """For a message about this machine, in which any path is a local one."""
+    return _FOLDERS.sub("…/", message)
+
+
+def moment(when: datetime) -> str:
+    return when.astimezone(UTC).strftime("%Y-%m-%d %H:%M UTC")
+
+
+def _visible(found: re.Match[str]) -> str:
+    code = ord(found[0])
+    return chr(0x2400 + code) if code < 0x20 else f"⟨U+{code:04X}⟩"

@@ -1,0 +1,1 @@
+from (from rounds order by round desc limit 30) order by round
