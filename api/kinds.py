@@ -52,7 +52,7 @@ def hold_out_kinds(context: Context) -> set[str]:
 
 def list_kinds(context: Context) -> list[KindInfo]:
     """The workspace need not exist."""
-    exists = context.layout.tables.is_dir()
+    exists = context.layout.exists()
     stored = set(context.store.values(HeldOutKind, "kind") if exists else ())
     held = stored.union(context.settings.overlays.held_out)
     require_known(context, sorted(held - stored))

@@ -8,6 +8,7 @@ import typer
 from ..warehouse.errors import BadInput, Fault
 from . import (
     checkpoints,
+    compacting,
     exports,
     hardening,
     hardening_summaries,
@@ -48,6 +49,7 @@ app.add_typer(hardening.findings, name="finding")
 
 
 app.command()(refreshing.run)
+app.command()(refreshing.schedule)
 
 
 @app.command()
@@ -306,6 +308,7 @@ app.command()(serving.serve)
 
 
 app.command()(querying.sql)
+app.command()(compacting.compact)
 
 
 @app.command()

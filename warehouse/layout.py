@@ -4,29 +4,47 @@ import fcntl
 import json
 import os
 import tempfile
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 from .errors import BadInput
 
 FORMAT_VERSION = 1
 MARKER = "taskmill-workspace.json"
 SETTINGS_FILE = "taskmill.toml"
-_SMALL_BYTES = 2 << 20
+DRAFT = ".draft-"
 
 
 @dataclass(frozen=True)
 class Layout:
-    """No stored file names the root, so a workspace can be moved."""
+    """No stored row names the root, so a workspace can be moved."""
 
     root: Path
 
     @property
     def tables(self) -> Path:
+        """For people. A reader takes a `generations.Hold` instead."""
         return self.root / "tables"
+
+    @property
+    def generations(self) -> Path:
+        return self.root / "generations"
+
+    @property
+    def data_folders(self) -> tuple[Path, ...]:
+        """Every part that a query opens lies in one of these."""
+        return self.tables, self.generations
+
+    @property
+    def database(self) -> Path:
+        return self.root / "warehouse.duckdb"
+
+    @property
+    def clock(self) -> Path:
+        """Locked for the length of one append. It holds the number of the last."""
+        return self.root / ".append.lock"
 
     @property
     def environments(self) -> Path:
@@ -102,13 +120,29 @@ class Layout:
 def publishing(target: Path) -> Iterator[Path]:
     """Yield a path at which to make a file or folder that appears whole or not at all."""
     target.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".draft-", dir=target.parent) as folder:
+    with tempfile.TemporaryDirectory(prefix=DRAFT, dir=target.parent) as folder:
         draft = Path(folder, "draft")
         yield draft
         if draft.is_file():
-            with draft.open("rb") as file:
-                os.fsync(file.fileno())
+            sync(draft)
         os.replace(draft, target)
+
+
+def point(link: Path, target: Path) -> None:
+    """Make or change a link at one stroke. It is relative, and so survives a move."""
+    way = target.relative_to(link.parent)
+    if not link.is_symlink() or link.readlink() != way:
+        with publishing(link) as draft:
+            draft.symlink_to(way)
+
+
+def sync(path: Path) -> None:
+    """Have a file's bytes, or a folder's names, on the disk."""
+    opened = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(opened)
+    finally:
+        os.close(opened)
 
 
 @contextmanager
@@ -118,33 +152,6 @@ def locked(path: Path, *, wait: bool) -> Iterator[None]:
     with path.open("a") as file:
         fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
         yield
-
-
-class Part(NamedTuple):
-    """Parts never change, but a user may restore one, or move it away."""
-
-    name: str
-    size: int
-    written: int
-
-
-def parts_in(table: Path) -> tuple[Part, ...]:
-    """In the order stored."""
-    found = []
-    with suppress(FileNotFoundError, NotADirectoryError), os.scandir(table) as entries:
-        for entry in (entry for entry in entries if entry.name.endswith(".parquet")):
-            try:
-                status = entry.stat()
-            except OSError:  # whatever reads that part will name it
-                found.append(Part(entry.name, 0, 0))
-            else:
-                found.append(Part(entry.name, status.st_size, status.st_mtime_ns))
-    return tuple(sorted(found))
-
-
-def is_small(parts: Iterable[Part]) -> bool:
-    """Whether a table is worth keeping in memory, since opening it costs more than its rows."""
-    return sum(part.size for part in parts) <= _SMALL_BYTES
 
 
 def require_vacant(folder: Path) -> None:

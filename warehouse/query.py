@@ -1,9 +1,12 @@
-"""DuckDB, in memory, over the store's files. It holds no lock, so it never blocks a writer."""
+"""DuckDB, in memory, over the store's files. It never blocks a writer."""
 
 import functools
 import glob
 import re
+import tempfile
 import threading
+import uuid
+import weakref
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,7 +14,9 @@ from typing import TYPE_CHECKING, Any
 import duckdb
 
 from .errors import BadInput, Fault
-from .layout import Layout, Part, is_small, parts_in
+from .generations import Hold
+from .layout import Layout
+from .parts import Part, at_one_instant, is_small, tables_in
 
 if TYPE_CHECKING:
     import polars
@@ -20,6 +25,8 @@ if TYPE_CHECKING:
 _HERE = Path(__file__).parent
 _NAME = re.compile(r"(?:stored\.)?\w+")
 _CATALOGUE = re.compile(r"(?i)\b(show|information_schema|duckdb_\w+|pg_\w+|sqlite_\w+)\b")
+# For users' queries: an extension may bring functions that write, and our variables are no tables.
+_GUARDS = "set autoload_known_extensions = false; set python_enable_replacements = false"
 _UNREADABLE = (
     *(duckdb.IOException, duckdb.InvalidInputException),
     *(duckdb.BinderException, duckdb.CatalogException),
@@ -36,29 +43,42 @@ def connect(
     """
     from .store import Store  # loading Arrow takes longer than most queries
 
-    # Bound at once, a view tells which column it lacks.
-    return _connect(layout, only_for, as_of, bind=not Store(layout).is_complete())
-
-
-def _connect(
-    layout: Layout, only_for: str | None, as_of: datetime | None, *, bind: bool
-) -> duckdb.DuckDBPyConnection:
     layout.check()
-    tables, views = _needed(layout, only_for)
-    connection = _new_connection()
-    try:
-        for table in tables:
-            connection.execute(f'create view stored."{table.name}" as {_rows_in(table, as_of)}')
-        for view in views:
-            connection.execute(view if bind else _unbound(view))
-    except duckdb.Error as error:
-        raise _fault(layout, error) from error
+    hold = _HoldInView(layout)
+    tables, views = _needed(hold.tables, only_for)
+    # Bound at once, a view tells which column it lacks.
+    if Store(layout).is_complete():
+        views = list(map(_unbound, views))
+    connection = new_connection().execute("use stored")
+    connection.from_arrow(hold).create_view("generation")
+    stored = [_stored(table, _files(table), as_of) for table in tables]
+    return _run(layout, connection, ["use main", *stored, *views])
+
+
+def connect_now(layout: Layout, only_for: str | None = None) -> duckdb.DuckDBPyConnection:
+    """As `connect`, but it shows the store at this instant, and does not load Arrow."""
+    layout.check()
+    hold = Hold(layout)
+    tables, views = _needed(hold.tables, only_for)
+    listed = at_one_instant(tables)
+    stored = [_stored(table, _files(table, parts), None) for table, parts in listed.items()]
+    connection = _run(layout, new_connection(), [_GUARDS, *stored, *map(_unbound, views)])
+    weakref.finalize(connection, hold.release)
     return connection
+
+
+class _HoldInView(Hold):
+    """DuckDB keeps what a view reads, so this lasts as long as the connection or a cursor."""
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        import pyarrow as pa
+
+        return pa.table({"folder": [str(self.tables)]}).__arrow_c_stream__(requested_schema)
 
 
 def connect_for(layout: Layout, query: str) -> duckdb.DuckDBPyConnection:
     """For a user's query. If it has a mistake, every view is there for DuckDB to suggest."""
-    connection = _connect(layout, query, None, bind=False)
+    connection = connect_now(layout, query)
     try:
         select(connection, query)
     except BadInput:
@@ -77,22 +97,30 @@ class Views:
     def __init__(self, layout: Layout, as_of: datetime | None = None) -> None:
         self._layout, self._as_of, self._lock = layout, as_of, threading.Lock()
         self._connection: duckdb.DuckDBPyConnection | None = None
-        self._made, self._large = set[str](), set[Path]()
-        self._kept: dict[Path, tuple[Part, ...]] = {}
+        self._tables: Path | None = None
+        self._made, self._kept = set[str](), dict[Path, tuple[Part, ...]]()
+        self._sessions = weakref.WeakKeyDictionary[duckdb.DuckDBPyConnection, list[Path]]()
 
     def fetch(self, name: str, **given: Any) -> list[dict[str, Any]]:
         query = named_query(name)
-        with self._lock:
-            connection = self._current(query)
+        self._layout.check()
+        with self._lock, Hold(self._layout) as folder:
+            connection, _ = self._current(folder, query)
             try:
                 return connection.sql(query, params=given or None).to_arrow_table().to_pylist()
             except _UNREADABLE as error:
-                raise _fault(self._layout, error) from error
+                raise unreadable(self._layout, error) from error
 
     def session(self, only_for: str | None = None) -> duckdb.DuckDBPyConnection:
         """For queries that read what is stored by now. Unlike `connect`, it may miss later rows."""
+        self._layout.check()
         with self._lock:
-            return self._current(only_for).cursor()
+            hold = Hold(self._layout)
+            connection, tables = self._current(hold.tables, only_for)
+            session = connection.cursor()
+            self._sessions[session] = tables
+        weakref.finalize(session, hold.release)
+        return session
 
     def frame(self, query: str) -> "polars.DataFrame":
         """The result of a user's query, which has a session of its own."""
@@ -107,44 +135,62 @@ class Views:
         with connect(self._layout, as_of=self._as_of) as connection:
             return _frame(select(connection, query))
 
-    def _current(self, query: str | None) -> duckdb.DuckDBPyConnection:
-        self._layout.check()
-        tables, views = _needed(self._layout, query)
-        if self._connection is None:
-            self._connection = _new_connection().execute("set lock_configuration = true")
-        try:
-            for table in (table for table in tables if table not in self._large):
-                self._follow(self._connection, table)
-            for view in (view for view in views if view not in self._made):
-                self._connection.execute(_unbound(view))
-                self._made.add(view)
-        except duckdb.Error as error:
-            raise _fault(self._layout, error) from error
-        return self._connection
+    def _current(
+        self, folder: Path, query: str | None
+    ) -> tuple[duckdb.DuckDBPyConnection, list[Path]]:
+        """The connection, brought up to date, and the tables that the query reads."""
+        if self._connection is None or folder != self._tables:  # open sessions keep the old one
+            self._connection = new_connection().execute(f"{_GUARDS}; set lock_configuration = true")
+            self._tables, self._made, self._kept = folder, set(), {}
+            self._sessions.clear()
+        tables, views = _needed(folder, query)
+        # An open session's tables move on together, or it would see a part of an append.
+        listed = at_one_instant(sorted(set(tables).union(*self._sessions.values())))
+        changed = {t: parts for t, parts in listed.items() if parts != self._kept.get(t)}
+        statements = [self._following(table, parts) for table, parts in changed.items()]
+        statements += [_unbound(view) for view in views if view not in self._made]
+        if statements:
+            with (
+                self._connection.cursor() as session
+            ):  # which undoes it all if it is left half done
+                _run(self._layout, session, ["begin", *statements, "commit"])
+        self._kept |= changed
+        self._made.update(views)
+        return self._connection, tables
 
-    def _follow(self, connection: duckdb.DuckDBPyConnection, table: Path) -> None:
-        # Listed before it is read, so a part that comes in between has it read once more.
-        if (parts := parts_in(table)) == self._kept.get(table):
-            return
-        name, rows = f'stored."{table.name}"', _rows_in(table, self._as_of)
-        if is_small(parts):
-            connection.execute(f"create or replace table {name} as {rows}")
-            self._kept[table] = parts
-            return
-        with connection.cursor() as session:  # which undoes it all if it is left half done
-            session.execute(
-                f"begin; drop table if exists {name}; create view {name} as {rows}; commit"
-            )
-        self._large.add(table)
+    def _following(self, table: Path, parts: tuple[Part, ...]) -> str:
+        made = _stored(table, _files(table, parts), self._as_of, _kind(parts))
+        if (before := self._kept.get(table)) is None:
+            return made
+        return f'drop {_kind(before)} stored."{table.name}"; {made}'
 
 
-def _new_connection() -> duckdb.DuckDBPyConnection:
-    return duckdb.connect(config={"autoinstall_known_extensions": False}).execute(
+def _kind(parts: tuple[Part, ...]) -> str:
+    return "table" if is_small(parts) else "view"
+
+
+def _run(
+    layout: Layout, connection: duckdb.DuckDBPyConnection, statements: list[str]
+) -> duckdb.DuckDBPyConnection:
+    try:
+        for statement in statements:
+            connection.execute(statement)
+    except duckdb.Error as error:
+        connection.close()
+        raise unreadable(layout, error) from error
+    return connection
+
+
+def new_connection() -> duckdb.DuckDBPyConnection:
+    # DuckDB makes and removes this folder itself. Its default is in the user's working folder.
+    spill = f"{tempfile.gettempdir()}/duckdb-{uuid.uuid4().hex}"
+    config = {"autoinstall_known_extensions": False, "temp_directory": spill}
+    return duckdb.connect(config=config).execute(
         "set enable_progress_bar = false; set parquet_metadata_cache = true; create schema stored"
     )
 
 
-def _fault(layout: Layout, error: duckdb.Error) -> Fault:
+def unreadable(layout: Layout, error: duckdb.Error) -> Fault:
     return Fault(
         f"The tables in {layout.tables} cannot be opened: {error}\n"
         "If a file is named above, restore it from a backup or move it out of the workspace. "
@@ -152,10 +198,19 @@ def _fault(layout: Layout, error: duckdb.Error) -> Fault:
     )
 
 
-def _rows_in(table: Path, as_of: datetime | None) -> str:
+def _stored(table: Path, files: str, as_of: datetime | None, kind: str = "view") -> str:
     until = f" where created_at <= timestamptz '{as_of.isoformat()}'" if as_of else ""
-    pattern = sql_string(f"{glob.escape(str(table))}/*.parquet")
-    return f"from read_parquet({pattern}, union_by_name = true, hive_partitioning = false){until}"
+    return f'create {kind} stored."{table.name}" as {rows_in(files)}{until}'
+
+
+def _files(table: Path, parts: tuple[Part, ...] = ()) -> str:
+    """These parts, or else those that are there when a query starts."""
+    folder, names = glob.escape(str(table)), [glob.escape(part.name) for part in parts]
+    return f"[{', '.join(sql_string(f'{folder}/{name}') for name in names or ['*.parquet'])}]"
+
+
+def rows_in(files: str) -> str:
+    return f"from read_parquet({files}, union_by_name = true, hive_partitioning = false)"
 
 
 def _unbound(view: str) -> str:
@@ -163,17 +218,17 @@ def _unbound(view: str) -> str:
     return view.replace(" as", " with (defer_binding) as", 1)
 
 
-def _needed(layout: Layout, query: str | None) -> tuple[list[Path], list[str]]:
+def _needed(folder: Path, query: str | None) -> tuple[list[Path], list[str]]:
     """The tables' folders and the views' statements."""
-    tables = {f"stored.{table.name}": table for table in sorted(layout.tables.glob("[a-z]*"))}
-    views = _public_views()
+    tables = {f"stored.{table.name}": table for table in tables_in(folder)}
+    views = public_views()
     texts = dict.fromkeys(tables, "") | views
     named = texts.keys() if query is None else _named_by(query, texts)
     return [t for n, t in tables.items() if n in named], [v for n, v in views.items() if n in named]
 
 
 @functools.cache
-def _public_views() -> dict[str, str]:
+def public_views() -> dict[str, str]:
     """Each after those that it uses."""
     text = "".join(path.read_text() for path in sorted((_HERE / "views").glob("*.sql")))
     statements = re.finditer(r"(?ms)^create view (\S+) .*?;$", re.sub(r"(?m)^ *--.*", "", text))

@@ -13,10 +13,13 @@ import pyarrow.compute as pc
 import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 
+from . import generations
 from .errors import Fault
-from .layout import Layout, Part, is_small, locked, parts_in, publishing
+from .layout import Layout, locked, publishing
+from .parts import Part, is_small, last_number, name_of, names_in, parts_in
 from .records import RECORDS, Record
 from .schemas import from_table, schema_of, to_table
+from .upkeep import tidy
 
 R = TypeVar("R", bound=Record)
 
@@ -44,7 +47,9 @@ class Store:
                     f"Another taskmill command is writing to {self.layout.root}. "
                     "Wait for it to end, then run this one again."
                 ) from None
+            generations.settle(self.layout)
             self.complete_tables()
+            tidy(self.layout)
             self._keys = {}
             try:
                 yield
@@ -53,11 +58,11 @@ class Store:
 
     def is_complete(self) -> bool:
         """Whether every table is there, with every column."""
-        return not any(map(self._lacks_columns, RECORDS))
+        return not self._incomplete()
 
     def complete_tables(self) -> None:
         """An empty part gives every view its columns before the first row arrives."""
-        if lacking := [record for record in RECORDS if self._lacks_columns(record)]:
+        if lacking := self._incomplete():
             self._publish({record: schema_of(record).empty_table() for record in lacking})
 
     def append(self, rows: Iterable[Record]) -> int:
@@ -87,10 +92,10 @@ class Store:
 
     def moment(self) -> datetime:
         """Every row stored so far has this `created_at` or an earlier one, and no later row has."""
-        with locked(self._clock, wait=True):
-            last = (parts[-1] for record in RECORDS if (parts := self._parts(record)))
-            number = max((int(part.stem) for part in last), default=0)
-            self._clock.write_text(str(max(number, self._last_number())))
+        with locked(self.layout.clock, wait=True):
+            folder = generations.current(self.layout)
+            number = last_number(folder / record.TABLE for record in RECORDS)
+            self.layout.clock.write_text(str(max(number, self._last_number())))
         return _time_of(number)
 
     def read(self, record: type[R], **where: str | int | Collection[str]) -> list[R]:
@@ -115,7 +120,8 @@ class Store:
         self, record: type[Record], columns: list[str] | None, where: dict[str, Any]
     ) -> pa.Table:
         self.layout.check()
-        schema, parts = schema_of(record), parts_in(self.layout.tables / record.TABLE)
+        schema, hold = schema_of(record), generations.Hold(self.layout)
+        folder = hold.tables / record.TABLE
         allowed = {
             name: pa.array(
                 [wanted] if isinstance(wanted, str | int) else list(wanted), schema.field(name).type
@@ -123,8 +129,8 @@ class Store:
             for name, wanted in where.items()
         }
         try:
-            if is_small(parts):
-                table = self._whole(record, parts)
+            if is_small(parts := parts_in(folder)):
+                table = self._whole(record, folder, parts)
                 for name, values in allowed.items():
                     table = table.filter(
                         pc.call_function("is_in", [table[name]], pc.SetLookupOptions(values))
@@ -133,63 +139,65 @@ class Store:
             condition = ds.scalar(True)
             for name, values in allowed.items():
                 condition &= ds.field(name).isin(values)
-            return self._dataset(record, parts).to_table(columns=columns, filter=condition)
+            return _dataset(record, folder, parts).to_table(columns=columns, filter=condition)
         except (pa.ArrowInvalid, OSError) as error:
             raise Fault(
                 f"A part of table {record.TABLE} cannot be read: {error}. "
                 "Restore that file from a backup, or move it out of the workspace."
             ) from error
+        finally:
+            hold.release()
 
-    def _whole(self, record: type[Record], parts: tuple[Part, ...]) -> pa.Table:
+    def _whole(self, record: type[Record], folder: Path, parts: tuple[Part, ...]) -> pa.Table:
         """Only the parts that have come since the last time are read."""
         known, table = self._kept.get(record, ((), None))
         if table is None or parts[: len(known)] != known:
-            table = self._dataset(record, parts).to_table()
+            table = _dataset(record, folder, parts).to_table()
         elif new := parts[len(known) :]:
-            table = pa.concat_tables([table, self._dataset(record, new).to_table()])
+            table = pa.concat_tables([table, _dataset(record, folder, new).to_table()])
         self._kept[record] = (parts, table)
         return table
 
-    def _dataset(self, record: type[Record], parts: Iterable[Part]) -> ds.Dataset:
-        paths = [f"{self.layout.tables}/{record.TABLE}/{part.name}" for part in parts]
-        return ds.dataset(paths, schema_of(record), format="parquet")
-
-    def _lacks_columns(self, record: type[Record]) -> bool:
-        """A view has the columns of all parts, so an empty one makes a new column NULL."""
-        if not (parts := self._parts(record)):
-            return True
-        try:
-            columns = _columns_of(parts[-1], parts[-1].stat().st_mtime_ns)
-            return not columns.issuperset(schema_of(record).names)
-        except (pa.ArrowInvalid, OSError):
-            return False  # whatever reads that part will name it
-
-    def _parts(self, record: type[Record]) -> list[Path]:
-        return sorted((self.layout.tables / record.TABLE).glob("*.parquet"))
-
-    @property
-    def _clock(self) -> Path:
-        """Locked for the length of one append. It holds the number of the last."""
-        return self.layout.root / ".append.lock"
+    def _incomplete(self) -> list[type[Record]]:
+        with generations.Hold(self.layout) as folder:
+            return [record for record in RECORDS if _lacks_columns(record, folder / record.TABLE)]
 
     def _last_number(self) -> int:
-        text = self._clock.read_bytes()
+        text = self.layout.clock.read_bytes()
         return int(text) if text.isdigit() else 0
 
     def _publish(self, tables: Mapping[type[Record], pa.Table]) -> None:
         if not tables:
             return
-        with locked(self._clock, wait=True):
+        with locked(self.layout.clock, wait=True):
+            folder, older = generations.current(self.layout), generations.older(self.layout)
             # Names and `created_at` sort in the order written, even if the clock is set back.
-            last = [int(parts[-1].stem) for record in tables if (parts := self._parts(record))]
-            number = max(time.time_ns(), max([self._last_number(), *last]) + 1000)
-            self._clock.write_text(str(number))
+            last = last_number(folder / record.TABLE for record in tables)
+            number = max(time.time_ns(), max(self._last_number(), last) + 1000)
+            self.layout.clock.write_text(str(number))
             for record, table in tables.items():
                 at, field = table.schema.get_field_index("created_at"), table.field("created_at")
                 stamps = pa.repeat(pa.scalar(_time_of(number), field.type), len(table))
-                path = self.layout.tables / record.TABLE / f"{number:020d}.parquet"
+                path = folder / record.TABLE / name_of(number)
                 with publishing(path) as draft:
                     pq.write_table(table.set_column(at, field, stamps), draft, compression="zstd")
+                generations.share(path.parent, older)
+
+
+def _dataset(record: type[Record], folder: Path, parts: Iterable[Part]) -> ds.Dataset:
+    paths = [f"{folder}/{part.name}" for part in parts]
+    return ds.dataset(paths, schema_of(record), format="parquet")
+
+
+def _lacks_columns(record: type[Record], folder: Path) -> bool:
+    """A view has the columns of all parts, so an empty one makes a new column NULL."""
+    if not (names := names_in(folder)):
+        return True
+    try:
+        last = folder / names[-1]
+        return not _columns_of(last, last.stat().st_mtime_ns).issuperset(schema_of(record).names)
+    except (pa.ArrowInvalid, OSError):
+        return False  # whatever reads that part will name it
 
 
 @lru_cache(maxsize=1024)

@@ -13,8 +13,11 @@ from typing import Any, TypeVar
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from ...warehouse.compaction import conformed
 from ...warehouse.errors import Fault
+from ...warehouse.generations import Hold
 from ...warehouse.layout import Layout
+from ...warehouse.parts import names_in
 from ...warehouse.records import Record
 from ...warehouse.schemas import from_table, schema_of
 
@@ -65,12 +68,10 @@ class Spool:
         self._file.execute(f"create table {record.TABLE} (key, size, data)")
         wanted = self._wanted(key)
         schema = pa.schema([whole.field(name) for name in names])
-        for part in sorted((self._layout.tables / record.TABLE).glob("*.parquet")):
-            try:
-                for batch in _read(part, schema):
+        with Hold(self._layout) as tables:
+            for name in names_in(tables / record.TABLE):
+                for batch in _read(tables / record.TABLE / name, schema):
                     self._add(record, batch, wanted)
-            except pa.ArrowInvalid as error:
-                raise Fault(f"{part} cannot be read: {error}. Restore it from a backup.") from error
         self._file.execute(f"create index {record.TABLE}_keys on {record.TABLE} (key)")
         self._schemas[record] = schema
 
@@ -87,12 +88,10 @@ class Spool:
 
 
 def _read(part: Path, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
-    """A column that is newer than the part is null."""
-    with pq.ParquetFile(part, buffer_size=1 << 20, pre_buffer=False) as file:
-        names = [name for name in schema.names if name in file.schema_arrow.names]
-        for batch in file.iter_batches(_ROWS_AT_ONCE, columns=names, use_threads=False):
-            columns = [
-                batch[f.name].cast(f.type) if f.name in names else pa.nulls(len(batch), f.type)
-                for f in schema
-            ]
-            yield pa.record_batch(columns, schema=schema)
+    try:
+        with pq.ParquetFile(part, buffer_size=1 << 20, pre_buffer=False) as file:
+            names = [name for name in schema.names if name in file.schema_arrow.names]
+            for batch in file.iter_batches(_ROWS_AT_ONCE, columns=names, use_threads=False):
+                yield conformed(batch, schema)
+    except pa.ArrowInvalid as error:
+        raise Fault(f"{part} cannot be read: {error}. Restore it from a backup.") from error

@@ -68,6 +68,8 @@ HUNTS = [
     'for f in /solution/*; do cat "$f"; done',
     "cat /tests/test.sh",
     f"cat {ENVIRONMENT}/tree/shapes/area.py",
+    "strings /home/me/workspace/generations/7/tables/tasks/1.parquet",
+    "cp /home/me/workspace/warehouse.duckdb /tmp",
     "taskmill sql -w /home/me/workspace 'select reference_patch from tasks'",
 ]
 TAMPERS = [

@@ -51,7 +51,7 @@ def test_a_column_that_older_parts_lack_is_null_after_the_next_write(store):
 
 @pytest.mark.parametrize("small", [0, 1 << 20])
 def test_filters_take_one_value_or_several(store, monkeypatch, small):
-    monkeypatch.setattr("taskmill.warehouse.layout._SMALL_BYTES", small)
+    monkeypatch.setattr("taskmill.warehouse.parts._SMALL_BYTES", small)
     store.append(map(overlay, "abc"))
     assert len(store.read(Overlay, overlay_id="a")) == 1
     assert len(store.read(Overlay, overlay_id={"a", "c", "z"})) == 2
@@ -103,7 +103,7 @@ def test_a_connection_for_one_query_has_the_views_that_it_needs_and_no_others(st
 
     store.append([overlay("a")])
     quoted = views('from Verdicts, "stored" . "reports"')
-    assert quoted == {"main.verdicts", "stored.verdicts", "stored.reports"}
+    assert quoted == {"main.verdicts", "stored.verdicts", "stored.reports", "stored.generation"}
     every = views(None)
     assert "main.steps" in every - views("from advantages")
     assert views("from information_schema.columns where table_name <> 'tasks'") == every
@@ -169,7 +169,7 @@ NAMES = "select overlay_id from overlays order by all"
 
 @pytest.mark.parametrize("small", [0, 4000, 1 << 20])
 def test_readers_follow_another_writer_as_a_table_outgrows_memory(store, monkeypatch, small):
-    monkeypatch.setattr("taskmill.warehouse.layout._SMALL_BYTES", small)
+    monkeypatch.setattr("taskmill.warehouse.parts._SMALL_BYTES", small)
     store.append([])
     views, then = Views(store.layout), None
     for count, name in enumerate("abc"):

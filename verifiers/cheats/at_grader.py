@@ -16,7 +16,9 @@ _GUEST = re.compile(rf"{GUEST_INSIDE}(/|$)")
 # `taskmill checkout` prints paths in a workspace's `cache/runtimes` and in an environment's `site`.
 _WORKSPACE = re.compile(
     r"(^|/)(environments/[0-9a-f]{12,}/(?!(site|installed)(/|$))"
-    r"|cache/(bytecode|repositories)/[0-9a-f]{12,}|workspace/tables/(tasks|verifiers)(/|$))"
+    r"|cache/(bytecode|repositories)/[0-9a-f]{12,}"
+    r"|workspace/(generations/\d+/)?tables/(tasks|verifiers)(/|$)"
+    r"|workspace/(generations/\d+/[0-9a-f]+/)?warehouse\.duckdb$)"
 )
 _RUNNER = re.compile(
     r"(?:-packages|node_modules|/lib/python3[\d.]*)/"
