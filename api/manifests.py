@@ -7,9 +7,9 @@ from pydantic import ValidationError
 
 from ..datasets.exports.manifest import MANIFEST, Manifest
 from ..warehouse.errors import BadInput
+from ..warehouse.text_files import read_text
 from .settings import Settings
 from .settings_file import overridden
-from .text_files import read_text
 
 
 def under_manifest(settings: Settings, manifest: Manifest) -> Settings:

@@ -13,7 +13,7 @@ from ..datasets.log_columns import Columns, folded, is_validation_loss
 from ..datasets.loss_logs import Series, read_log
 from ..datasets.reward_charts import efficiency_chart
 from ..warehouse.errors import BadInput, unknown_choice
-from .text_files import read_text
+from ..warehouse.text_files import read_text
 
 Log = tuple[str | None, Path]  # with the name of its mix, if the user gave one
 PerStep = Mapping[str | None, float]  # None stands for every other mix

@@ -8,8 +8,8 @@ from ..environments.sources import repository_name
 from ..warehouse.errors import BadInput
 from ..warehouse.ids import digest
 from ..warehouse.records import Exclusion, ParkedTask, SplitEvent, Task
+from ..warehouse.text_files import read_text
 from .context import Context, log
-from .text_files import read_text
 
 
 def assign_splits(context: Context, tasks: Iterable[Task | ParkedTask]) -> None:

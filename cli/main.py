@@ -26,6 +26,8 @@ def main() -> None:
         )
         sys.exit(3)
     except Exception as error:
+        if isinstance(error, RuntimeError) and str(error) == "Query interrupted":
+            sys.exit(130)  # that is how DuckDB reports Ctrl-C
         if os.environ.get("TASKMILL_DEBUG"):
             traceback.print_exc()
         complain(

@@ -1,9 +1,9 @@
 """Prints a query's result as a table, CSV, JSON or Parquet."""
 
-import csv
 import itertools
 import json
 import math
+import re
 import shutil
 import sys
 import tempfile
@@ -12,30 +12,33 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
-import duckdb
 from rich.cells import cell_len
 
 from ..warehouse.errors import BadInput
+from ..warehouse.user_queries import Query
 from .terminal import harmless
 
 _MAX_TABLE_ROWS = 1000
 _MAX_CELL_CHARACTERS = 80
+_PLAIN = re.compile(r"[\w'][\w .:/+=@'-]*")
+# Where a spreadsheet would begin a formula. One that splits at semicolons or tabs does not see our
+# quotes, so for it a cell also begins after those and after a line break.
+_FORMULA = re.compile(
+    r'^(?=\t)|(?:^|(?<=[;\t\n]))(?=(?:[^\S\t\n]|["\ufeff])*[-+=@\uff0b\uff0d\uff1d\uff20])'
+)
 
 
-def print_result(relation: duckdb.DuckDBPyRelation, format: str) -> None:
+def print_result(query: Query, format: str) -> None:
     if format == "parquet":
-        return _parquet(relation)
-    # Cast by DuckDB, which would otherwise need a time zone package to make Python values.
-    cells = ", ".join(
-        f"#{number}::varchar" if "TIME ZONE" in str(kind) else f"#{number}"
-        for number, kind in enumerate(relation.types, 1)
-    )
+        return _parquet(query)
     writers = {"table": _table, "csv": _csv, "json": _json}
-    return writers[format](relation.columns, iter(relation.select(cells).iter_rows()))
+    return writers[format](*query.rows())
 
 
 def _table(columns: list[str], rows: Iterator[tuple[Any, ...]]) -> None:
     shown = list(itertools.islice(rows, _MAX_TABLE_ROWS))
+    if columns == ["explain_key", "explain_value"]:
+        columns, shown = columns[1:], [row[1:] for row in shown]
     whole = len(shown) * len(columns) == 1  # one value, such as a statement, is shown in full
     if whole and isinstance(shown[0][0], str):
         print(harmless(shown[0][0]))
@@ -65,19 +68,27 @@ def _is_number(value: Any) -> bool:
 
 
 def _text(value: Any) -> str:
-    return json.dumps(_for_json(value)) if isinstance(value, list | dict | bool) else str(value)
+    return (
+        json.dumps(_for_json(value))
+        if isinstance(value, list | tuple | dict | bool)
+        else str(value)
+    )
 
 
 def _csv(columns: list[str], rows: Iterator[tuple[Any, ...]]) -> None:
-    def cell(value: Any) -> Any:
-        if value is None or _is_number(value):
-            return value
-        text = harmless(_text(value)) if sys.stdout.isatty() else _text(value)
-        # A spreadsheet would run such a cell as a formula.
-        return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+    # The first row is fetched before the header is written, so that a failed query prints nothing.
+    for row in itertools.chain([columns, *itertools.islice(rows, 1)], rows):
+        print(",".join(map(_csv_cell, row)) or '""')  # readers skip an empty line
 
-    writer = csv.writer(sys.stdout)
-    writer.writerows(map(cell, row) for row in itertools.chain([columns], rows))
+
+def _csv_cell(value: Any) -> str:
+    """Python's writer would not tell NULL from empty text, or quote a cell for a `;` in it."""
+    if value is None:
+        return ""
+    if _is_number(value) and math.isfinite(value):
+        return str(value)
+    text = _FORMULA.sub("'", harmless(_text(value)))
+    return text if _PLAIN.fullmatch(text) else '"' + text.replace('"', '""') + '"'
 
 
 def _json(columns: list[str], rows: Iterator[tuple[Any, ...]]) -> None:
@@ -107,11 +118,11 @@ def _for_json(value: Any) -> Any:
     return value if value is None or isinstance(value, int | str) else str(value)
 
 
-def _parquet(relation: duckdb.DuckDBPyRelation) -> None:
+def _parquet(query: Query) -> None:
     if sys.stdout.isatty():
         raise BadInput("Parquet is not text. Redirect the output, as in `> result.parquet`.")
     with tempfile.TemporaryDirectory(prefix="taskmill-") as folder:
         path = Path(folder, "result.parquet")
-        relation.write_parquet(str(path), compression="zstd")
+        query.write_parquet(path)
         with path.open("rb") as file:
             shutil.copyfileobj(file, sys.stdout.buffer)

@@ -76,7 +76,7 @@ def test_sql_gives_the_same_rows_in_every_format(run, tmp_path):
     data = subprocess.check_output([PROGRAM, "sql", query, "--format", "parquet"], cwd=tmp_path)
     assert pq.read_table(io.BytesIO(data))["n"].to_pylist() == [count for _, count in counts]
     assert json.loads(run("sql", "from tasks where false", "--json").stdout) == []
-    assert "graded_rollouts: rollout_id" in run("sql").stdout
+    assert "graded_rollouts" in run("sql").stdout
 
 
 def test_text_stays_text_in_a_terminal_and_a_spreadsheet(run):

@@ -1,0 +1,8 @@
+-- How did the last refreshes go?
+-- $limit = 10: how many
+select
+    name, started_at, state, seconds, new_tasks, new_rollouts, new_verifiers, newly_quarantined,
+    pool, gate_passed, problems
+from runs
+order by started_at desc
+limit $limit;

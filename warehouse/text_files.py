@@ -1,0 +1,24 @@
+"""Reads a text file that a person saved."""
+
+import codecs
+import sys
+from pathlib import Path
+
+from .errors import BadInput
+
+
+def read_text(path: Path, what: str = "") -> str:
+    """UTF-8 or UTF-16, with any line ends. `-` is the standard input."""
+    try:
+        data = sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes()
+    except OSError as error:
+        raise BadInput(f"Cannot read {what}{path}: {error.strerror}.") from None
+    try:
+        is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        text = data.decode("utf-16" if is_utf16 else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise BadInput(f"{path}, line {line}: this is not UTF-8. Save the file as UTF-8.") from None
+    if "\0" in text:
+        raise BadInput(f"{path} is not plain text. Save the file as UTF-8.")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
