@@ -1,9 +1,10 @@
 """The `add` operation: sources become environments."""
 
 import re
+import time
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from functools import partial
 from pathlib import Path
@@ -13,12 +14,16 @@ from ..environments.catalogue import STARTER_SOURCES
 from ..environments.recipes import Recipe
 from ..environments.sources import Source, parse_source, repository_name
 from ..environments.steadiness import UNIMPORTABLE
+from ..environments.workers import Stopped
+from ..warehouse.errors import BadInput, TaskmillError
 from ..warehouse.records import Environment, Record, SourceEvent
 from .context import Context, log
 
 _MISSING = re.compile(r"(?i)import|install|requir|need|missing|not (found|available)|no module")
 _PLATFORM = re.compile(r"(?i)windows|win32|mac ?os|darwin|pypy|python ?[<>=]* ?\d")
 _MANY_SKIPS = 0.05
+
+Order = tuple[Source, Recipe]
 
 
 @dataclass(frozen=True)
@@ -39,7 +44,22 @@ def configured_sources(context: Context) -> list[str]:
     return [name for name in known if not name.startswith("/") or Path(name).is_dir()]
 
 
-def add_sources(context: Context, names: Sequence[str]) -> Added:
+def refresh_sources(context: Context, pauses: Iterable[float]) -> Added:
+    """No source ends a refresh. One whose failure may pass is tried again after each pause."""
+    names, missing = [], {}
+    for name in configured_sources(context):
+        try:
+            parse_source(name)
+        except BadInput as error:
+            missing[name] = str(error)
+            log.warning("Skipped %s. %s", name, error)
+        else:
+            names.append(name)
+    result = add_sources(context, names, pauses)
+    return replace(result, failed=result.failed | missing)
+
+
+def add_sources(context: Context, names: Sequence[str], pauses: Iterable[float] = ()) -> Added:
     sources = {source.name: source for source in map(parse_source, names)}
     recipes = {name: recipe_for(context, source) for name, source in sources.items()}
     _mention_misnamed_tables(context, sources.values())
@@ -60,7 +80,7 @@ def add_sources(context: Context, names: Sequence[str]) -> Added:
         known = {build_key(e.tree_id, e.recipe): e for e in built}
         work = partial(build_source, builder=context.builder, known=known)
         log.info("Building environments: 0 of %d", len(pending))
-        for done, build in enumerate(context.run_batches(work, pending), 1):
+        for done, build in enumerate(_builds(context, work, pending, pauses), 1):
             name, before = build.source.name, current.get(build.source.name, {})
             if build.environment is None:
                 result.failed[name] = build.failure or ""
@@ -78,10 +98,31 @@ def add_sources(context: Context, names: Sequence[str]) -> Added:
     return result
 
 
-def build_source(
-    order: tuple[Source, Recipe], builder: Builder, known: Mapping[str, Environment]
-) -> Build:
-    return builder.build(*order, known)
+def _builds(
+    context: Context, work: Callable[[Order], Build], orders: list[Order], pauses: Iterable[float]
+) -> Iterator[Build]:
+    for pause in (*pauses, None):
+        again = []
+        for build in context.run_batches(work, orders):
+            if build.may_pass and pause is not None:
+                again.append(build.source)
+            else:
+                yield build
+        if pause is None or not again:
+            return
+        names = ", ".join(source.name for source in again)
+        log.info("Trying again in %g s: %s", pause, names, extra={"lasting": True})
+        time.sleep(pause)
+        orders = [order for order in orders if order[0] in again]
+
+
+def build_source(order: Order, builder: Builder, known: Mapping[str, Environment]) -> Build:
+    try:
+        return builder.build(*order, known)
+    except (TaskmillError, OSError, Stopped):
+        raise  # the machine's or the user's doing, which the other sources would meet too
+    except Exception as error:
+        return Build(order[0], failure=f"A fault in taskmill: {type(error).__name__}: {error}")
 
 
 def recipe_for(context: Context, source: Source) -> Recipe:

@@ -2,8 +2,9 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from ..environments.baseline import Baseline
 from ..environments.candidates import MODEL_FAULT, SHAPES
@@ -22,6 +23,7 @@ from ..verifiers.growth import (
     split_functions,
 )
 from ..verifiers.rejections import Rejected
+from ..warehouse.errors import Fault
 from ..warehouse.records import Exclusion, FunctionCoverage, Rejection, Site, Task
 from .authoring import Author
 from .context import Context, log
@@ -50,9 +52,18 @@ class Supply:
 
 class Filler:
     def __init__(
-        self, context: Context, kinds: Sequence[str], cap: int, author: Author | None = None
+        self,
+        context: Context,
+        kinds: Sequence[str],
+        cap: int,
+        author: Author | None = None,
+        broken: dict[str, str] | None = None,
     ) -> None:
-        """`cap` is the most tasks that one repository may have."""
+        """`cap` is the most tasks that one repository may have.
+
+        With `broken`, a source that meets a fault is noted there and the others go on.
+        """
+        self._broken = broken
         self.context, self.cap, self.rejected = context, cap, Counter[str]()
         self._author = author
         self.sizes = Counter(row["repo_id"] for row in context.fetch("pool"))
@@ -72,20 +83,28 @@ class Filler:
         self.model_share = weight and weight / (weight + sum(self.weights.values()))
         self.keys = {key for keys in context.store.values(Task, "keys") for key in keys}
 
-    def fill(self, target: int, stage: Stage) -> None:
+    def fill(self, target: int, stage: Stage, only: Supply | None = None) -> None:
         if not self.goes_on(target):
             return
-        self.find_supplies()
+        if only is None:
+            self.find_supplies()
+        supplies = {only.repo_id: only} if only else self.supplies
         if stage != "thrifty":
-            for supply in self.supplies.values():
+            for supply in supplies.values():
                 supply.spent &= {HISTORY}
         if self.weights.keys() <= CEILINGS.keys():
             stage = "anything"
-        while self.goes_on(target) and (jobs := self._round(target, stage)):
+        while self.goes_on(target) and (jobs := self._round(supplies, target, stage)):
             log.info("Growing the pool: %d of %d tasks", self.sizes.total(), target)
-            harvests = self.context.run_in_order([batch for _, _, batch in jobs])
+            batches = [batch for _, _, batch in jobs]
+            harvests = self.context.run_in_order(
+                batches if self._broken is None else [partial(_or_fault, b) for b in batches]
+            )
             productive = set()
             for (supply, part, batch), harvest in zip(jobs, harvests, strict=True):
+                if isinstance(harvest, Fault):
+                    self._set_aside(supply, harvest)
+                    continue
                 has_more = (
                     isinstance(batch, HistoryBatch) and len(batch.commits) == _COMMITS_IN_BATCH
                 )
@@ -96,14 +115,21 @@ class Filler:
             for supply, part, _ in jobs:
                 supply.spent.update([part] * ((supply.source, part) not in productive))
 
+    def _set_aside(self, supply: Supply, fault: Fault) -> None:
+        assert self._broken is not None
+        if supply.source not in self._broken:
+            log.warning("No tasks from %s. %s", supply.source, fault)
+        self._broken[supply.source] = str(fault)
+
     def goes_on(self, target: int) -> bool:
         return self.sizes.total() < target and not (self._author and self._author.stopped)
 
-    def find_supplies(self) -> None:
+    def find_supplies(self, only: Collection[str] | None = None) -> None:
         """Of several sources for one repository, the last one added gives code, or commits."""
         context = self.context
         barred = set(context.store.values(Exclusion, "name"))
         rows = [row for row in context.fetch("source_states") if row["repo_id"] not in barred]
+        rows = [row for row in rows if only is None or row["repo_id"] in only]
         latest = {row["repo_id"]: row for row in rows}
         wants_history = HISTORY in self.weights and latest.keys() - self.supplies.keys()
         repositories = context.repositories() if wants_history else {}
@@ -125,9 +151,13 @@ class Filler:
             )
 
     def _round(
-        self, target: int, stage: Stage
+        self, supplies: Mapping[str, Supply], target: int, stage: Stage
     ) -> list[tuple[Supply, str, GrowthBatch | HistoryBatch]]:
-        active = {name: supply for name, supply in self.supplies.items() if supply.parts}
+        active = {
+            name: supply
+            for name, supply in supplies.items()
+            if supply.parts and supply.source not in (self._broken or ())
+        }
         sizes = {name: self.sizes[name] for name in active}
         room = {
             name: min(self.cap - sizes[name], TASKS_IN_BATCH * len(supply.parts))
@@ -234,3 +264,10 @@ class Filler:
         self._tried.update(rejection.candidate_id for rejection in rejections)
         self.rejected.update(rejection.reason for rejection in rejections)
         return Harvest(kept, rejections)
+
+
+def _or_fault(batch: GrowthBatch | HistoryBatch) -> Harvest | Fault:
+    try:
+        return batch()
+    except Fault as fault:
+        return fault

@@ -17,6 +17,7 @@ from .authoring import Author, Authorship
 from .commissioning import Commissioner
 from .context import Context
 from .filling import HISTORY, Filler
+from .intake import take_in
 from .settings import MAX_FACTOR
 from .splitting import store_exclusions
 
@@ -84,21 +85,38 @@ def _author(context: Context) -> AbstractContextManager[Author | None]:
     return nullcontext() if name is None else closing(Author(context, name))
 
 
-def seed_and_multiply(context: Context) -> tuple[int, Growth]:
-    """A refresh's growth, and the size that was multiplied. It happens once for given settings."""
+def grow_for_refresh(context: Context, broken: dict[str, str] | None = None) -> tuple[int, Growth]:
+    """The size that was multiplied, and the growth. `broken` is as for `Filler`."""
+    with context.store.writing(), _author(context) as author:
+        seeded, growth = _seed_and_multiply(context, author, broken)
+        rejected = take_in(context, author, broken)
+    pool = context.fetch("pool")
+    return seeded, replace(
+        growth,
+        after=len(pool),
+        held_out=sum(row["split"] == "held_out" for row in pool),
+        rejected=dict((Counter(growth.rejected) + rejected).most_common()),
+        shapes=context.fetch("reference_sizes"),
+        written=author and author.result(),
+    )
+
+
+def _seed_and_multiply(
+    context: Context, author: Author | None, broken: dict[str, str] | None
+) -> tuple[int, Growth]:
+    """The pool is multiplied once for given settings."""
     pool = context.settings.pool
     request = f"seed {pool.seed_tasks}, factor {pool.factor:g}"
-    with context.store.writing(), _author(context) as author:
-        seeding = _grow_to(context, author, pool.seed_tasks, (), False)
-        if not seeding.reached:
-            goal = math.ceil(pool.seed_tasks * pool.factor)
-            return seeding.after, replace(seeding, target=goal)
-        stored = context.store.read(Target, request=request)
-        # A pool that an earlier refresh has multiplied is not multiplied again by a new setting.
-        earlier = [t.base for t in context.store.read(Target) if t.request.startswith("seed")]
-        base = max(earlier[0], pool.seed_tasks) if earlier else seeding.after
-        target = stored[0] if stored else _store_target(context, request, base, pool.factor)
-        growth = _grow_to(context, author, target.size, (), False)
+    seeding = _grow_to(context, author, pool.seed_tasks, (), False, broken=broken)
+    if not seeding.reached:
+        goal = math.ceil(pool.seed_tasks * pool.factor)
+        return seeding.after, replace(seeding, target=goal)
+    stored = context.store.read(Target, request=request)
+    # A pool that an earlier refresh has multiplied is not multiplied again by a new setting.
+    earlier = [t.base for t in context.store.read(Target) if t.request.startswith("seed")]
+    base = max(earlier[0], pool.seed_tasks) if earlier else seeding.after
+    target = stored[0] if stored else _store_target(context, request, base, pool.factor)
+    growth = _grow_to(context, author, target.size, (), False, broken=broken)
     rejected = dict((Counter(seeding.rejected) + Counter(growth.rejected)).most_common())
     return target.base, replace(growth, before=seeding.before, rejected=rejected)
 
@@ -118,13 +136,14 @@ def _grow_to(
     kinds: Sequence[str],
     catalogue: bool,
     base: int = 0,
+    broken: dict[str, str] | None = None,
 ) -> Growth:
     """`base` is the size that is being multiplied, if one is."""
     store_exclusions(context)
     cap = context.settings.pool.tasks_per_source
     if catalogue:
         cap = min(cap, max(2 * _TASKS_FROM_A_SOURCE, target // 10))
-    filler = Filler(context, kinds or context.settings.pool.kinds, cap, author)
+    filler = Filler(context, kinds or context.settings.pool.kinds, cap, author, broken)
     if catalogue and _needs_commits(filler):
         raise BadInput(
             "The catalogue's libraries come without commits, so they give no `history` tasks. "

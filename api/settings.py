@@ -1,6 +1,7 @@
 """Every setting, with its default and meaning."""
 
 import os
+import re
 from typing import Annotated, Any, Literal, get_args
 
 from pydantic import AfterValidator, Field
@@ -59,6 +60,8 @@ class PoolSettings(Section):
     """The most tasks that one function may be part of."""
     tasks_per_source: Count = 1000
     """The most tasks that growth brings one repository to."""
+    tasks_per_new_function: Annotated[int, Field(ge=0)] = 2
+    """What `run` makes of each function that a source has gained, even when the pool is full."""
     model: str | None = None
     """A live checkpoint that writes faults (the shape `model_fault`) and statements."""
     model_statements: bool = True
@@ -222,6 +225,33 @@ class HardenSettings(Section):
     """A live checkpoint that proposes inputs and ranks undecided findings."""
 
 
+def _web_address(text: str) -> str:
+    if not re.fullmatch(r"https?://[^\s/]+(/\S*)?", text):
+        raise ValueError("This must be an address that starts with https:// or http://.")
+    return text
+
+
+class RefreshSettings(Section):
+    retries: Annotated[int, Field(ge=0, le=10)] = 2
+    """How often a stage that met a fault, or a source that could not be fetched, is tried again."""
+    retry_seconds: Annotated[float, Field(ge=0, le=3600)] = 10
+    """The first wait before that. It doubles."""
+    wait_minutes: Amount = 60
+    """How long a deployment's run waits for another command to finish writing."""
+    webhook: Annotated[str, AfterValidator(_web_address)] | None = Field(default=None, repr=False)
+    """Where a run that went wrong is posted as JSON, in place of $TASKMILL_WEBHOOK."""
+    webhook_on: list[Literal["failed", "fell_short", "interrupted", "skipped", "succeeded"]] = [
+        "failed",
+        "fell_short",
+        "interrupted",
+    ]
+    """The states of a run that are posted."""
+
+    @property
+    def pauses(self) -> list[float]:
+        return [self.retry_seconds * 2**number for number in range(self.retries)]
+
+
 class SourceSettings(Section):
     python: Annotated[str, Field(pattern=r"^3\.\d+$")] | None = None
     """The Python version, such as "3.12". It must be installed."""
@@ -260,6 +290,7 @@ class Settings(Section):
     reward: RewardSettings = RewardSettings()
     harden: HardenSettings = HardenSettings()
     quality: QualitySettings = QualitySettings()
+    refresh: RefreshSettings = RefreshSettings()
     mixes: dict[str, DataMix] = {}
     """The shares of sources, kinds and difficulties, by a name for `taskmill export --mix`."""
 

@@ -9,8 +9,6 @@ import textwrap
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from .hardening_summaries import hardening
-from .quality_summaries import gate
 from .wording import counts, some
 
 if TYPE_CHECKING:
@@ -23,10 +21,8 @@ if TYPE_CHECKING:
     from ..api.importing import Importing
     from ..api.inspecting import Checkout
     from ..api.pruning import Pruned
-    from ..flows.summary import Summary
     from ..warehouse.records import BadRow
 
-_QUERY = "select effort, avg(success::int) as solved from graded_rollouts group by all"
 _SHOWN_ROWS = 20
 
 
@@ -36,7 +32,7 @@ def near(path: Path) -> str:
 
 
 def diagnosis(result: Diagnosis) -> str:
-    return "\n".join(_labelled(f"{c.subject:11}{c.state:9}", c.detail) for c in result.checks)
+    return "\n".join(labelled(f"{c.subject:11}{c.state:9}", c.detail) for c in result.checks)
 
 
 def pruned(result: Pruned) -> str:
@@ -47,7 +43,7 @@ def pruned(result: Pruned) -> str:
     return "\n".join([*(f"Removed {name}" for name in result.removed), totals])
 
 
-def _labelled(label: str, text: str) -> str:
+def labelled(label: str, text: str) -> str:
     return textwrap.fill(
         text,
         100,
@@ -68,12 +64,12 @@ def growth(result: Growth) -> str:
     lines = [f"Built {name}" for name in result.new_sources]
     held_out = f", of which {result.held_out} are held out" * bool(result.held_out)
     lines.append(f"The pool went from {result.before} to {result.after} tasks{held_out}.")
-    lines.append(_labelled("Rejected: ", f"{counts(result.rejected)}."))
-    lines += [_labelled("", line) for line in _authorship(result.written)]
-    return "\n".join([*lines, *_shapes(result.shapes)]) + _shortfall(result)
+    lines.append(labelled("Rejected: ", f"{counts(result.rejected)}."))
+    lines += [labelled("", line) for line in authorship(result.written)]
+    return "\n".join([*lines, *_shapes(result.shapes)]) + shortfall(result)
 
 
-def _authorship(written: Authorship | None) -> list[str]:
+def authorship(written: Authorship | None) -> list[str]:
     if written is None:
         return []
     lines = []
@@ -104,7 +100,7 @@ def _shapes(rows: list[dict[str, Any]]) -> list[str]:
     return lines if rows else []
 
 
-def _shortfall(result: Growth) -> str:
+def shortfall(result: Growth) -> str:
     if result.reached:
         return ""
     lines = [f"That is {result.target - result.after} short of {result.target}. What would help:"]
@@ -160,7 +156,7 @@ def graded(result: Graded) -> str:
 def checkout(result: Checkout, option: str) -> str:
     folder = shlex.quote(near(result.folder))
     overlay = f" --overlay {result.overlay_id}" if result.overlay_id else ""
-    grade = f"{_program()} grade{option} {result.task_id}{overlay}"
+    grade = f"{program()} grade{option} {result.task_id}{overlay}"
     diff = f"git -C {folder} add -A && git -C {folder} diff --cached --binary {result.commit[:12]}"
     parts = {
         "Add to the system prompt:": result.system,
@@ -186,73 +182,7 @@ def checkout(result: Checkout, option: str) -> str:
     return "\n".join(lines)
 
 
-def refresh(summary: Summary, option: str) -> str:
-    totals, rows = summary.totals, {}
-    if result := summary.added:
-        rows["Sources"] = f"{len(result.built)} built, {len(result.unchanged)} unchanged" + "".join(
-            f"\nSkipped {name}" for name in result.failed
-        )
-    if grown := summary.growth:
-        rejected = {name: count for name, count in summary.funnel.items() if name != "admitted"}
-        rows["Funnel"] = (
-            f"{sum(summary.funnel.values())} candidates, {summary.funnel['admitted']} admitted\n"
-            f"Rejected: {counts(rejected)}"
-        )
-        seeded = (
-            f"{summary.seeded} seeded, "
-            if grown.before < (summary.seeded or 0) < grown.after
-            else ""
-        )
-        rows["Pool"] = (
-            f"{grown.before} tasks before, {seeded}{grown.after} now "
-            f"(environments: {totals['environments']}, repositories: {totals['repositories']})"
-            f"{_shortfall(grown)}"
-        )
-        if grown.written:
-            rows["Model"] = "\n".join(_authorship(grown.written))
-    if summary.new_overlays is not None:
-        rows["Overlays"] = f"{totals['overlays']} ({summary.new_overlays} new)"
-    if summary.new_rollouts is not None:
-        rows["Rollouts"] = (
-            f"{totals['rollouts']} ({summary.new_rollouts} new); "
-            f"{totals['mixed_groups']} of {totals['groups']} groups have mixed outcomes"
-        )
-        rows["Rollouts"] += "".join(f"\n{n}: {why}" for n, why in summary.unsampled.items())
-        rows["Solved"] = _solve_rates(summary.solve_rates)
-    if summary.hardening:
-        rows["Findings"] = hardening(summary.hardening)
-    if summary.gate:
-        rows["Quality"] = gate(summary.gate)
-    if summary.report:
-        rows["Report"] = near(summary.report)
-    if summary.export:
-        rows["Export"] = export(summary.export)
-    elif summary.unexported:
-        rows["Export"] = summary.unexported
-    rows["Seconds"] = ", ".join(f"{name} {value:.0f}" for name, value in summary.seconds.items())
-    lines = [
-        _labelled(f"{label if number == 0 else '':10}", line)
-        for label, text in rows.items()
-        for number, line in enumerate(text.split("\n"))
-    ]
-    return "\n".join(["", *lines, "", f'Try: {_program()} sql{option} "{_QUERY}"'])
-
-
-def _solve_rates(rows: list[dict[str, Any]]) -> str:
-    by_checkpoint: dict[str, list[str]] = {}
-    for row in rows:
-        name = row["checkpoint"] + ("" if row["is_language_model"] else " (not a language model)")
-        rate = "unknown" if row["solve_rate"] is None else f"{row['solve_rate']:.0%}"
-        errors = f" ({row['errors']} errors)" * bool(row["errors"])
-        by_checkpoint.setdefault(name, []).append(
-            f"{row['effort'] or 'unknown effort'} {rate}{errors}"
-        )
-    return (
-        "\n".join(f"{name}: {', '.join(rates)}" for name, rates in by_checkpoint.items()) or "none"
-    )
-
-
-def _program() -> str:
+def program() -> str:
     """How to call taskmill from here, since `make run` does not put it on PATH."""
     return (
         "taskmill" if shutil.which("taskmill") else shlex.quote(near(Path(sys.argv[0]).absolute()))

@@ -13,7 +13,7 @@ from ..warehouse.layout import Layout, locked, publishing
 from ..warehouse.records import Environment
 from .baseline import Baseline, measure_baseline
 from .copies import installed_copy, vendored_copy
-from .installers import BuildError
+from .installers import BuildError, ToolError
 from .projects import Project, dependencies_id, inspect_project
 from .recipes import Recipe
 from .runtimes import ensure_runtime, lock_requirements, run_setup
@@ -32,6 +32,7 @@ class Build:
     baseline: Baseline | None = None
     commit: str | None = None
     failure: str | None = None
+    may_pass: bool = False  # the failure
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ class Builder:
             baseline, environment = self.measure(self.prepare(tree, source.short_name, recipe))
             return Build(source, environment, baseline, commit)
         except (BuildError, PermissionError) as error:
-            return Build(source, failure=str(error).strip())
+            return Build(source, failure=str(error).strip(), may_pass=isinstance(error, ToolError))
 
     def prepare(self, tree: Tree, name: str, recipe: Recipe) -> Workbench:
         """Install what the tree needs, and put it in the workspace. Raises BuildError."""

@@ -23,6 +23,10 @@ class BuildError(Exception):
     """A source cannot be made into an environment. The message gives the cause."""
 
 
+class ToolError(BuildError):
+    """git or an installer failed. Since they use the network, another try may work."""
+
+
 def pip(*arguments: str | Path, doing: str) -> str:
     variables = _variables()
     if index := variables.get("UV_DEFAULT_INDEX") or variables.get("UV_INDEX_URL"):
@@ -62,7 +66,7 @@ def run_tool(
     except subprocess.TimeoutExpired:
         raise BuildError(f"{doing} took more than {_SECONDS} seconds") from None
     if done.returncode:
-        raise BuildError(f"{doing} failed: {_cause(done.stderr or done.stdout)}")
+        raise ToolError(f"{doing} failed: {_cause(done.stderr or done.stdout)}")
     return done.stdout
 
 

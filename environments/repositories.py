@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -48,6 +49,14 @@ class Repository:
                 name, parent, message = (part.decode(errors="replace") for part in entry[:3])
                 commits.append(Commit(name, parent, message.strip(), lines))
         return commits
+
+    def since(self, commits: Sequence[str], earlier: Iterable[str]) -> set[str]:
+        """Those commits that are in the history of none of `earlier`, if any of these is here."""
+        known = [f"^{commit}" for commit in earlier if self.resolve(commit)]
+        if not (known and commits):
+            return set()
+        listing = self._git("rev-list", "--stdin", stdin="\n".join([*commits, *known]).encode())
+        return set(listing.decode().split()) & set(commits)
 
     def tree(self, commit: str) -> Tree:
         """As committed, whatever its attributes would convert. Submodules are left out."""

@@ -1,11 +1,9 @@
 """Runs a refresh from a plain process: finds or starts a Prefect server, and keeps it quiet."""
 
-import logging
 import os
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
-from pathlib import Path
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
 
 import httpx
 
@@ -13,48 +11,50 @@ from ..api import Workspace
 from ..api.adding import configured_sources
 from ..api.batches import Threads
 from ..api.context import Context, log
-from ..environments.installers import BuildError, without_credentials
+from ..api.runs import busy, sole_refresh
+from ..environments.installers import BuildError
 from ..environments.sources import download, parse_source
-from ..warehouse.errors import BadInput, Fault, unknown_choice
 from ..warehouse.layout import Layout
-from .server import Server, local_server
-from .summary import STAGES, Summary
+from .logs import prefect_logs_in
+from .server import Server, local_server, require_server, schedules_server
+from .summary import Summary, chosen_stages
 
 
 def run(workspace: Workspace, only: Sequence[str] = ()) -> Summary:
     """Run the refresh flow, or only the named stages, in their usual order."""
-    for name in only:
-        if name not in STAGES:
-            raise BadInput(unknown_choice("stage", name, STAGES))
-    stages = [name for name in STAGES if name in only or not only]
+    stages = chosen_stages(only)
     began, layout, summary = time.monotonic(), Layout(workspace.root), Summary()
     if "build" not in stages:
         layout.check()
-    log.info("Starting Prefect")
-    os.environ.setdefault("DO_NOT_TRACK", "1")
-    from prefect.settings import PREFECT_API_URL, temporary_settings
-
     context = Context(layout, workspace.settings, Threads(workspace.settings.worker_count))
     with ExitStack() as stack:
+        if not stack.enter_context(sole_refresh(context)):
+            raise busy(context)
         stack.enter_context(context.store.writing())
-        own_url = PREFECT_API_URL.value()
-        server = None if own_url else stack.enter_context(local_server(layout))
+        log.info("Starting Prefect")
+        os.environ.setdefault("DO_NOT_TRACK", "1")
+        from prefect.settings import PREFECT_API_URL, temporary_settings
+
+        url = PREFECT_API_URL.value() or schedules_server(layout)
+        server = None if url else stack.enter_context(local_server(layout))
         # Imported only now, since this takes seconds that the server can use too.
-        from .refresh import refresh
+        from .refresh import run_here
         from .runner import prefect_batches
 
         context.run_batches = prefect_batches
-        stack.enter_context(_prefect_logs_in(layout.logs / "prefect.log"))
+        stack.enter_context(prefect_logs_in(layout.logs / "prefect.log"))
+        stack.enter_context(
+            temporary_settings({PREFECT_API_URL: server.api_url if server else url})
+        )
         if server is None:
-            _require_server(own_url)
+            require_server(url or "")
         else:
             if "build" in stages:
                 _download_meanwhile(context, server)
             server.wait_until_ready()
-            stack.enter_context(temporary_settings({PREFECT_API_URL: server.api_url}))
             stack.callback(_let_server_catch_up, server)
         summary.seconds["start"] = time.monotonic() - began
-        refresh(context, stages, summary)
+        run_here(context, stages, summary, has_ui=server is None)
     summary.seconds["total"] = time.monotonic() - began
     return summary
 
@@ -62,23 +62,12 @@ def run(workspace: Workspace, only: Sequence[str] = ()) -> Summary:
 def _download_meanwhile(context: Context, server: Server) -> None:
     """The server needs some seconds of one core. A failure here is met again in `build`."""
     known = {row["source"] for row in context.fetch("sources")}
-    for source in map(parse_source, configured_sources(context)):
-        if source.kind == "pypi" and source.name not in known and not server.is_ready():
+    packages = (name for name in configured_sources(context) if name.startswith("pypi:"))
+    for source in map(parse_source, packages):
+        if source.name not in known and not server.is_ready():
             log.info("Downloading %s", source.name)
             with suppress(BuildError):
                 download(source, context.layout.cache)
-
-
-def _require_server(api_url: str) -> None:
-    from prefect.client.orchestration import get_client
-
-    with get_client(sync_client=True) as client:
-        if error := client.api_healthcheck():
-            raise Fault(
-                f"The Prefect server at {without_credentials(api_url)} does not answer ({error}). "
-                "Start it, or unset PREFECT_API_URL (see `prefect config view`) to have taskmill "
-                "start its own."
-            )
 
 
 def _let_server_catch_up(server: Server) -> None:
@@ -100,18 +89,3 @@ def _let_server_catch_up(server: Server) -> None:
                 return
             last = counts
             time.sleep(0.5)
-
-
-@contextmanager
-def _prefect_logs_in(path: Path) -> Iterator[None]:
-    """What Prefect would print goes to a file. What it sends to its server still goes there."""
-    path.parent.mkdir(exist_ok=True)
-    root, file = logging.getLogger(), logging.FileHandler(path, "w", encoding="utf-8")
-    file.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(name)s %(message)s"))
-    before = root.handlers
-    root.handlers = [file]
-    try:
-        yield
-    finally:
-        root.handlers = before
-        file.close()

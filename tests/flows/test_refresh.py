@@ -16,6 +16,8 @@ from taskmill.flows.server import local_server
 from taskmill.flows.summary import STAGES
 from taskmill.warehouse.layout import Layout
 
+pytestmark = pytest.mark.system
+
 SETTINGS = """
 sources = ["pypi:tally==1.0", "pypi:absent==1.0"]
 [pool]
@@ -23,6 +25,8 @@ seed_tasks = 5
 [rollouts]
 prompts = 3
 group_size = 3
+[refresh]
+retry_seconds = 0
 [harden]
 inputs = 40
 probes = 3

@@ -1,4 +1,4 @@
-"""Refreshes."""
+"""Refreshes, and what they have taken in."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -30,8 +30,22 @@ class RunEvent(Record):
     new_overlays: int | None = None
     new_rollouts: int | None = None
     new_verifiers: int | None = None
+    rechecked: int | None = None
     newly_quarantined: int | None = None
     pool: int | None = None
     gate_passed: bool | None = None
     export: str | None = None
     retries: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Intake(Record):
+    """A refresh has made tasks of what was new in a source at this point."""
+
+    TABLE = "intakes"
+    KEY = ("source", "environment_id", "commit")
+
+    source: str
+    environment_id: str
+    commit: str | None
+    repo_id: str

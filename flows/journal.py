@@ -1,0 +1,135 @@
+"""Tells the `runs` view, the webhook and Prefect's UI how the current flow run went."""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from typing import Any
+
+from prefect.artifacts import create_table_artifact
+from prefect.client.schemas.objects import State
+from prefect.context import FlowRunContext
+from prefect.runtime import flow_run
+from prefect.states import Completed, Failed
+
+from ..api.context import Context
+from ..api.runs import record
+from ..environments.installers import without_credentials
+from ..warehouse.errors import TaskmillError
+from ..warehouse.records import RunEvent, RunState
+from .summary import STAGES, Summary
+
+_SKIPPED = "Another refresh was still under way."
+
+
+def run_name(stages: Sequence[str]) -> str:
+    some = [name for name in STAGES if name in stages]
+    what = "-".join(some) if 0 < len(some) < len(STAGES) else "refresh"
+    return f"{what}-{time.strftime('%F-%H%M%S')}"
+
+
+class Journal:
+    def __init__(
+        self, context: Context, summary: Summary, stages: Sequence[str], *, has_ui: bool = True
+    ) -> None:
+        current = FlowRunContext.get()
+        assert current and current.flow_run
+        run = current.flow_run
+        self._context, self.summary, self.stages = context, summary, tuple(stages)
+        self._counts: dict[str, int] = {}
+        self.started_by = (
+            "schedule" if run.auto_scheduled else "prefect" if run.deployment_id else "command"
+        )
+        url = flow_run.get_flow_run_ui_url() if has_ui else None
+        summary.name, summary.url = run.name, url and without_credentials(url)
+        self._event = RunEvent(
+            run_id=str(run.id) + f"-{run.run_count}" * (run.run_count > 1),
+            sequence=1,
+            name=run.name,
+            started_by=self.started_by,
+            stages=self.stages,
+            state="running",
+            url=summary.url,
+        )
+
+    def begin(self) -> None:
+        record(self._context, self._event)
+        self._counts = self._context.fetch("run_counts")[0]
+
+    def skip(self) -> State:
+        self._close("skipped", [_SKIPPED])
+        return Completed(name="Skipped", message=_SKIPPED)
+
+    def end(self) -> State:
+        summary, problems = self.summary, self.summary.problems
+        self._draw_artifacts()
+        if summary.gate and not summary.gate.passed:
+            self._close("failed", problems)
+            return Failed(name="GateFailed", message=" ".join(problems))
+        self._close("fell_short" if problems else "succeeded", problems)
+        return Completed(name="FellShort", message=" ".join(problems)) if problems else Completed()
+
+    @contextmanager
+    def recording_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException as error:
+            if self._event.state == "running":
+                state = "failed" if isinstance(error, Exception) else "interrupted"
+                with suppress(TaskmillError, OSError):  # which would hide the first error
+                    self._close(state, [_cause(error), *self.summary.problems])
+            raise
+
+    def _close(self, state: RunState, problems: Sequence[str]) -> None:
+        ended = {"sequence": 2, "state": state, "problems": tuple(problems)}
+        self._event = replace(self._event, **ended, **self._figures())
+        record(self._context, self._event)
+
+    def _figures(self) -> dict[str, Any]:
+        """Counted in the store, since a stage that was tried again knows only of its last try."""
+        summary, figures = self.summary, dict[str, Any]()
+        if not self._counts:
+            return figures
+        with suppress(TaskmillError):
+            now = self._context.fetch("run_counts")[0]
+            figures |= {name: now[name] - before for name, before in self._counts.items()}
+        if added := summary.added:
+            failed = added.failed | summary.ungrown
+            figures |= {"sources_built": len(added.built), "sources_failed": len(failed)}
+        if gate := summary.gate:
+            figures |= {"gate_passed": gate.passed, "newly_quarantined": gate.newly_quarantined}
+        return figures | {
+            "rechecked": summary.rechecked and summary.rechecked.checked,
+            "pool": summary.totals.get("tasks"),
+            "export": summary.export and summary.export.folder.resolve().name,
+            "retries": summary.retries,
+        }
+
+    def _draw_artifacts(self) -> None:
+        """As tables, whose cells Prefect's UI shows as text."""
+        summary = self.summary
+        checks = summary.gate.checks if summary.gate else ()
+        columns = ("name", "severity", "passed", "bad_rows", "observed")
+        tables = {
+            ("changes", "What this run did"): _pairs(self._figures()),
+            ("totals", "The workspace afterwards"): _pairs(summary.totals),
+            ("problems", "What went wrong"): [{"problem": text} for text in summary.problems],
+            ("checks", "The quality gate"): [
+                {name: str(getattr(check, name)) for name in columns}
+                for check in sorted(checks, key=lambda check: check.passed)
+            ],
+        }
+        for (key, description), rows in tables.items():
+            if rows:
+                create_table_artifact(rows, key=f"taskmill-{key}", description=description)
+
+
+def _pairs(values: dict[str, Any]) -> list[dict[str, str]]:
+    known = ((name, value) for name, value in values.items() if value is not None)
+    return [{"figure": name.replace("_", " "), "value": str(value)} for name, value in known]
+
+
+def _cause(error: BaseException) -> str:
+    if not isinstance(error, Exception):
+        return "It was stopped or cancelled. The next run takes up its work."
+    return str(error) if isinstance(error, TaskmillError) else f"{type(error).__name__}: {error}"

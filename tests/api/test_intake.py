@@ -1,0 +1,46 @@
+import pytest
+from helpers import context_of, copy_of, parts, rows
+from histories import ROUND_UP, ROUND_UP_TESTS, commit, git, postage_repository
+
+from taskmill.api import Workspace
+from taskmill.api.growing import grow_for_refresh
+
+pytestmark = pytest.mark.system
+
+SIZES = "select repo_id, count(*) from tasks group by all order by all"
+
+
+def grow(workspace):
+    return grow_for_refresh(context_of(workspace))[1]
+
+
+def test_a_source_added_to_a_full_pool_gets_its_share_once(built, tmp_path):
+    workspace = copy_of(built, tmp_path / "workspace", pool={"seed_tasks": 2, "factor": 1})
+    assert grow(workspace).after == 2
+    workspace.add(str(postage_repository(tmp_path / "postage")))
+    growth = grow(workspace)
+    assert (growth.before, growth.after) == (2, 4)
+    assert rows(workspace, SIZES) == [("postage", 2), ("tally", 2)]
+    before = parts(workspace)
+    assert (grow(workspace).after, parts(workspace)) == (4, before)
+
+
+def test_only_commits_since_the_source_was_added_are_taken_into_a_full_pool(built, tmp_path):
+    """The older commit that adds `round_up` would make a task too."""
+    repository = postage_repository(tmp_path / "postage")
+    pool = {"seed_tasks": 1, "factor": 1, "tasks_per_new_function": 0}
+    workspace = Workspace(
+        tmp_path / "workspace", copy_of(built, tmp_path / "w", pool=pool).settings
+    )
+    workspace.add(str(repository))
+    workspace.grow(to=1, kinds=["implement"])
+    code, tests = (text.replace("round_up", "change") for text in (ROUND_UP, ROUND_UP_TESTS))
+    code = code.replace("return cents + remainder_in_cents", "return remainder_in_cents * 2")
+    tests = tests.replace("105", "8").replace("== 50", "== 6").replace("== 60", "== 0")
+    files = {"postage/prices.py": code, "tests/test_change.py": tests.replace("400", "134")}
+    commit(repository, "Add change for cash", files)
+    wanted = git(repository, "rev-parse", "HEAD").strip()
+    commit(repository, "Describe it", {"README.md": "Postage.\n"})
+    workspace.add(str(repository))
+    assert grow(workspace).after == 2
+    assert rows(workspace, "select commit from tasks where kind = 'history'") == [(wanted,)]
