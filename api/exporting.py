@@ -107,11 +107,14 @@ def _earlier(path: Path, format: str | None, options: Options) -> Manifest:
 def _pass_gate(context: Context) -> None:
     check_rollouts(context, None)
     recheck_witnesses(context)
-    if failures := validate(context).failures:
-        names = "; ".join(check.name for check in failures)
+    if not (gate := validate(context)).passed:
         raise Refused(
-            f"Nothing was exported, because these quality checks fail: {names}. "
+            f"Nothing was exported, because the quality gate fails. {' '.join(gate.reasons)} "
             "`taskmill validate` names the rows."
+        )
+    if count := gate.newly_quarantined:
+        log.warning(
+            "The quality gate has quarantined %d rows. `taskmill validate` says why.", count
         )
     store_cost_penalties(context)
 

@@ -34,10 +34,12 @@ def withdrawn_since(context: Context, manifest: Manifest, plan: Plan) -> dict[st
         )
         if row["overlay_id"] is None:
             found[row["task_id"]] = f"the task is {row['why']}"
-        elif row["overlay_id"] in overlay_ids and (row["why"] == "held out" or is_refuted):
+        elif row["overlay_id"] in overlay_ids and (row["verifier_version"] is None or is_refuted):
             found[row["overlay_id"]] = f"the overlay is {row['why']}"
     cheaters = [row["rollout_id"] for row in context.fetch("cheaters")]
     found |= dict.fromkeys(plan.groups_rewarding(cheaters), "a success of the group is a cheat")
+    held = [row["rollout_id"] for row in context.fetch("export_quarantined")]
+    found |= dict.fromkeys(plan.groups_holding(held), "a rollout of the group is quarantined")
     return dict(sorted(found.items()))
 
 

@@ -9,12 +9,14 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from ..datasets.exports.mixes import DIMENSIONS, DataMix, Phase
+from ..datasets.quality.rules import RULES
 from ..environments.sources import parse_source
 from ..warehouse.errors import BadInput, unknown_choice
 from ..warehouse.layout import SETTINGS_FILE, publishing
 from ..warehouse.records import ToolKind
+from ..warehouse.text_files import read_text
+from .quality_settings import CheckSettings, OwnExpectation, QualitySettings
 from .settings import Settings, SourceSettings
-from .text_files import read_text
 
 
 def find_settings(workspace: Path) -> Path | None:
@@ -53,6 +55,10 @@ def _anchor(text: str, path: Path) -> str:
     try:
         source = parse_source(text, path.resolve().parent)
     except BadInput as error:
+        # A disk that is not mounted tonight must not stop the other sources. A bare word that is
+        # no folder is more likely a package without its `pypi:`.
+        if "/" in text and not text.strip().startswith("pypi:"):
+            return str((path.resolve().parent / Path(text.strip()).expanduser()).resolve())
         raise BadInput(f"{path}: sources: {error}") from None
     return source.location if source.kind == "folder" else text
 
@@ -60,6 +66,8 @@ def _anchor(text: str, path: Path) -> str:
 def _explain(error: ErrorDetails) -> str:
     if error["loc"][0] == "mixes":
         return _explain_mix(error)
+    if error["loc"][:2] in (("quality", "checks"), ("quality", "expectations")):
+        return _explain_check(error)
     *parents, last = (part for part in error["loc"] if isinstance(part, str))
     key, section = ".".join([*parents, last]), Settings
     if key == "source" or parents == ["source"]:
@@ -102,6 +110,27 @@ def _explain_mix(error: ErrorDetails) -> str:
         wanted = _valid_values(schema.get("anyOf", [schema])[0])
     given = json.dumps(error["input"], default=str, ensure_ascii=False)
     return f"{key}: {given} is not valid. Valid values: {wanted}."
+
+
+def _explain_check(error: ErrorDetails) -> str:
+    path, problem = [str(part) for part in error["loc"]], error["type"]
+    key, section = ".".join(path), CheckSettings if path[1] == "checks" else OwnExpectation
+    if problem == "value_error":
+        return f"{key}: {error['msg'].removeprefix('Value error, ')}"
+    if problem == "missing":
+        return f"{key}: this is missing. {section.model_fields[path[3]].description}"
+    if len(path) < 4:
+        word = 'a severity such as "warning", or ' * (section is CheckSettings and len(path) == 3)
+        return f"{key}: this must be {word}a table such as [quality.{path[1]}.NAME]."
+    if problem == "extra_forbidden":
+        hint = " An expectation's own go in `arguments`." * (section is OwnExpectation)
+        return f"{key}: {unknown_choice('key', path[3], section.model_fields)}{hint}"
+    schema = section.model_json_schema()["properties"][path[3]]
+    schema = schema.get("anyOf", [schema])[0]
+    if "enum" in schema:
+        return f"{key}: {unknown_choice(path[3], str(error['input']), schema['enum'])}"
+    given = json.dumps(error["input"], default=str, ensure_ascii=False)
+    return f"{key}: {given} is not valid. Valid values: {_valid_values(schema)}."
 
 
 def _valid_values(schema: dict[str, Any]) -> str | None:
@@ -170,9 +199,18 @@ def example_settings() -> str:
             continue
         lines.extend(["", f"[{key}]"])
         for inner, inner_field in _fields(field.annotation).items():
-            describe(inner, inner_field, defaults[key][inner])
-    for table, section in (("source.my-library", SourceSettings), ("mixes.my-mix", DataMix)):
-        about = Settings.model_fields[table.partition(".")[0]].description
-        lines.extend(["", f"# {about}", f"# [{table}]"])
+            if (key, inner) not in (("quality", "checks"), ("quality", "expectations")):
+                describe(inner, inner_field, defaults[key][inner])
+    quality = QualitySettings.model_fields
+    lines.extend(["", f"# {quality['checks'].description}", "[quality.checks]"])
+    for name, own in defaults["quality"]["checks"].items():
+        items = (f"{key} = {json.dumps(value)}" for key, value in own.items() if value is not None)
+        lines.extend(["", f"# {RULES[name].description}.", f"# {name} = {{ {', '.join(items)} }}"])
+    for table, field, section in (
+        ("quality.expectations.my-check", quality["expectations"], OwnExpectation),
+        ("source.my-library", Settings.model_fields["source"], SourceSettings),
+        ("mixes.my-mix", Settings.model_fields["mixes"], DataMix),
+    ):
+        lines.extend(["", f"# {field.description}", f"# [{table}]"])
         lines += [f"#   {key}: {field.description}" for key, field in _fields(section).items()]
     return "\n".join(lines) + "\n"

@@ -1,12 +1,18 @@
 """The `validate` operation."""
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
 
-from ..datasets.quality import SUBJECTS, data_id, run_checks
-from ..warehouse.query import named_query
-from ..warehouse.records import Check, Validation
+from ..datasets.quality.deciding import decide
+from ..datasets.quality.examining import examine
+from ..datasets.quality.frames import frames_id, read_frames
+from ..datasets.quality.quarantine import Hold, changes, holds_after
+from ..warehouse.ids import digest
+from ..warehouse.records import Check, QuarantineEvent, Validation
 from .context import Context, log
 from .kinds import hold_out_kinds
+from .rechecking import Rechecked
 from .splitting import store_exclusions
 
 
@@ -20,6 +26,8 @@ class Gate:
     checks: list[Check]
     newly_quarantined: int = 0  # by this call
     released: int = 0
+    accepted: int = 0
+    rechecked: Rechecked | None = None
 
     @property
     def failures(self) -> list[Check]:
@@ -27,39 +35,80 @@ class Gate:
         return [check for check in self.checks if check.closed_gate]
 
 
-def validate(context: Context) -> Gate:
-    store = context.store
+def validate(context: Context, accept: bool = False) -> Gate:
+    """With `accept`, the rows in quarantine stay there and no longer count against the gate."""
+    store, settings = context.store, context.settings.quality
     context.layout.check()
     with store.writing():
         store_exclusions(context)
         hold_out_kinds(context)
-        with context.views.session() as connection:
-            frames = {name: connection.sql(named_query(f"gate_{name}")).df() for name in SUBJECTS}
-        last, identity = store.read(Validation)[-1:], data_id(frames)
-        if not last or last[0].data_id != identity:
-            log.info("Running the quality checks")
-            number = last[0].validation + 1 if last else 1
-            checks = run_checks(frames, number)
-            reasons = tuple(f"{c.name}: {c.observed}" for c in checks if c.closed_gate)
-            counts = {"quarantined": 0, "newly_quarantined": 0, "released": 0}
-            row = Validation(
-                validation=number,
-                data_id=identity,
-                passed=not reasons,
-                reasons=reasons,
-                pool=len(frames["tasks"]),
-                **counts,
-            )
-            store.append([*checks, row])
-    gate = stored_gate(context)
-    assert gate is not None
-    return gate
+        rules, before = settings.rules(), _holds(context)
+        frames = read_frames(context.views, rules)
+        given = digest(repr(rules), repr(settings.max_bad_share), frames_id(frames))
+        last = store.read(Validation)[-1:]
+        same = next((v for v in last if v.data_id == _data_id(given, before, v.passed)), None)
+        if accept and not all(hold.accepted for hold in before):
+            same = None
+        known = same and _gate(context, same)
+        if known and not any(check.error for check in known.checks):
+            return known
+
+        log.info("Running the quality checks")
+        kept_out = dict[str, set[str]]()
+        for hold in before:
+            kept_out.setdefault(hold.check_name, set()).add(hold.id)
+        examined, number = examine(frames, rules, kept_out), _next_validation(context)
+        after = holds_after(before, examined, number)
+        accepted = {hold.row for hold in after if accept and not hold.accepted}
+        after = [replace(hold, accepted=hold.accepted or accept) for hold in after]
+        checks, reasons = decide(examined, after, settings.max_bad_share, number)
+        if known and [c.error for c in known.checks] == [c.error for c in checks]:
+            return known
+        old, new = ({hold.row for hold in holds} for holds in (before, after))
+        result = Validation(
+            validation=number,
+            data_id=_data_id(given, after, not reasons),
+            passed=not reasons,
+            reasons=tuple(reasons),
+            pool=len(examined.seen["pool"]),
+            quarantined=len(new),
+            newly_quarantined=len(new - old),
+            released=len(old - new),
+        )
+        events = changes(before, after, store.next_sequence(QuarantineEvent))
+        store.append([*checks, *events, result])
+        return replace(
+            _gate(context, result),
+            newly_quarantined=result.newly_quarantined,
+            released=result.released,
+            accepted=len(accepted),
+        )
 
 
 def stored_gate(context: Context) -> Gate | None:
     """The last result, if there is one. It takes no lock."""
-    if not (found := context.store.read(Validation)):
-        return None
-    last = found[-1]
-    checks = context.store.read(Check, validation=last.validation)
-    return Gate(last.validation, last.passed, last.reasons, last.pool, last.quarantined, checks)
+    found = context.store.read(Validation)
+    return _gate(context, found[-1]) if found else None
+
+
+def _gate(context: Context, row: Validation) -> Gate:
+    checks = context.store.read(Check, validation=row.validation)
+    return Gate(row.validation, row.passed, row.reasons, row.pool, row.quarantined, checks)
+
+
+def _holds(context: Context) -> list[Hold]:
+    before = datetime.now(UTC) - timedelta(days=context.settings.quality.counts_for_days)
+    return [Hold(**row) for row in context.fetch("gate_holds", before=before)]
+
+
+def _data_id(given: str, holds: Collection[Hold], passed: bool) -> str:
+    """A row that ceases to count can open a closed gate, and changes nothing of an open one."""
+    return digest(given, *sorted(repr((hold.key, passed or hold.counts)) for hold in holds))
+
+
+def _next_validation(context: Context) -> int:
+    """An interrupted run has left its checks, so its number is not used again."""
+    numbers = (
+        n for record in (Check, Validation) for n in context.store.values(record, "validation")
+    )
+    return max(filter(None, numbers), default=0) + 1

@@ -1,9 +1,10 @@
 """`Workspace`: one method for each command."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import duckdb
 
@@ -15,6 +16,7 @@ from . import (
     adding,
     calibrating,
     checkpoints,
+    compacting,
     comparing,
     diagnosing,
     exporting,
@@ -28,6 +30,8 @@ from . import (
     mix_efficiency,
     overlaying,
     pruning,
+    querying,
+    rechecking,
     reporting,
     reviewing,
     sampling,
@@ -304,11 +308,23 @@ class Workspace:
             None if plot is None else Path(plot),
         )
 
-    def validate(self) -> validating.Gate:
-        return validating.validate(self._context)
+    def validate(
+        self, *, recheck: int | Literal["all"] | None = None, accept: bool = False
+    ) -> validating.Gate:
+        """Quarantine the bad rows. `recheck` first runs this many tasks again, to find drift.
 
-    def report(self, path: Place | None = None) -> Path:
-        return reporting.write_report(self._context, None if path is None else Path(path))
+        With `accept`, the rows in quarantine stay there and no longer count against the gate.
+        """
+        found = None if recheck is None else rechecking.recheck_sample(self._context, recheck)
+        return replace(validating.validate(self._context, accept), rechecked=found)
+
+    def report(self, path: Place | None = None, *, max_mb: float | None = None) -> Path:
+        """To stay under `max_mb`, it leaves out the details of the least notable tasks."""
+        return reporting.write_report(self._context, None if path is None else Path(path), max_mb)
+
+    def compact(self) -> compacting.Compaction:
+        """Merge each table's small parts. Readers are not disturbed."""
+        return compacting.compact(self._context)
 
     def export(
         self,
@@ -375,8 +391,9 @@ class Workspace:
         """An in-memory connection with every view. Holding it blocks nothing."""
         return connect(self._context.layout)
 
-    def sql(self, query: str) -> "polars.DataFrame":
-        return self._context.views.frame(query)
+    def sql(self, query: str, /, **parameters: Any) -> "polars.DataFrame":
+        """`query` is SQL or the name of a named query. `parameters` fill in its `$names`."""
+        return querying.frame(self._context, query, parameters)
 
 
 def _as_bytes(patch: bytes | str | None) -> bytes | None:

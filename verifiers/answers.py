@@ -5,11 +5,12 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from ..environments.functions import Function, outline
+from ..environments.functions import Function, module_of, outline
 from ..environments.guest.literals import LiteralWriter
 from ..environments.questions import QUESTIONS, watch_calls
 from ..environments.screening import Screen
-from ..environments.statements import render
+from ..environments.statements import render, script_in
+from ..environments.workers import Worker
 from ..warehouse.ids import digest
 from ..warehouse.records import FunctionCoverage
 from .drafts import Admitted, Draft
@@ -62,6 +63,23 @@ def admit_question(
     )
     reason = "The answer that four runs of the script gave."
     return Admitted(task, draft.verifier(statement, reason, answer=text))
+
+
+def answer_again(problem: Problem) -> str | None:
+    """Runs the question's script once more, and says how the answer differs, if it does."""
+    task, tree = problem.task, problem.bench.tree
+    site, script = task.sites[0], (script_in(problem.verifier.statement) or "").strip()
+    functions = module_of(site.path, tree[site.path].data).functions
+    function = next((f for f in functions if f.name == site.function), None)
+    case = next((case for case in problem.baseline.cases if case.code.strip() == script), None)
+    if function is None or case is None:
+        return "Its function or its script is not in its environment."
+    with Worker(problem.bench, tree) as worker:
+        calls = watch_calls(worker, function, case, 0)
+    answer = calls and QUESTIONS[task.operator or ""](calls, case)
+    if answer == ast.literal_eval(problem.verifier.answer or "None"):
+        return None
+    return "Its script gives no answer." if answer is None else f"Its script gives {answer!r:.200}."
 
 
 def grade_answer(problem: Problem, reply: str) -> Grade:

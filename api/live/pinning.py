@@ -48,8 +48,12 @@ class Pinned:
                 self._pages |= dict.fromkeys(page, page)
         self._names = {(row["external_id"] or "").lower(): row["task_id"] for row in rows}
         self._unfit: dict[str, str] = {}
+        self._refused: dict[str, str] = {}
         if self._is_export:
             self._note_unfit()
+        else:
+            held = context.fetch("quarantined_overlays")
+            self._refused = {row["overlay_id"]: row["reason"] for row in held}
         self._page = lru_cache(_PAGES_KEPT)(self._read_page)
         self._problem = lru_cache(_TREES_KEPT)(self._own_copy)
 
@@ -89,6 +93,8 @@ class Pinned:
                 f"Task {task_id} has no overlay {start.overlay_id!r}. "
                 f"`taskmill show {task_id}` lists its overlays."
             )
+        if reason := self._refused.get(start.overlay_id or ""):
+            raise BadInput(f"Overlay {start.overlay_id} is quarantined. {reason}")
         withheld = self._unfit.get(task_id) or self._unfit.get(start.overlay_id or "")
         return Assignment(start, problem, overlay, level, withheld)
 

@@ -5,7 +5,8 @@ import re
 import duckdb
 
 from ...warehouse.errors import BadInput, Refused
-from ...warehouse.query import named_query, select
+from ...warehouse.query import named_query
+from ...warehouse.read_only import check_reading
 from .manifest import Chosen
 
 _QUERY = re.compile(r"(?is)(\s|--[^\n]*\n|/\*.*?\*/)*(select|from|with|values|table)\b")
@@ -56,10 +57,11 @@ def _relation(connection: duckdb.DuckDBPyConnection, where: str) -> duckdb.DuckD
     if not where.strip():
         raise BadInput(f"--where is empty. {_HELP}")
     if _QUERY.match(where):
-        return select(connection, where)
+        return connection.sql(check_reading(connection, where).query)
     condition = re.sub(r"(?i)^\s*where\b|[;\s]+$", "", where)
     try:
         expression = duckdb.SQLExpression(condition)
+        check_reading(connection, f"select {condition}")
     except duckdb.Error as error:
         raise BadInput(f"--where is neither a condition nor a query: {error}\n{_HELP}") from None
     for name, columns in _SCOPES.items():

@@ -167,10 +167,17 @@ class Plan:
 
     def groups_rewarding(self, rollout_ids: list[str]) -> list[str]:
         """Those in which one of these counts as a success, exported or in the baseline."""
+        return self._groups("success", rollout_ids)
+
+    def groups_holding(self, rollout_ids: list[str]) -> list[str]:
+        """Those in which one of these is exported or in the baseline."""
+        return self._groups("success is not null and not quarantined", rollout_ids)
+
+    def _groups(self, condition: str, rollout_ids: list[str]) -> list[str]:
         if not self._format.rollouts:
             return []
         query = (
-            "select distinct group_id from plan.attempts where success and rollout_id in "
+            f"select distinct group_id from plan.attempts where {condition} and rollout_id in "
             "(select unnest(?::varchar[])) and group_id in "
             "(select group_id from plan.rollouts semi join plan.rollouts_order using (unit))"
         )

@@ -15,7 +15,7 @@ select
     p.*, g.rollout_id, g.group_id, g.group_index, r.episode_id, g.shown_version, g.checkpoint,
     g.is_language_model is not false as is_language_model, s.run, s.step,
     n.step - s.step as staleness, g.effort, g.origin, g.outcome, g.constraints_met, g.cheated,
-    g.outdated, g.success, g.truncated,
+    g.outdated, g.quarantined, g.success, g.truncated,
     g.stop_reason, g.turns, g.cost_usd as cost, g.nominal_cost, a."lambda" as cost_penalty,
     a.calibrated, a.reward, g.trainable_tokens, a.baseline, a.advantage, a.all_failed, a.no_signal,
     a.baseline_kind

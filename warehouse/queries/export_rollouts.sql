@@ -9,6 +9,7 @@ with chosen as (
             when outcome is null and verifier_version > 1
                 then 'it awaits grading under a new verifier (see `taskmill harden`)'
             when success is null then 'it has no verdict of pass or fail'
+            when quarantined then 'it is quarantined'
             when $max_staleness is not null and staleness is null
                 then 'its checkpoint has no run and step to tell its staleness'
             when staleness > $max_staleness then 'it is too stale'

@@ -6,6 +6,7 @@ with tried as (
         success is not null and cost_usd is not null as counts
     from graded_rollouts
     where overlay_id is null and effort in ('low', 'medium', 'high') and not outdated
+        and not quarantined
         and task_id in (select task_id from tasks where status = 'admitted')
 )
 select

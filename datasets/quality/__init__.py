@@ -1,0 +1,1 @@
+"""The quality gate: Great Expectations suites over flat frames, and what follows from them."""

@@ -1,0 +1,1 @@
+select rollout_id from stored.held_rollouts

@@ -1,0 +1,1 @@
+select task_id, verifier_version, statement, fail_to_pass, answer from stored.verifiers

@@ -1,0 +1,1 @@
+select overlay_id, reason from stored.held_overlays
