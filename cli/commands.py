@@ -274,7 +274,7 @@ def grade(
             "or --checkpoint NAME."
         )
     from ..api.patch_files import read_patch
-    from ..api.text_files import read_text
+    from ..warehouse.text_files import read_text
 
     data, commands = patch and read_patch(patch), script and read_text(script)
     result = open_workspace(root, config).grade(

@@ -76,17 +76,6 @@ class _HoldInView(Hold):
         return pa.table({"folder": [str(self.tables)]}).__arrow_c_stream__(requested_schema)
 
 
-def connect_for(layout: Layout, query: str) -> duckdb.DuckDBPyConnection:
-    """For a user's query. If it has a mistake, every view is there for DuckDB to suggest."""
-    connection = connect_now(layout, query)
-    try:
-        select(connection, query)
-    except BadInput:
-        connection.close()
-        return connect(layout)
-    return connection
-
-
 class Views:
     """One connection for many queries, each of which sees all that is stored when it begins.
 
@@ -150,9 +139,7 @@ class Views:
         statements = [self._following(table, parts) for table, parts in changed.items()]
         statements += [_unbound(view) for view in views if view not in self._made]
         if statements:
-            with (
-                self._connection.cursor() as session
-            ):  # which undoes it all if it is left half done
+            with self._connection.cursor() as session:  # which undoes what is left half done
                 _run(self._layout, session, ["begin", *statements, "commit"])
         self._kept |= changed
         self._made.update(views)

@@ -9,14 +9,20 @@ import pytest
 from taskmill.warehouse.errors import BadInput, Fault
 from taskmill.warehouse.ids import digest
 from taskmill.warehouse.layout import MARKER, Layout, publishing
-from taskmill.warehouse.query import Views, connect, connect_for, select
+from taskmill.warehouse.query import Views, connect, connect_now
 from taskmill.warehouse.records import Constraint, Overlay, Transcript, Witness
 from taskmill.warehouse.store import Store
+from taskmill.warehouse.user_queries import asking
 
 
 def overlay(name, **fields):
     given = {"task_id": "t", "constraints": ()}
     return Overlay(overlay_id=name, **given | fields)
+
+
+def frame(store, connect, query):
+    with asking(store.layout, connect, query, {}) as asked:
+        return asked.frame()
 
 
 @pytest.fixture
@@ -111,7 +117,7 @@ def test_a_connection_for_one_query_has_the_views_that_it_needs_and_no_others(st
 
 def test_a_truncated_part_is_named(store):
     store.append([overlay("a")])
-    query = partial(Views(store.layout).frame, "from overlays")
+    query = partial(frame, store, Views(store.layout).session, "from overlays")
     assert len(query()) == len(store.read(Overlay)) == 1
     part = max((store.layout.tables / "overlays").glob("*.parquet"))
     part.write_bytes(part.read_bytes()[:50])
@@ -125,15 +131,6 @@ def test_an_interrupted_write_leaves_nothing(tmp_path):
         draft.write_text("half")
         raise KeyboardInterrupt
     assert list(tmp_path.iterdir()) == []
-
-
-@pytest.mark.parametrize(
-    "query", ["copy (select 1) to 'x.csv'", "drop view tasks", "select 1; select 2", ""]
-)
-def test_only_one_reading_statement_is_run(store, query):
-    store.append([])
-    with connect(store.layout) as connection, pytest.raises(BadInput):
-        select(connection, query)
 
 
 def test_ids_are_fixed_and_respect_boundaries():
@@ -173,13 +170,13 @@ def test_readers_follow_another_writer_as_a_table_outgrows_memory(store, monkeyp
     store.append([])
     views, then = Views(store.layout), None
     for count, name in enumerate("abc"):
-        assert views.frame(NAMES).to_series().to_list() == list("abc"[:count])
+        assert frame(store, views.session, NAMES).to_series().to_list() == list("abc"[:count])
         assert store.values(Overlay, "overlay_id") == list("abc"[:count])
         Store(store.layout).append([overlay(name)])
         then = then or Views(store.layout, as_of=store.moment())
-        assert then.frame(NAMES).rows() == [("a",)]
+        assert frame(store, then.session, NAMES).rows() == [("a",)]
     max((store.layout.tables / "overlays").glob("*.parquet")).unlink()
-    assert views.frame(NAMES).rows() == [("a",), ("b",)]
+    assert frame(store, views.session, NAMES).rows() == [("a",), ("b",)]
     assert store.values(Overlay, "overlay_id") == ["a", "b"]
 
 
@@ -188,14 +185,14 @@ def test_kept_views_name_a_missing_column_and_have_it_after_the_next_write(store
     for part in (store.layout.tables / Transcript.TABLE).glob("*.parquet"):
         pq.write_table(pq.read_table(part).drop_columns("tools"), part)
     views = Views(store.layout)
-    assert "tools" not in views.frame("from stored.transcripts").columns
+    assert "tools" not in frame(store, views.session, "from stored.transcripts").columns
     with pytest.raises(Fault, match=r"(?s)tools.*any command that writes"):
-        views.frame("from transcripts")
+        frame(store, views.session, "from transcripts")
     with pytest.raises(Fault, match=r"(?s)tools.*any command that writes"):
-        connect_for(store.layout, "from transcripts")
+        frame(store, partial(connect_now, store.layout), "from transcripts")
     store.append([])
-    assert views.frame("select tools from stored.transcripts").rows() == [(None,)]
-    assert "tools" in views.frame("from transcripts").columns
+    assert frame(store, views.session, "select tools from stored.transcripts").rows() == [(None,)]
+    assert "tools" in frame(store, views.session, "from transcripts").columns
 
 
 def test_a_users_query_changes_nothing_for_the_next(store):
@@ -203,12 +200,12 @@ def test_a_users_query_changes_nothing_for_the_next(store):
     views = Views(store.layout)
     for query in ("delete from stored.overlays", "drop view overlays", "set schema = 'stored'"):
         with pytest.raises(BadInput, match="Only queries that read"):
-            views.frame(query)
+            frame(store, views.session, query)
     draws = set()
     for _ in range(2):
-        views.frame("select setseed(0.5) is null from overlays")
-        draws.add(views.frame("select random() from overlays").item())
-    assert (len(draws), views.frame(NAMES).rows()) == (2, [("a",)])
+        frame(store, views.session, "select setseed(0.5) is null from overlays")
+        draws.add(frame(store, views.session, "select random() from overlays").item())
+    assert (len(draws), frame(store, views.session, NAMES).rows()) == (2, [("a",)])
 
 
 def test_threads_query_at_once_and_each_sees_what_it_has_stored(store):
@@ -217,7 +214,7 @@ def test_threads_query_at_once_and_each_sees_what_it_has_stored(store):
 
     def is_seen(name):
         store.append_beside([overlay(name)])
-        return (name,) in views.frame(NAMES).rows()
+        return (name,) in frame(store, views.session, NAMES).rows()
 
     with ThreadPoolExecutor(4) as pool:
         assert all(pool.map(is_seen, "abcdefgh"))
