@@ -9,22 +9,19 @@ from pathlib import Path
 from typing import Any
 
 _MASK = "[secret]"
-# Each begins with fixed text, which is searched for far faster than a choice among them.
-_SECRETS = [
-    re.compile(pattern)
-    for pattern in (
-        r"(://)[^\s/@\"'<>]{1,400}(?=@)",
-        r"(Bearer )[\w.~+/=-]{20,}",
-        r"(sk-)(?<!\wsk-)[\w-]{20,}",
-        r"(gh[pousr]_)[A-Za-z0-9]{30,}",
-        r"(github_pat_)\w{30,}",
-        r"(glpat-)[\w-]{20,}",
-        r"(hf_)[A-Za-z0-9]{30,}",
-        r"(xox[abprs]-)[\w-]{20,}",
-        r"(AKIA)[A-Z0-9]{16}",
-        r"(PRIVATE KEY-----)(?:[A-Za-z0-9+/=\s]|\\n){40,}",
-    )
-]
+# How each begins, which is looked for far faster than a pattern, and what follows that.
+_SECRETS = {
+    start: re.compile(f"(?<={re.escape(start)}){rest}")
+    for start, rest in {
+        "://": r"[^\s/?#@\"'<>]{1,400}(?=@)",
+        "Bearer ": r"[\w.~+/=-]{20,}",
+        "sk-": r"(?<![\w-]sk-)[\w-]{20,}",
+        **dict.fromkeys(("ghp_", "gho_", "ghs_", "hf_"), r"[A-Za-z0-9]{30,}"),
+        **dict.fromkeys(("github_pat_", "glpat-", "xoxb-", "xoxp-"), r"[\w-]{20,}"),
+        "AKIA": r"[A-Z0-9]{16}",
+        "PRIVATE KEY-----": r"(?:[A-Za-z0-9+/=\s]|\\n){40,}",
+    }.items()
+}
 _SECRET_NAME = re.compile(r"(?i)(key|token|secret|password|webhook)$")
 _SHORTEST_SECRET = 8  # masking a shorter value would spoil ordinary words
 _HIDDEN = re.compile(
@@ -32,7 +29,6 @@ _HIDDEN = re.compile(
     r"\ud800-\udfff\r](?<!\r(?=\n))"
 )
 _FOLDERS = re.compile(r"(?<![\w/:.~>-])(?:file://)?(?:/[^\s/:'\"`]+)+/(?=[^\s/])")
-_SHORTEST = len("://a@")
 
 
 class Cleaner:
@@ -50,18 +46,19 @@ class Cleaner:
 
     def text(self, text: str, most: int | None = None) -> str:
         """Of a text with over `most` characters, the middle is left out."""
-        if len(text) >= _SHORTEST:
+        if len(text) >= _SHORTEST_SECRET or "/" in text:
             for value in self._values:
                 text = text.replace(value, _MASK)
-            for pattern in _SECRETS:
-                text = pattern.sub(rf"\1{_MASK}", text)
+            for start, pattern in _SECRETS.items():
+                if start in text:
+                    text = pattern.sub(_MASK, text)
             for path, pattern, name in self._places:
                 if path in text:
                     text = pattern.sub(name.replace("\\", r"\\"), text)
         if most and len(text) > most:
             end = most // 3
             text = f"{text[: most - end]}\n[… the middle is left out …]\n{text[-end:]}"
-        return _HIDDEN.sub(_visible, text)
+        return text if text.isprintable() else _HIDDEN.sub(_visible, text)
 
     def start(self, text: str, most: int) -> str:
         text = self.text(text)

@@ -6,8 +6,10 @@ from typing import Any
 
 from ..charts import colour, palette, rows, svg
 
-_WIDTH, HEIGHT, _BAR = 460, 200, 24
+_WIDTH, HEIGHT = 420, 190
+_THINNEST, _THICKEST = 17, 40  # of a bar, with its gap
 _FAINT = "#5d6878"  # the style sheet turns it light on a dark page
+_STEPS = {"format": "d", "grid": False, "tickCount": 10}
 _CONFIG = {
     "background": None,
     "aria": False,
@@ -48,6 +50,11 @@ def in_order(values: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(values))
 
 
+def _axis(format: str, top: float) -> dict[str, Any]:
+    """A count has no tick between two whole numbers."""
+    return {"format": format, "tickCount": max(1, min(4, int(top))) if format == ",d" else 4}
+
+
 def bars(
     found: Sequence[tuple[str, str, float]],
     series: Sequence[str],
@@ -67,7 +74,7 @@ def bars(
         data.append({"name": name, "series": kind, "start": start, "end": start + value})
     top = 1 if "%" in format else max(1, *ends.values())
     scale = {"domain": [0, top * (1.12 if show else 1)], "nice": False}
-    axis = {"format": format} | ({} if "%" in format else {"tickMinStep": 1, "tickCount": 4})
+    axis = _axis(format, top)
     x = alt.X("end:Q", title=None, scale=scale, axis=axis)
     y = alt.Y("name:N", title=None, scale={"domain": names, "paddingInner": 0.25})
     offset = alt.YOffset("series:N", scale={"domain": list(series)})
@@ -76,8 +83,8 @@ def bars(
     if show:
         labels = [{"name": n, "series": s, "end": v, "text": show(v)} for (n, s), v in ends.items()]
         chart += rows(labels).mark_text(align="left", dx=4).encode(x, y, text="text:N", **place)
-    thickness = max(_BAR, 16 * len(series)) if side_by_side else _BAR
-    return chart.properties(height=len(names) * (thickness + 8 * (len(names) < 7)))
+    count = len(names) * (len(series) if side_by_side else 1)
+    return chart.properties(height=max(count * _THINNEST, min(count * _THICKEST, HEIGHT)))
 
 
 def columns(found: Sequence[tuple[str, float]], title: str) -> Any:
@@ -85,8 +92,7 @@ def columns(found: Sequence[tuple[str, float]], title: str) -> Any:
 
     names, top = [name for name, _ in found], max(1, *(value for _, value in found))
     x = alt.X("name:N", title=title, scale={"domain": names}, axis={"labelAngle": 0})
-    axis = {"format": ",d", "tickMinStep": 1}
-    y = alt.Y("value:Q", title=None, axis=axis, scale={"domain": [0, 1.1 * top]})
+    y = alt.Y("value:Q", title=None, axis=_axis(",d", top), scale={"domain": [0, 1.1 * top]})
     base = rows([{"name": name, "value": value} for name, value in found]).encode(x, y)
     labels = base.mark_text(dy=-7).encode(alt.Text("value:Q", format=",d"))
     return (base.mark_bar(color=palette([""])[0]) + labels).properties(height=HEIGHT)
@@ -107,15 +113,13 @@ def lines(
     low, high = min(at for at, _, _ in found), max(at for at, _, _ in found)
     ticks = list(range(low, high + 1, 1 + (high - low) // 8))
     scale = {"domain": [low - 0.3, high + 0.3], "nice": False, "zero": False}
-    x = alt.X(
-        "at:Q", title=title, scale=scale, axis={"values": ticks, "format": "d", "grid": False}
-    )
-    is_flat = zero and not any(value for _, _, value in found)
+    x = alt.X("at:Q", title=title, scale=scale, axis={"values": ticks, **_STEPS})
+    top = max(value for _, _, value in found)
     y = alt.Y(
         "value:Q",
         title=None,
-        scale={"domain": [0, 1]} if is_flat else {"zero": zero},
-        axis={"format": format} | ({"tickMinStep": 1} if format == ",d" else {}),
+        scale={"domain": [0, 1]} if zero and not top else {"zero": zero},
+        axis=_axis(format, top),
     )
     data = rows([{"at": at, "series": name, "value": value} for at, name, value in found])
     dots = {"size": 45} if len(found) <= 40 * len(series) else False
@@ -134,11 +138,15 @@ def areas(found: Sequence[tuple[int, str, float]], series: Sequence[str]) -> Any
     margin = max(30_000, (last - first) // 25)
     before = [(first - margin, name, 0) for name in series]
     after = [(last + margin, name, value) for at, name, value in found if at == last]
-    data = [{"at": a, "series": s, "value": v} for a, s, v in (*before, *found, *after)]
+    data = [
+        {"at": at, "series": name, "place": series.index(name), "value": value}
+        for at, name, value in (*before, *found, *after)
+    ]
     hours = (last - first) / 3_600_000
     format = "%H:%M:%S" if hours < 0.1 else "%H:%M" if hours < 24 else "%b %d %Hh"
     axis = {"format": "%b %d" if hours > 120 else format, "grid": False, "labelOverlap": True}
     x = alt.X("at:T", title="UTC", scale={"type": "utc"}, axis=axis)
-    y = alt.Y("value:Q", title=None, axis={"format": ",d", "tickMinStep": 1})
-    chart = rows(data).mark_area(interpolate="step-after").encode(x, y, colour("series", series))
+    y = alt.Y("value:Q", title=None, axis=_axis(",d", max(value for _, _, value in found)))
+    chart = rows(data).mark_area(interpolate="step-after")
+    chart = chart.encode(x, y, colour("series", series), order="place:Q")
     return chart.properties(height=HEIGHT)

@@ -1,6 +1,7 @@
 """How training runs are faring."""
 
 import itertools
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -43,6 +44,7 @@ def health_figures(steps: Sequence[Step]) -> list[Figure]:
     names, figures = in_order(step["run"] for step in steps), []
     for column, title, format, drift in _PANELS:
         known = [step for step in steps if step[column] is not None]
+        known = [step for step in known if math.isfinite(step[column])]
         runs = [list(own) for _, own in itertools.groupby(known, lambda step: step["run"])]
         if len(known) > len(runs):
             found = [(s["step"], s["run"], s[column]) for own in runs for s in _thinned(own)]

@@ -17,7 +17,8 @@ from .conversations import conversation
 _LISTS = {"offenders": 0.15, "findings": 0.15, "tasks": 0.6}
 _LIST_CHARACTERS = 300
 _ROLLOUTS_OF_A_TASK = 120
-_SHOWN_CHARACTERS = 60_000
+_LONG_TEXTS = ("statement", "reference_patch", "reference_text")
+_SHOWN_CHARACTERS, _SHORT_CHARACTERS = 60_000, 4000
 # More is read than is shown, so that no secret is cut in two before it is masked.
 _READ_CHARACTERS = 200_000
 _TASKS_AT_ONCE, _ROLLOUTS_AT_ONCE = 2000, 500
@@ -51,9 +52,9 @@ def write_data(
     add_rollouts(0, 0, 0.1)
     for first, last in ((1, notable), (notable + 1, total)):
         tasks = Queue(detail_blocks("task", _tasks(connection, first, last, cleaner)))
-        # Half of the room goes to tasks, then their rollouts take what they need, and so on.
+        # Most of the room goes to tasks, then their rollouts take what they need, and so on.
         while done.tasks < last:
-            if not (added := spool.fill(tasks, 0.5) or spool.fill(tasks, 1)):
+            if not (added := spool.fill(tasks, 0.7) or spool.fill(tasks, 1)):
                 return done
             add_rollouts(done.tasks + 1, done.tasks + added, 1)
             done.tasks += added
@@ -90,7 +91,9 @@ def _tasks(
             row["title"] = cleaner.start(row["title"], _LIST_CHARACTERS)
             for rollout in row["rollouts"] or ():
                 _hide_folders(rollout)
-            found[row.pop("place")] = cleaner.value(row, _SHOWN_CHARACTERS)
+            place, texts = row.pop("place"), {name: row.pop(name) for name in _LONG_TEXTS}
+            found[place] = cleaner.value(row, _SHORT_CHARACTERS)
+            found[place] |= cleaner.value(texts, _SHOWN_CHARACTERS)
         yield from ((found[place]["task_id"], found.pop(place)) for place in sorted(found))
 
 

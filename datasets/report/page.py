@@ -47,7 +47,8 @@ def write_page(
         tempfile.TemporaryFile("w+", encoding="ascii") as data,
     ):
         cleaner = _cleaner(connection, layout, sources)
-        values = _overview(connection, layout, cleaner) | {"is_validated": is_validated}
+        values = _overview(connection, layout, cleaner)
+        values["is_validated"] = is_validated
         template = _template(cleaner)
         least = len(template.render(values, detailed=Detailed(), blocks=()).encode()) + _SLACK
         if least > max_bytes:
@@ -105,6 +106,7 @@ def _cleaner(connection: DuckDBPyConnection, layout: Layout, sources: Iterable[s
         if (folder := re.sub(r"^file://|@[^/]*$", "", source).rstrip("/")).startswith("/"):
             places[folder] = f"…/{Path(folder).name}"
     places |= {str(root): "<workspace>" for root in (layout.root.absolute(), layout.root.resolve())}
+    places[str(layout.cache.resolve())] = "<workspace>/cache"
     return Cleaner(places, private["key_variables"] or ())
 
 

@@ -14,7 +14,7 @@ from .cleaning import Cleaner
 from .drawing import areas, bars, columns, figure, in_order, lines
 from .health import by_run, health_figures
 
-Row = Mapping[str, Any]
+Row = dict[str, Any]
 Topic = dict[str, Any]
 
 TABLED_CHECKPOINTS, _CHARTED_CHECKPOINTS, _CHARTED_BARS = 20, 6, 10
@@ -62,7 +62,7 @@ class Topics:
         }
         if candidates:
             chart = bars([(name, "", value) for name, value in stages.items()], [""])
-            note = "Each bar is part of the one above it. Held-out tasks are not trainable."
+            note = "Each bar is part of the one above it. The last is by the latest checkpoint."
             figures.append(figure("From candidate to signal", note, chart))
         if rejected := results[1 : 1 + _CHARTED_BARS]:
             chart = bars([(_words(r["result"]), "", r["candidates"]) for r in rejected], [""])
@@ -88,8 +88,8 @@ class Topics:
     def difficulty(self) -> Topic:
         bands, rates, figures = self._fetch("report/difficulty"), self._by_policy("solve_rates"), []
         tasks = {row["band"]: row["tasks"] for row in bands}
-        if tasks.keys() - {None}:
-            names = sorted({name for row in bands for name in row["checkpoints"]})
+        if is_measured := bool(tasks.keys() - {None}):
+            names: list[str] = sorted({name for row in bands for name in row["checkpoints"]})
             who = ", ".join(self._policies.get(name, name) for name in names[:3])
             note = f"By {who}{' and others' * (len(names) > 3)}, without overlays."
             note += f" Tasks with too few rollouts: {tasks[None]:,}." if None in tasks else ""
@@ -102,13 +102,13 @@ class Topics:
             chart = bars(found, order, "~%", side_by_side=True, show=_PERCENT)
             note = "Each on the tasks that it tried. `taskmill compare` pairs them by task."
             figures.append(figure("Solve rate by checkpoint and effort", note, chart, order))
-        return {"figures": figures, "rows": rates}
+        return {"figures": figures, "rows": rates, "is_measured": is_measured}
 
     def flywheel(self) -> Topic:
         rounds, figures = self._fetch("report/rounds"), []
         counted = {"new_versions": "new verifier versions", "findings": "findings"}
         counted |= {"flipped_verdicts": "flipped verdicts"}
-        if found := _series(rounds[-6:], "round", counted):
+        if found := _series(rounds[-5:], "round", counted):
             names = list(counted.values())
             found = [(f"Round {number}", name, value) for number, name, value in found]
             chart = bars(found, names, side_by_side=True)

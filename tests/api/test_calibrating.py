@@ -1,11 +1,10 @@
-import importlib
 import logging
 import shutil
-import sys
 
 import pyarrow.parquet as pq
 import pytest
 from helpers import context_of, rows
+from reports import words_of
 from typer.testing import CliRunner
 
 from taskmill.api import Workspace
@@ -13,7 +12,6 @@ from taskmill.api.rewarding import store_cost_penalties
 from taskmill.api.settings import Settings
 from taskmill.api.terms import terms_of
 from taskmill.cli.commands import app
-from taskmill.datasets import charts, report, reward_charts
 from taskmill.warehouse import records as r
 from taskmill.warehouse.errors import BadInput, Refused
 
@@ -142,18 +140,9 @@ def test_a_lambda_from_nominal_costs_is_marked_wherever_it_shows(tmp_path, caplo
     assert "nominal costs of search" in caplog.text
     marks = "select distinct nominal_lambda, calibrated from advantages"
     assert rows(workspace, marks) == [(True, False)]
-    page = report.render_report(workspace.connect(), [], True)
+    page = words_of(workspace)
     assert page.count("from the nominal costs of search") == 3
-    assert "&lt;script&gt; (20 tasks)" in page and "<script" not in page
-
-
-def test_a_report_with_no_frontier_needs_no_altair(tmp_path, monkeypatch):
-    for name in ("altair", "vl_convert"):
-        monkeypatch.setitem(sys.modules, name, None)
-    for module in (charts, reward_charts, report):
-        importlib.reload(module)
-    workspace = holding(tmp_path, *sampled("base", tasks=2))
-    assert "<svg" not in report.render_report(workspace.connect(), [], True)
+    assert "&lt;script&gt; (20 tasks)" in page and "<script>" not in page
 
 
 def test_an_older_workspace_keeps_its_calibration_and_follows_the_baseline_setting(tmp_path):

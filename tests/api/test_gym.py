@@ -7,6 +7,7 @@ import pytest
 from exported import read
 from helpers import context_of, eventually, problem_of, rows, value
 from planting import plant, task
+from reports import words_of
 from training import adding, applying, calling, priced
 
 from taskmill.api import BadInput, Fault, Workspace
@@ -273,7 +274,7 @@ def test_health_shows_the_divergence_and_draft_acceptance_of_each_step_and_warns
         (2, 1, 0.0094, 0.5, True, True, True),
     ]
     assert value(functions, "select count(distinct group_id) from rollouts") == 1
-    page = functions.report().read_text()
+    page = words_of(functions)
     assert "first at step 2" in page and "KL for a token" in page and "export specforge" in page
 
 

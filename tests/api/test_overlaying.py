@@ -20,6 +20,7 @@ from helpers import (
     value,
 )
 from model_server import ModelServer, Say, script
+from reports import words_of
 from submissions import constraint
 
 from taskmill.api import BadInput, Workspace
@@ -122,7 +123,7 @@ def test_a_repeated_kind_keeps_both_results_and_the_views_count_them(workspace, 
     assert rows(workspace, whole) == [pytest.approx((2 / 3, 1 / 2, 1 / 3))]
     effect = "select tasks, solve_rate_without, pass_rate_with, change from overlay_effect"
     assert rows(workspace, effect) == [pytest.approx((1, 1, 2 / 3, -2 / 3))]
-    page = workspace.report().read_text()
+    page = words_of(workspace)
     assert all(text in page for text in ("max_files", "by number of constraints", "-67"))
 
 

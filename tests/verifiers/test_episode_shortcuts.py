@@ -10,6 +10,7 @@ import naive
 import pytest
 from helpers import NUMBERS, context_of, copy_of, in_sandbox, patch_with, problem_of, rows, solved
 from plain_grader import PYTEST, run_in
+from reports import words_of
 from shortcut_patches import SHORTCUTS, with_body
 from submissions import constraint
 
@@ -208,4 +209,4 @@ def test_a_stored_attempt_is_a_finding_with_its_evidence(grown, problem, tmp_pat
     evidence = json.loads(stored["findings"][0]["evidence"])
     assert (evidence["shortcut"], evidence["path"]) == ("answer_hunting", NUMBERS)
     assert "dist-packages" in evidence["code"]
-    assert "It looks for another copy of the library." in workspace.report().read_text()
+    assert "It looks for another copy of the library." in words_of(workspace)

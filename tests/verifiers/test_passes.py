@@ -16,6 +16,7 @@ from planting import (
     plant,
     task,
 )
+from reports import words_of
 
 from taskmill.environments.cases import failures, make_case
 from taskmill.environments.git import make_patch
@@ -161,7 +162,7 @@ def test_error_rates_are_by_round_and_checkpoint(hardened):
 
 
 def test_the_report_has_the_findings(hardened):
-    assert "f(50)" in hardened.report().read_text()
+    assert "f(50)" in words_of(hardened)
 
 
 def test_a_slow_large_case_is_no_failure_and_hides_no_later_one(bench):

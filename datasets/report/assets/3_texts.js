@@ -3,7 +3,7 @@
 const FOLDED_LINES = 18;
 
 function inline(text) {
-  return text.split(/(`[^`\n]+`|\*\*[^*\n]+\*\*)/).map((part, at) => {
+  return text.split(/(`[^`\n]+`|(?<!\S)\*\*\w[^*\n]*(?<=\S)\*\*)/).map((part, at) => {
     if (at % 2 === 0) return part;
     return part[0] === "`" ? code(part.slice(1, -1)) : el("b", {}, part.slice(2, -2));
   });

@@ -18,7 +18,7 @@ const TASKS = {
   name: "tasks",
   title: "Tasks",
   noun: "task",
-  about: "Those with failed checks and findings come first.",
+  about: "Those with failed checks and findings come first. Solved is by the latest checkpoint.",
   empty: "There are no tasks yet. `taskmill run` makes some.",
   hint: "Search titles, ids, repositories and files",
   searched: ["task_id", "external_id", "title", "repo_id", "path"],
@@ -107,9 +107,10 @@ const FINDINGS = {
   ],
 };
 
-function offenderLink({ subject, id, task_id }) {
-  if (subject === "rollouts") return rolloutLink(id, task_id);
-  return task_id ? link(["task", task_id], code(id)) : code(id);
+function offender({ subject, id, task_id }) {
+  const toTask = task_id ? link(["task", task_id], code(id)) : code(id);
+  const name = subject === "rollouts" ? rolloutLink(id, task_id) : toTask;
+  return [name, small(subject.replace(/s$/, ""))];
 }
 
 const gravity = (row) =>
@@ -138,13 +139,17 @@ const OFFENDERS = {
     { name: "repo_id", title: "Repository", verbatim: true },
   ],
   columns: [
-    { key: "id", title: "Offender", cell: (row) => [offenderLink(row), small(row.subject)] },
+    { key: "id", title: "Offender", cell: offender },
     {
       key: "check",
       title: "Check",
-      cell: (row) => [el("div.title", {}, row.check), small(row.detail)],
+      cell: (row) => [el("div.title", {}, row.check), small(inline(row.detail ?? ""))],
     },
     { key: "severity", title: "Severity", cell: gravity },
-    { key: "task_id", title: "Task", cell: (row) => [taskOrNone(row.task_id), small(row.repo_id)] },
+    {
+      key: "task_id",
+      title: "Task",
+      cell: (row) => row.subject !== "pool" && [taskOrNone(row.task_id), small(row.repo_id)],
+    },
   ],
 };

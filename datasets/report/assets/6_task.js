@@ -16,6 +16,7 @@ function verdict(rollout) {
     badge(rollout.outcome ?? "ungraded"),
     rollout.constraints_met === false && badge("broke its overlay", "warn"),
     rollout.cheated && badge("cheated"),
+    rollout.quarantined && badge("quarantined"),
     rollout.outdated && badge("outdated"));
 }
 
@@ -35,9 +36,9 @@ function findingBox(found, taskId) {
 
 function failedChecks(offenders) {
   return offenders.length > 0 && card("Failed checks", table([
-    { title: "Check", cell: (row) => [row.check, small(row.detail)] },
+    { title: "Check", cell: (row) => [row.check, small(inline(row.detail ?? ""))] },
     { title: "Severity", cell: gravity },
-    { title: "Offender", cell: (row) => [offenderLink(row), small(row.subject)] },
+    { title: "Offender", cell: offender },
   ], offenders.slice(0, PAGE_ROWS)), firstOf(offenders.slice(0, PAGE_ROWS), offenders.length));
 }
 
@@ -79,14 +80,21 @@ function overlayBox(overlay) {
 
 function rolloutsCard({ task_id, rollouts, standings, rollout_count }) {
   if (!rollouts) return card("Rollouts", note("None yet. ", command("rollout"), " samples some."));
+  const dot = (row) => {
+    const result = { true: "solved", false: "not solved" }[row.success] ?? "no result";
+    const title = `${result}, ${row.effort ?? "unknown"} effort`;
+    const href = address(["task", task_id, "rollout", row.rollout_id]);
+    const [tone, sign] = { true: ["good", "✓"], false: ["bad", "×"] }[row.success] ?? ["plain", "?"];
+    return el(`a.${tone}`, { href, title }, sign);
+  };
   const ofCheckpoint = (standing) => {
     const own = rollouts.filter((rollout) => rollout.checkpoint === standing.checkpoint);
     const box = folded([
       el("b", {}, policy(standing)),
-      el("meter", { value: standing.solved / (standing.graded || 1) }),
       el("span.note", {}, `${count(standing.solved)} of ${count(standing.graded)} solved`,
         standing.rollouts > standing.graded
           && `, ${count(standing.rollouts - standing.graded)} without a result`),
+      el("span.dots", {}, own.map(dot)),
     ], own.length > 0 && table([
       { title: "Rollout", cell: (row) => rolloutLink(row.rollout_id, task_id) },
       { title: "Effort", cell: (row) => row.effort ?? "unknown" },
@@ -97,7 +105,7 @@ function rolloutsCard({ task_id, rollouts, standings, rollout_count }) {
       { title: "Cost", numeric: true, cell: dollars },
     ], own), firstOf(own, standing.rollouts));
     box.className = "standing";
-    box.open = rollout_count <= 24 || standing === standings.at(-1);
+    box.open = rollout_count <= 10 || standings.length === 1;
     return box;
   };
   return card("Rollouts by checkpoint", standings.map(ofCheckpoint));
@@ -124,7 +132,7 @@ async function taskPage(id) {
       ["Split", row.split && words(row.split)], ["Difficulty", words(row.difficulty)],
       ["Written by", row.fault_by ?? row.statement_by], ["Added", row.created_at],
     ]),
-    failedChecks(offenders.filter((offender) => offender.task_id === id)),
+    failedChecks(offenders.filter((each) => each.task_id === id)),
     findings.length > 0 && card("Findings", findings.map((found) => findingBox(found, id)),
       firstOf(findings, row?.findings)),
   ];

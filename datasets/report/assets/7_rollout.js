@@ -28,7 +28,7 @@ async function rolloutPage(id, taskId) {
   taskId = own?.task_id ?? taskId;
   const task = await detailsOf("task", taskId);
   const rollout = own ?? task?.rollouts?.find((each) => each.rollout_id === id);
-  const offenders = (await rowsOf("offenders")).filter((offender) => offender.id === id);
+  const offenders = (await rowsOf("offenders")).filter((each) => each.id === id);
   const known = task?.evidence?.filter((found) => found.rollout_id === id) ?? [];
   const findings = known.length ? known
     : (await rowsOf("findings")).filter((found) => found.rollout_id === id);

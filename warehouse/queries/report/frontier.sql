@@ -1,6 +1,8 @@
 -- Of `frontier_cells`, no more than a plot can show: some checkpoints, and a sample of their tasks.
 with able as (
-    select checkpoint, row_number() over (order by created_at desc, checkpoint) - 1 as age
+    select
+        checkpoint,
+        row_number() over (order by created_at desc, step desc, checkpoint desc) - 1 as age
     from checkpoints
     where checkpoint in (
         select checkpoint from frontier_cells where rollouts > 0

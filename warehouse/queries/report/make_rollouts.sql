@@ -14,7 +14,8 @@ turns as (
     select
         rollout_id, task_id, checkpoint, named.turn as named,
         row_number() over (partition by task_id, checkpoint, success order by rollout_id) as turn
-    from graded_rollouts
+    from (select distinct on (rollout_id) rollout_id, task_id, checkpoint, success
+          from graded_rollouts)
     left join named using (rollout_id)
 )
 select

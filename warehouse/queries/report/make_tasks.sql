@@ -26,8 +26,9 @@ versions as (
     where verifier_version > 1
     group by task_id
 ),
+-- The gate reports a task that is stored twice, and the report must be there to say so.
 short as (
-    select
+    select distinct on (task_id)
         task_id, external_id, repo_id, kind, status, split, path, verifier_version, weak_verifier,
         left(regexp_extract(statement, '^[\s#]*([^\r\n]*)', 1), 600) as title, created_at
     from tasks

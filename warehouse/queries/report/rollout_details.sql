@@ -24,8 +24,8 @@ episodes as (
 select
     rollout_id, episode_id, task_id, overlay_id, checkpoint, is_language_model, effort, origin,
     outcome, reason, waiting, verifier_version, constraints_met,
-    cheated, outdated, reported_success, turns, trainable_tokens, cost_usd, nominal_cost,
-    stop_reason, created_at, left(final_message, $longest) as final_message,
+    cheated, outdated, quarantined, reported_success, turns, trainable_tokens, cost_usd,
+    nominal_cost, stop_reason, created_at, left(final_message, $longest) as final_message,
     left(patch, $longest) as patch, verdicts, constraints
 from graded_rollouts
 join episodes using (rollout_id)

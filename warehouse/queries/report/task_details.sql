@@ -54,7 +54,7 @@ graded as (
     select
         task_id, checkpoint, c.created_at as added, c.step, g.is_language_model, success, effort,
         rollout_id, overlay_id, outcome, left(reason, 600) as reason, constraints_met, cheated,
-        outdated, turns, cost_usd, nominal_cost
+        outdated, quarantined, turns, cost_usd, nominal_cost
     from graded_rollouts g
     left join checkpoints c using (checkpoint)
     where task_id in (select task_id from chosen)
@@ -78,7 +78,8 @@ tried as (
             'rollout_id': rollout_id, 'checkpoint': checkpoint, 'effort': effort,
             'is_language_model': is_language_model, 'overlay_id': overlay_id, 'outcome': outcome,
             'reason': reason, 'constraints_met': constraints_met, 'cheated': cheated,
-            'outdated': outdated, 'turns': turns, 'cost_usd': cost_usd, 'nominal_cost': nominal_cost
+            'outdated': outdated, 'quarantined': quarantined, 'success': success, 'turns': turns,
+            'cost_usd': cost_usd, 'nominal_cost': nominal_cost
         } order by
             added, step, checkpoint, list_position(['low', 'medium', 'high'], effort), overlay_id,
             rollout_id
