@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from statistics import median_low
 
-from ..warehouse.records import FunctionCoverage, Site, SourceEvent, Task
-from ..warehouse.records.runs import Intake
+from ..warehouse.records import FunctionCoverage, Intake, Site, SourceEvent, Task
 from .authoring import Author
 from .context import Context
 from .filling import HISTORY, Filler, Supply

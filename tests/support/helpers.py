@@ -70,11 +70,11 @@ def context_of(workspace):
 
 
 def rows(workspace, query):
-    return context_of(workspace).views.frame(query).rows()
+    return workspace.sql(query).rows()
 
 
 def value(workspace, query):
-    return context_of(workspace).views.frame(query).item()
+    return workspace.sql(query).item()
 
 
 def parts(workspace):

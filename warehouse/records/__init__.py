@@ -53,7 +53,7 @@ from .rollouts import (
     Transcript,
     Usage,
 )
-from .runs import RunEvent, RunState
+from .runs import Intake, RunEvent, RunState
 from .tasks import (
     TASK_KINDS,
     Asset,
@@ -109,6 +109,7 @@ __all__ = [
     "FunctionCoverage",
     "GivenReward",
     "HeldOutKind",
+    "Intake",
     "Judgement",
     "Label",
     "LookAhead",
