@@ -30,7 +30,7 @@ def sql(
         ),
     ] = None,
     parameters: Annotated[
-        list[str] | None, typer.Argument(metavar="[NAME=VALUE]...", help="Values for its $NAMEs.")
+        list[str] | None, typer.Argument(metavar="NAME=VALUE", help="Values for its $NAMEs.")
     ] = None,
     describe: Annotated[
         bool,

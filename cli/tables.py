@@ -68,11 +68,9 @@ def _is_number(value: Any) -> bool:
 
 
 def _text(value: Any) -> str:
-    return (
-        json.dumps(_for_json(value))
-        if isinstance(value, list | tuple | dict | bool)
-        else str(value)
-    )
+    if isinstance(value, list | tuple | dict | bool):
+        return json.dumps(_for_json(value))
+    return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
 
 
 def _csv(columns: list[str], rows: Iterator[tuple[Any, ...]]) -> None:
@@ -115,7 +113,7 @@ def _for_json(value: Any) -> Any:
         return [_for_json(item) for item in value]
     if isinstance(value, float | Decimal):
         return float(value) if math.isfinite(value) else None
-    return value if value is None or isinstance(value, int | str) else str(value)
+    return value if value is None or isinstance(value, int | str) else _text(value)
 
 
 def _parquet(query: Query) -> None:

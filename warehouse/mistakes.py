@@ -22,6 +22,7 @@ _NO_COLUMN = re.compile(
     r'(?i)column(?: named)? "([^"]+)"'
     r"(?:$|\n| not found| does not exist| in \w+ list not found| must appear)"
 )
+_TO_INSTALL = re.compile(r"(?s)\s*Please try installing and loading.*")
 _INTERNAL_HINT = re.compile(r'\nDid you mean "(?:stored\.|pg_|sqlite_|__).*')
 
 Columns = dict[str, dict[str, str]]  # by view, the type of each
@@ -48,6 +49,7 @@ def explained(layout: Layout, query: str, error: duckdb.Error) -> TaskmillError:
     message = str(error).strip()
     if any(f"{folder}/" in message for folder in (layout.tables, layout.generations)):
         return unreadable(layout, error)
+    message = _TO_INSTALL.sub("\nExtensions are not loaded here. Use DuckDB's own tools.", message)
     words = set(re.findall(r"\w+", query.lower()))
     if isinstance(error, duckdb.ParserException):
         hint = '\nThe column "lambda" needs its double quotes.'

@@ -6,15 +6,19 @@ import re
 import signal
 import subprocess
 
+import duckdb
 import psutil
 import pyarrow.parquet as pq
 import pytest
 from helpers import PROGRAM, eventually, taskmill
 from planted_rows import planted
 
+from taskmill.cli.tables import print_result
 from taskmill.warehouse.catalogue import descriptions
 from taskmill.warehouse.named_queries import named_queries
+from taskmill.warehouse.user_queries import Query
 
+CODES = "\x1b[2J\x9b\x7f\x08\u202e"
 CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202e]")
 
 
@@ -28,11 +32,21 @@ def sql(root, tmp_path):
     return lambda *given, **options: taskmill("sql", "-w", root, *given, cwd=tmp_path, **options)
 
 
+@pytest.fixture
+def shown(capsys):
+    def shown(query, format):
+        print_result(Query(duckdb.connect(), query, {}), format)
+        return capsys.readouterr().out
+
+    return shown
+
+
 def started(root, *arguments, **options):
     pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     return subprocess.Popen([PROGRAM, "sql", "-w", root, *arguments], **pipes | options)
 
 
+@pytest.mark.system
 def test_a_query_comes_from_an_argument_a_file_or_stdin(sql, tmp_path):
     query = "-- Où?\nselect task_id\nfrom tasks where repo_id = $repo;\n"
     (tmp_path / "my query.sql").write_bytes(query.replace("\n", "\r\n").encode("utf-16"))
@@ -43,6 +57,7 @@ def test_a_query_comes_from_an_argument_a_file_or_stdin(sql, tmp_path):
     assert [(row["task_id"], row["rollouts"]) for row in found] == [("hard", 3)]
 
 
+@pytest.mark.system
 def test_views_and_named_queries_are_listed_and_described(sql):
     listed = json.loads(sql("--json").stdout)
     assert {row["name"] for row in listed} == {*descriptions(), *named_queries()}
@@ -62,36 +77,37 @@ def test_all_columns_are_described_at_once_even_as_parquet(root):
 
 
 @pytest.mark.parametrize("separator", [",", ";", "\t"])
-def test_no_cell_is_a_formula_however_a_spreadsheet_splits_the_rows(sql, separator):
+def test_no_cell_is_a_formula_however_a_spreadsheet_splits_the_rows(shown, separator):
     texts = ["=1", "+1", "-1", "@a", " =1", "\t=1", "\r=1", "\n=1", "\uff1d1", '"=1']
     texts += [f"a{between}{text}" for between in ",;\t\n" for text in texts]
     cells = ", ".join(f"'{text}' as c{number}" for number, text in enumerate(texts))
     query = f"select 'x' as \"=h\", {cells}, ['a;=1'], {{'a;=1': 1}}, '-inf'::double as \"a;@h\""
-    printed = sql(query.replace("\r", "' || chr(13) || '"), "--format", "csv").stdout
+    printed = shown(query, "csv")
     found = [cell for row in csv.reader(io.StringIO(printed), delimiter=separator) for cell in row]
     assert len(found) > 20
     assert [cell for cell in found if re.match(r'[\s"]*[-+=@\uff1d]', cell)] == []
     assert separator != "," or not any(cell.startswith(("\t", "\r")) for cell in found)
 
 
-def test_csv_keeps_numbers_and_tells_null_from_empty_text(sql):
+def test_csv_keeps_numbers_and_tells_null_from_empty_text(shown):
     query = "select -1.5 as a, null as b, '' as c, 'x,\"y\"' as d, 'a-b' as e, [1, 2] as f"
-    assert sql(query, "--format", "csv").stdout == 'a,b,c,d,e,f\n-1.5,,"","x,""y""",a-b,"[1, 2]"\n'
+    assert shown(query, "csv") == 'a,b,c,d,e,f\n-1.5,,"","x,""y""",a-b,"[1, 2]"\n'
 
 
 @pytest.mark.parametrize("format", ["table", "csv", "json"])
-def test_no_format_or_message_sends_control_codes(sql, format):
-    text = "\x1b[2J\x9b\x7f\x08\u202e"
-    printed = sql(f"select '{text}' as \"{text}\", ['{text}'], {{'{text}': 1}}", "--format", format)
-    assert printed.stdout.count("[2J") >= 4 and not CONTROLS.search(printed.stdout)
-    failed = sql(f"select '{text}'::int", "--format", format)
-    assert (failed.returncode, failed.stdout) == (2, "")
-    assert "[2J" in failed.stderr and not CONTROLS.search(failed.stderr)
+def test_no_format_sends_control_codes(shown, format):
+    printed = shown(f"select '{CODES}' as \"{CODES}\", ['{CODES}'] b, {{'{CODES}': 1}} c", format)
+    assert printed.count("[2J") == 4 and not CONTROLS.search(printed)
+    assert not CONTROLS.search(shown(f"select '{CODES}'", format))
 
 
+@pytest.mark.system
 @pytest.mark.parametrize(
     "arguments, message",
     [
+        ([f"select '{CODES}'::int", "--format", "csv"], "[2J"),
+        (["--\x1b[2J\x9b"], "[2J"),
+        (["tasks", "--format", CODES], "[2J"),
         (["absent.sql"], "Cannot read the query file absent.sql"),
         (["select", "1"], "put the whole query in quotes"),
         (["recent-runs", "limit=1", "limit=2"], "given twice"),
@@ -102,7 +118,7 @@ def test_no_format_or_message_sends_control_codes(sql, format):
 def test_bad_input_exits_2(sql, tmp_path, arguments, message):
     done = sql(*arguments)
     assert (done.returncode, done.stdout, list(tmp_path.iterdir())) == (2, "", [])
-    assert message in done.stderr
+    assert message in done.stderr and not CONTROLS.search(done.stderr)
 
 
 @pytest.mark.system

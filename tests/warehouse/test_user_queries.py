@@ -135,6 +135,7 @@ def test_parameters_are_values_and_never_sql(workspace):
         ("select reward from rollouts", {}, 'have "reward" are advantages, given_rewards'),
         ("select lambda from advantages", {}, "double quotes"),
         ("select cont(*) from tasks", {}, 'Did you mean "count"'),
+        ("from sqlite_scan('mine.db', 'a')", {}, "Extensions are not loaded"),
         ("select kind::int from tasks", {}, "Could not convert"),
         ("select '\udcff'", {}, "not UTF-8"),
         ("hacked_task", {}, 'Did you mean "hacked-tasks"'),
