@@ -253,8 +253,12 @@ def test_no_local_path_or_key_is_anywhere_in_the_file(night):
 @pytest.fixture(scope="module")
 def large(tmp_path_factory):
     workspace = Workspace(tmp_path_factory.mktemp("large") / "w", Settings())
-    made_up_pool.fill(context_of(workspace).store, 1500)
-    with context_of(workspace).store.writing():
+    store = context_of(workspace).store
+    made_up_pool.fill(store, 1500)
+    # Rows that are stored twice are for the gate to name, and must not stop the report.
+    twice = store.read(r.Task, task_id=made_up_pool.task_id(1))
+    store.append_beside([*twice, *store.read(r.Rollout, task_id=made_up_pool.task_id(200))])
+    with store.writing():
         done = taskmill("report", "-w", workspace.root, "--max-mb", "0.8", "--json")
     assert done.returncode == 0 and "last stored validation" in done.stderr
     return workspace
@@ -283,7 +287,7 @@ def test_under_the_cap_the_notable_tasks_keep_their_details(browser, large):
     assert "left out" in browser.text() and browser.text(".command") == f"taskmill show {last}"
     browser.back()
     browser.click("th a", "Rollouts")
-    assert browser.all("#view td.n")[1].text == "18"
+    assert browser.text("#view td .note code") == made_up_pool.task_id(200)
 
 
 def test_a_list_that_does_not_fit_says_so(browser, large, tmp_path):

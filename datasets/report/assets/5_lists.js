@@ -120,7 +120,8 @@ const OFFENDERS = {
   name: "offenders",
   title: "Offenders",
   noun: "offender",
-  about: "The rows that failed a check in the last validation, and all that are in quarantine.",
+  about: "The bad rows of the last validation, and all rows in quarantine. A tolerated one is among "
+    + "too few to fail its check.",
   empty: "No row fails a check.",
   hint: "Search checks, ids and repositories",
   searched: ["check", "id", "task_id", "repo_id", "detail"],
