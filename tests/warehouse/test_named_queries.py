@@ -174,6 +174,7 @@ def test_a_mistyped_checkpoint_does_not_pass_for_no_regressions(ask):
         ask("regressions", before="bsae")
 
 
+@pytest.mark.system
 def test_each_runs_in_plain_duckdb_on_the_public_views_alone(workspace):
     plain = duckdb.connect()
     for name, text in named_queries().items():
