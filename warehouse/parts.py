@@ -49,7 +49,10 @@ def _last_in(names: list[str]) -> int:
 
 
 def tables_in(folder: Path) -> list[Path]:
-    return sorted(folder.glob("[a-z]*/"))
+    with suppress(FileNotFoundError), os.scandir(folder) as entries:
+        names = [entry.name for entry in entries if entry.name[0].islower() and entry.is_dir()]
+        return [folder / name for name in sorted(names)]
+    return []
 
 
 def names_in(table: Path) -> list[str]:
@@ -77,7 +80,8 @@ def at_one_instant(tables: list[Path]) -> dict[Path, tuple[Part, ...]]:
 
 
 def _names_until(table: Path, end: int) -> list[str]:
-    return [name for name in names_in(table) if number_of(name) <= end]
+    names = names_in(table)
+    return names if _last_in(names) <= end else [n for n in names if number_of(n) <= end]
 
 
 def _part(table: Path, name: str) -> Part:

@@ -2,25 +2,21 @@
 
 import functools
 import glob
+import os
 import re
-import tempfile
 import threading
 import uuid
 import weakref
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import duckdb
 
-from .errors import BadInput, Fault
+from .errors import Fault
 from .generations import Hold
 from .layout import Layout
 from .parts import Part, at_one_instant, is_small, tables_in
-
-if TYPE_CHECKING:
-    import polars
-
 
 _HERE = Path(__file__).parent
 _NAME = re.compile(r"(?:stored\.)?\w+")
@@ -111,19 +107,6 @@ class Views:
         weakref.finalize(session, hold.release)
         return session
 
-    def frame(self, query: str) -> "polars.DataFrame":
-        """The result of a user's query, which has a session of its own."""
-        if not _CATALOGUE.search(query):
-            with self.session(query) as session:
-                try:
-                    relation = select(session, query)
-                except BadInput:
-                    pass  # it is met again below, where DuckDB has every view to suggest
-                else:
-                    return _frame(relation)
-        with connect(self._layout, as_of=self._as_of) as connection:
-            return _frame(select(connection, query))
-
     def _current(
         self, folder: Path, query: str | None
     ) -> tuple[duckdb.DuckDBPyConnection, list[Path]]:
@@ -170,7 +153,8 @@ def _run(
 
 def new_connection() -> duckdb.DuckDBPyConnection:
     # DuckDB makes and removes this folder itself. Its default is in the user's working folder.
-    spill = f"{tempfile.gettempdir()}/duckdb-{uuid.uuid4().hex}"
+    # `tempfile` would refuse a machine on which nothing can be written, though few queries spill.
+    spill = f"{os.environ.get('TMPDIR') or '/tmp'}/duckdb-{uuid.uuid4().hex}"
     config = {"autoinstall_known_extensions": False, "temp_directory": spill}
     return duckdb.connect(config=config).execute(
         "set enable_progress_bar = false; set parquet_metadata_cache = true; create schema stored"
@@ -230,33 +214,6 @@ def _named_by(query: str, views: dict[str, str]) -> set[str]:
         found |= new
         pending += [views[name] for name in new]
     return set(views) if _CATALOGUE.search(query) or not found else found
-
-
-def select(connection: duckdb.DuckDBPyConnection, query: str) -> duckdb.DuckDBPyRelation:
-    """A user's query. Only one statement that reads is accepted."""
-    try:
-        statements = connection.extract_statements(query)
-        if len(statements) != 1:
-            raise BadInput(f"Expected one SQL statement and found {len(statements)}.")
-        if statements[0].type != duckdb.StatementType.SELECT:
-            raise BadInput(
-                "Only queries that read are run (select, from, describe, summarize, show). "
-                "To save a result, use --format and redirect the output."
-            )
-        return connection.sql(statements[0].query)
-    except duckdb.Error as error:
-        raise query_error(error) from error
-
-
-def _frame(relation: duckdb.DuckDBPyRelation) -> "polars.DataFrame":
-    try:
-        return relation.pl()
-    except duckdb.Error as error:
-        raise query_error(error) from error
-
-
-def query_error(error: duckdb.Error) -> BadInput:
-    return BadInput(f"{error}\nRun `taskmill sql` with no query to list the views and columns.")
 
 
 def named_query(name: str) -> str:

@@ -280,13 +280,15 @@ def test_a_stray_folder_does_not_take_the_place_of_newer_rows(workspace):
     assert stored(workspace) == "acb"
 
 
-def test_reading_writes_nothing(workspace):
+def test_reading_writes_nothing_and_needs_no_temporary_folder(workspace, monkeypatch):
     def state():
         return {
             path: path.lstat().st_mtime_ns for path in [workspace.root, *workspace.root.rglob("*")]
         }
 
     before = state()
+    monkeypatch.setenv("TMPDIR", "/nowhere")
+    monkeypatch.delattr("tempfile.gettempdir")
     readers = [
         workspace.connect(),
         connect_now(context_of(workspace).layout, NAMES),

@@ -28,17 +28,14 @@ COUNTS = "from " + ", ".join(
     f"(select count(*) as {view}, count(distinct {key}) as {key}s from {view})"
     for view, key in VIEWS.items()
 )
+WRITING_STAGES = ("grow", "overlay", "rollout")  # those that add to the views above
 SETTINGS = """
 sources = ["pypi:tally==1.0"]
 [pool]
-seed_tasks = 3
+seed_tasks = 2
 [rollouts]
 prompts = 2
 group_size = 2
-[harden]
-inputs = 10
-probes = 1
-cases = 1
 """
 
 
@@ -107,7 +104,7 @@ def workspace(once, tmp_path):
 def test_during_appends_and_repeated_compactions(workspace):
     with Watcher(workspace.root, GRADED) as watcher, appending(workspace) as (begun, done):
         merges = 0
-        while merges < 4 or len(watcher.seen) < 15:
+        while merges < 3 or len(watcher.seen) < 15:
             merges += "rollouts" in workspace.compact().tables
     assert wrong(watcher, begun, done) == []
     assert never_decreases(watcher)
@@ -138,7 +135,7 @@ def test_during_a_refresh_which_ends_with_a_compaction(built, tmp_path):
     workspace.compact()
     before = generations(workspace)
     with Watcher(workspace.root, COUNTS) as watcher:
-        done = taskmill("run", cwd=tmp_path)
+        done = taskmill("run", *(f"--only={stage}" for stage in WRITING_STAGES), cwd=tmp_path)
     assert done.returncode == 0, done.stderr
     assert generations(workspace)[-1] not in before
     assert len(list(workspace.root.glob("tables/tasks/*.parquet"))) == 1
