@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 from ..datasets.quality.deciding import decide
 from ..datasets.quality.examining import examine
-from ..datasets.quality.frames import frames_id, read_frames
+from ..datasets.quality.frames import frames_id, parts_id, read_frames
 from ..datasets.quality.quarantine import Hold, changes, holds_after
 from ..warehouse.ids import digest
 from ..warehouse.records import Check, QuarantineEvent, Validation
@@ -43,14 +43,20 @@ def validate(context: Context, accept: bool = False) -> Gate:
         store_exclusions(context)
         hold_out_kinds(context)
         rules, before = settings.rules(), _holds(context)
+        asked = digest(repr(rules), repr(settings.max_bad_share))
+        stored = digest(asked, parts_id(context.layout))
+        is_accepting = accept and not all(hold.accepted for hold in before)
+        last = None if is_accepting else next(reversed(store.read(Validation)), None)
+        # A user's query may read files or the clock.
+        is_plain = not any(rule.query for rule in rules)
+        is_same = last and is_plain and last.parts_id == _with_holds(stored, before, last.passed)
+        if last and is_same and _is_final(known := _gate(context, last)):
+            return known
         frames = read_frames(context.views, rules)
-        given = digest(repr(rules), repr(settings.max_bad_share), frames_id(frames))
-        last = store.read(Validation)[-1:]
-        same = next((v for v in last if v.data_id == _data_id(given, before, v.passed)), None)
-        if accept and not all(hold.accepted for hold in before):
-            same = None
-        known = same and _gate(context, same)
-        if known and not any(check.error for check in known.checks):
+        given = digest(asked, frames_id(frames))
+        is_same = last and last.data_id == _with_holds(given, before, last.passed)
+        known = _gate(context, last) if last and is_same else None
+        if known and _is_final(known):
             return known
 
         log.info("Running the quality checks")
@@ -67,7 +73,8 @@ def validate(context: Context, accept: bool = False) -> Gate:
         old, new = ({hold.row for hold in holds} for holds in (before, after))
         result = Validation(
             validation=number,
-            data_id=_data_id(given, after, not reasons),
+            data_id=_with_holds(given, after, not reasons),
+            parts_id=_with_holds(stored, after, not reasons),
             passed=not reasons,
             reasons=tuple(reasons),
             pool=len(examined.seen["pool"]),
@@ -96,12 +103,17 @@ def _gate(context: Context, row: Validation) -> Gate:
     return Gate(row.validation, row.passed, row.reasons, row.pool, row.quarantined, checks)
 
 
+def _is_final(gate: Gate) -> bool:
+    """An expectation that raised is tried again."""
+    return not any(check.error for check in gate.checks)
+
+
 def _holds(context: Context) -> list[Hold]:
     before = datetime.now(UTC) - timedelta(days=context.settings.quality.counts_for_days)
     return [Hold(**row) for row in context.fetch("gate_holds", before=before)]
 
 
-def _data_id(given: str, holds: Collection[Hold], passed: bool) -> str:
+def _with_holds(given: str, holds: Collection[Hold], passed: bool) -> str:
     """A row that ceases to count can open a closed gate, and changes nothing of an open one."""
     return digest(given, *sorted(repr((hold.key, passed or hold.counts)) for hold in holds))
 

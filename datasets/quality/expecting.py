@@ -18,7 +18,10 @@ _RESULT = {
     "return_unexpected_index_query": False,
 }
 _COLUMN_ARGUMENTS = ("column", "column_A", "column_B")
-_MAX_REASON = 400
+_MAX_REASON, _FEW_VALUES = 400, 8
+# An expectation takes 40 ms however few the rows, and most sound columns hold one value. So one
+# that has passed on certain values is not put to the same ones again in this process.
+_passed = set[tuple[str, str, frozenset[Any]]]()
 
 
 @dataclass(frozen=True)
@@ -51,7 +54,13 @@ class Expecter:
 
     def run(self, rules: Sequence[Rule], frame: pd.DataFrame) -> list[Result]:
         """As one suite. A user's rule should have one to itself, so that it spoils no other."""
-        frame = frame.reset_index(drop=True)
+        frame, keys = frame.reset_index(drop=True), {r.name: _key(r, frame) for r in rules}
+        new = [rule for rule in rules if keys[rule.name] not in _passed]
+        found = {result.rule.name: result for result in self._run(new, frame)} if new else {}
+        _passed.update(key for name in found if found[name].held and (key := keys[name]))
+        return [found.get(rule.name) or _pass(rule, frame) for rule in rules]
+
+    def _run(self, rules: Sequence[Rule], frame: pd.DataFrame) -> list[Result]:
         expectations = [self._expectation(rule, frame) for rule in rules]
         given = _without_na(frame) if any(rule.is_custom for rule in rules) else frame
         try:
@@ -94,6 +103,26 @@ class Expecter:
         return expectation
 
 
+def _key(rule: Rule, frame: pd.DataFrame) -> tuple[str, str, frozenset[Any]] | None:
+    """For a rule that judges each value by itself."""
+    if rule.is_custom or rule.expectation.endswith("Unique"):
+        return None
+    values = frame[rule.arguments["column"]].dropna().unique()
+    is_few = len(values) <= _FEW_VALUES
+    return (rule.expectation, repr(rule.arguments), frozenset(values)) if is_few else None
+
+
+def _pass(rule: Rule, frame: pd.DataFrame) -> Result:
+    is_evidence = rule.expectation.endswith("Null")
+    rows = len(frame if is_evidence else frame[rule.arguments["column"]].dropna())
+    return Result(rule, True, rows, span=_span(rule, frame))
+
+
+def _span(rule: Rule, frame: pd.DataFrame) -> tuple[float, float] | None:
+    values: Any = frame[rule.arguments["column"]].dropna() if rule.has_bounds else ()
+    return (float(values.min()), float(values.max())) if len(values) else None
+
+
 def _columns_of(rule: Rule) -> list[str]:
     named = [rule.arguments[name] for name in _COLUMN_ARGUMENTS if name in rule.arguments]
     is_about_values = "table" not in rule.expectation.lower()
@@ -113,10 +142,7 @@ def _result(rule: Rule, found: Any, frame: pd.DataFrame) -> Result:
         return Result(rule, False, len(frame), error=_short(error))
     seen = found.result
     rows = seen.get("element_count", len(frame)) - (seen.get("missing_count") or 0)
-    value, span = seen.get("observed_value"), None
-    if rows and rule.has_bounds:
-        column: Any = frame[rule.arguments["column"]]
-        span = (float(column.min()), float(column.max()))
+    value, span = seen.get("observed_value"), _span(rule, frame)
     if found.success or (frame.empty and _columns_of(rule)):
         return Result(rule, True, rows, {}, value, span)
     name = ID_COLUMNS.get(rule.subject) or frame.columns[0]

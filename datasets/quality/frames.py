@@ -3,15 +3,18 @@
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import fields
+from importlib import metadata
 from typing import Any
 
 import duckdb
 import pandas as pd
 import pyarrow as pa
-from pandas.util import hash_pandas_object
+from pandas.core.util.hashing import hash_pandas_object
 
 from ...warehouse.errors import BadInput
 from ...warehouse.ids import digest
+from ...warehouse.layout import Layout
+from ...warehouse.parts import names_in, tables_in
 from ...warehouse.query import Views, named_query
 from ...warehouse.read_only import check_reading
 from .rules import ID_COLUMNS, Rule
@@ -21,6 +24,11 @@ Frames = dict[str, pd.DataFrame]
 
 _ROWS_AT_ONCE = 500
 _QUERIES = ("references", "statements", "tasks", "overlays", "rollouts", "audits")
+# No frame reads these, and they are written between one run of the gate and the next.
+_UNREAD = (
+    *("validations", "checks", "quarantine_events"),
+    *("calibrations", "baseline_choices", "run_events"),
+)
 
 
 @contextmanager
@@ -104,6 +112,14 @@ def pool_frame(left: Frames) -> pd.DataFrame:
     ]
     parts = [pd.DataFrame([whole]), *shares, left["audits"]]
     return pd.concat(parts, ignore_index=True).astype({"tasks": "Int64"})
+
+
+def parts_id(layout: Layout) -> str:
+    """While it is the same, so are the built-in frames. It reads no rows."""
+    tables = (table for table in tables_in(layout.tables) if table.name not in _UNREAD)
+    names = (f"{table.name}/{name}" for table in tables for name in names_in(table))
+    queries = (named_query(f"gate_{name}") for name in _QUERIES)
+    return digest(metadata.version("taskmill"), *queries, *names)
 
 
 def frames_id(frames: Frames) -> str:

@@ -30,6 +30,16 @@ def path(tmp_path):
         ('[[mixes.a.phases]]\nname = "x"\nwieght = 1', "mixes.a.phases.1.wieght", "'weight'?"),
         ('[mixes.a]\nphases = [{ name = "x" }, { name = "x" }]', "mixes.a.phases", "same name"),
         ("[mixes]\nrows = 5", "mixes.rows", "[mixes.NAME]"),
+        ('[quality.checks]\nno_duplicate = "off"', "quality.checks", "mean 'no_duplicates'?"),
+        ('[quality.checks]\ncost = "warn"', "quality.checks.cost.severity", "mean 'warning'?"),
+        ("[quality.checks]\ncost = false", "quality.checks.cost", 'a severity such as "warning"'),
+        ("[quality.checks]\ncost = { mx = 1 }", "quality.checks.cost.mx", "mean 'max'?"),
+        ('[quality.checks]\ncost = { max = "1" }', "quality.checks.cost.max", "a number"),
+        ("[quality.checks]\ncost = { max = -1 }", "quality.checks", "min 0, above its max -1"),
+        ("[quality.checks]\nnot_flaky = { max = 1 }", "quality.checks", "has no min or max"),
+        ("[quality.expectations.a]", "quality.expectations.a.expectation", "is missing"),
+        ('[quality.expectations.cost]\nexpectation = "x"', "quality.expectations", "built-in"),
+        ("[quality]\nmax_bad_share = 10", "quality.max_bad_share", "a number from 0 to 1"),
         ('workers = "2"', "workers", "a whole number, 0 or more"),
         ('[pool]\nkinds = ["fix"]', "pool.kinds", '"repair", "implement"'),
         ("[reward]\nlambda = 1", "reward.lambda", "a table with low, medium, high"),
@@ -64,6 +74,11 @@ def test_a_folder_is_relative_to_the_file_that_names_it(path):
     path.write_text('sources = ["lib"]\n[source."./lib"]\ndoctests = false')
     found = read_settings(path)
     assert found.sources == list(found.source) == [str(path.parent / "lib")]
+
+
+def test_a_folder_that_is_missing_does_not_spoil_the_file(path):
+    path.write_text('sources = ["./unmounted/lib"]')
+    assert read_settings(path).sources == [str(path.parent / "unmounted/lib")]
 
 
 def test_the_example_gives_the_defaults_commented_or_not(path):

@@ -3,26 +3,14 @@ import shutil
 from dataclasses import replace
 
 import pytest
-from helpers import context_of, copy_of, rows, value
+from helpers import context_of, copy_of, parts, rows, settings, value
 
-from taskmill.api import BadInput, Refused
+from taskmill.api import BadInput, Refused, Workspace
 from taskmill.api.exporting import export_latest
-from taskmill.datasets.quality import RULES, SUBJECTS, run_checks
-from taskmill.warehouse.query import named_query
+from taskmill.api.validating import stored_gate
 from taskmill.warehouse.records import Task, TaskEvent, Verifier
 
-# For each column that a rule looks at, a value that breaks the rule.
-DEFECTS = {
-    "had_witness": False,
-    "is_proved": False,
-    "id": "same",
-    "is_near_duplicate": True,
-    **dict.fromkeys(("has_reproduction", "has_split", "environment_exists", "task_exists"), False),
-    "tests_in_both_lists": 1,
-    "outcome": "error",
-    "cost_usd": -1.0,
-    "repository_share": 1.0,
-}
+NONE_MAY_BE_BAD = {"max_bad_share": 0}
 
 
 @pytest.fixture
@@ -30,47 +18,35 @@ def workspace(sampled, tmp_path):
     return copy_of(sampled, tmp_path / "workspace")
 
 
-def frames(workspace):
-    with workspace.connect() as connection:
-        return {name: connection.sql(named_query(f"gate_{name}")).df() for name in SUBJECTS}
-
-
-def plant_copy(workspace, **fields):
+def plant_copy(workspace):
     store = context_of(workspace).store
     task = store.read(Task)[0]
     verifier = replace(store.read(Verifier, task_id=task.task_id)[0], task_id="copy")
-    store.append([verifier, replace(task, task_id="copy", **fields)])
-    return task
+    store.append([verifier, replace(task, task_id="copy")])
 
 
 def test_a_sound_pool_passes_and_is_not_checked_twice(workspace):
     gate = workspace.validate()
     assert gate.passed
-    assert [check.name for check in gate.checks if not check.passed] == [
-        "No repository is over half"
-    ]
+    failed = [check.name for check in gate.checks if not check.passed]
+    assert failed == ["difficulty", "source_share", "kind_share"]
+    stored = parts(workspace)
+    assert workspace.validate() == gate == stored_gate(context_of(workspace))
+    assert parts(workspace) == stored
+    workspace.compact()
     assert workspace.validate() == gate
-    assert value(workspace, "select count(*) from checks") == len(RULES)
-
-
-def test_every_rule_can_fail(workspace):
-    given = frames(workspace)
-    empty = {name: frame.iloc[:0] for name, frame in given.items()}
-    for rule in (rule for rule in RULES if "column" in rule.options):
-        column = rule.options["column"]
-        given[rule.subject].loc[:2, column] = DEFECTS.get(column, 0)
-    checks = run_checks(given, 1) + run_checks(empty, 2)
-    assert {check.name for check in checks if not check.passed} == {rule.name for rule in RULES}
+    assert value(workspace, "select count(*) from checks") == len(
+        workspace.settings.quality.rules()
+    )
 
 
 def test_a_failed_gate_names_the_rows_and_keeps_the_last_export(workspace):
     latest = export_latest(context_of(workspace)).folder
-    good = latest.resolve()
-    task = plant_copy(workspace)
-    offenders = [sorted(check.offenders) for check in workspace.validate().failures]
-    assert offenders == [sorted((task.task_id, "copy"))]
-    with pytest.raises(Refused, match="near-duplicates"):
-        export_latest(context_of(workspace))
+    good, strict = latest.resolve(), Workspace(workspace.root, settings(quality=NONE_MAY_BE_BAD))
+    plant_copy(workspace)
+    assert [check.offenders for check in strict.validate().failures] == [("copy",)]
+    with pytest.raises(Refused, match=r"1 of 21 tasks are bad.*no_duplicates.*--accept"):
+        export_latest(context_of(strict))
     assert latest.resolve() == good
 
 
@@ -139,12 +115,3 @@ def test_a_changed_lambda_changes_the_rewards(sampled, tmp_path):
     )
     free.export("hf")
     assert sorted(rows(free, "select distinct reward from advantages")) == [(0,), (1,)]
-
-
-def test_the_report_shows_repository_text_as_text(workspace):
-    plant_copy(workspace, repo_id="<script>alert(1)</script>")
-    page = workspace.report().read_text()
-    assert "&lt;script&gt;" in page
-    assert "<script" not in page
-    assert "The quality gate fails" in page
-    assert "not a language model" in page

@@ -19,6 +19,7 @@ class Validation(Record):
 
     validation: int
     data_id: str  # the same for the same rows under the same expectations
+    parts_id: str = ""  # the same while nothing has been stored that those could depend on
     passed: bool
     reasons: tuple[str, ...]
     pool: int

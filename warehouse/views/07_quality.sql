@@ -1,5 +1,7 @@
 create view validations as
-select * exclude (data_id), validation = max(validation) over () as is_latest
+select
+    validation, passed, reasons, pool, quarantined, newly_quarantined, released, created_at,
+    validation = max(validation) over () as is_latest
 from stored.validations;
 
 -- Checks are stored just before their validation. Those without are from an interrupted run.
