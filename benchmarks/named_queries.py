@@ -1,6 +1,6 @@
 """Each named query's time and peak memory on the command line, over made-up rollouts.
 
-    python benchmarks/named_queries.py [ROLLOUTS]      # 4,000,000 by default
+    python benchmarks/named_queries.py [ROLLOUTS]      # 3,000,000 by default
 
 There are 100,000 tasks, ten checkpoints, groups of eight, and a step for each rollout. One rollout
 in five has an overlay, and a tenth of the tasks were hardened and their rollouts graded again.
@@ -96,7 +96,7 @@ def main() -> None:
         root = Path(scratch, "workspace")
         # In a child, since a process starts with its parent's peak as its own.
         if not (child := os.fork()):
-            fill(root, int(sys.argv[1]) if sys.argv[1:] else 4_000_000)
+            fill(root, int(sys.argv[1]) if sys.argv[1:] else 3_000_000)
             os._exit(0)
         assert os.waitpid(child, 0)[1] == 0
         for name in named_queries():
