@@ -8,4 +8,4 @@ left join listed_tasks t using (task_id)
 where stands
 group by task_id, f.kind, f.status, why, code, reference, rollout, f.path, step
 order by min(f.place)
-limit 8
+limit 40
