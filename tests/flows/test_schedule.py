@@ -5,6 +5,7 @@ import os
 import subprocess
 import time
 import uuid
+from contextlib import contextmanager
 from types import SimpleNamespace
 
 import httpx
@@ -86,7 +87,7 @@ def night(index, tmp_path_factory):
 
 
 def run_where(night, condition):
-    deadline = time.monotonic() + 300
+    deadline = time.monotonic() + 600
     while time.monotonic() < deadline and night.process.poll() is None:
         found = night.workspace.sql(f"from runs where {condition} order by started_at")
         if len(found):
@@ -97,6 +98,16 @@ def run_where(night, condition):
 
 def stored(night, kind, **filters):
     return night.api.post(f"{kind}/filter", json=filters).raise_for_status().json()
+
+
+@contextmanager
+def firing(night):
+    """It is paused in between, since each firing is a process that would slow the run at work."""
+    name = night.ready["deployments"][0]
+    path = f"deployments/{night.api.get(f'deployments/name/{name}').json()['id']}"
+    night.api.post(f"{path}/resume_deployment").raise_for_status()
+    yield
+    night.api.post(f"{path}/pause_deployment").raise_for_status()
 
 
 def state_of(night, run):
@@ -123,6 +134,8 @@ def test_it_serves_the_refresh_and_each_stage_and_prints_where(night):
 
 
 def test_a_commit_between_two_firings_becomes_tasks_and_nothing_else_is_redone(night):
+    with firing(night):
+        run_where(night, "true")
     first = run_where(night, "state not in ('running', 'skipped')")
     assert (first["state"], first["started_by"]) == ("succeeded", "schedule"), first["problems"]
     assert (first["new_tasks"], first["new_rollouts"], first["pool"]) == (3, 3, 3)
@@ -132,6 +145,8 @@ def test_a_commit_between_two_firings_becomes_tasks_and_nothing_else_is_redone(n
     files = {"postage/prices.py": REFUND, "tests/test_refund.py": REFUND_TESTS}
     commit(night.repository, "Add refund for late parcels", files)
 
+    with firing(night):
+        run_where(night, "state = 'running'")
     second = run_where(night, f"sources_built = 1 and run_id <> '{first['run_id']}'")
     assert (second["state"], second["started_by"]) == ("succeeded", "schedule"), second["problems"]
     tasks = rows(night.workspace, "select task_id, kind, commit, function from tasks")
@@ -174,10 +189,12 @@ def test_a_run_has_a_readable_name_a_log_and_artifacts_in_prefect(night):
 def test_refreshes_never_overlap_and_one_that_is_killed_is_told_of(night):
     night.host.answering.clear()
     night.configure(f"{night.host.url}/hanging.git")
-    assert night.host.asked.wait(300)
-    hanging = run_where(night, "state = 'running'")
-    later = f"started_at > (select started_at from runs where run_id = '{hanging['run_id']}')"
-    assert state_of(night, run_where(night, f"state = 'skipped' and {later}")) == "Skipped"
+    with firing(night):
+        assert night.host.asked.wait(300)
+        hanging = run_where(night, "state = 'running'")
+        later = f"started_at > (select started_at from runs where run_id = '{hanging['run_id']}')"
+        skipped = run_where(night, f"state = 'skipped' and {later}")
+    assert state_of(night, skipped) == "Skipped"
     by_hand = taskmill("run", cwd=night.folder)
     assert (by_hand.returncode, "Another refresh" in by_hand.stderr) == (3, True)
     again = taskmill("schedule", "--interval=1h", "--port=0", cwd=night.folder)
@@ -195,7 +212,8 @@ def test_refreshes_never_overlap_and_one_that_is_killed_is_told_of(night):
 
 def test_settings_that_were_broken_overnight_still_reach_the_webhook(night):
     (night.folder / "taskmill.toml").write_text("sources = [")
-    failed = run_where(night, "state = 'failed'")
+    with firing(night):
+        failed = run_where(night, "state = 'failed'")
     assert "not valid TOML" in failed["problems"][0]
     assert state_of(night, failed) == "Failed"
     told = {post["run_id"]: post["state"] for post in night.host.posts}
