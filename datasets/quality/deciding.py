@@ -107,7 +107,8 @@ def _observed(result: Result) -> str:
         said.append(f"It saw {str(result.value)[:_MAX_SHOWN]}.")
     elif rule.subject != "pool" or not (result.held and rule.has_bounds):
         noun = "rows" if rule.subject == "pool" else rule.subject
-        allowed = f", and {_percent(share)} may" if (share := rule.max_bad_share) else ""
+        share = rule.max_bad_share or 0
+        allowed = f", and {_percent(share)} may" * (0 < share < 1)
         said.append(f"{len(result.bad)} of {result.rows} {noun} fall short{allowed}.")
     if rule.has_bounds:
         said.append(_bounds(result))

@@ -103,7 +103,7 @@ _TASKS = (
     Rule("tasks", "unique_tasks", "A task is stored once",
          "It is stored more than once.", *_unique("task_id")),
     Rule("tasks", "difficulty", "The latest checkpoint's solve rate is within the band",
-         "{measured_by} solves it at a rate of {solve_rate:.2f}.",
+         "{measured_by} solves it at a rate of {solve_rate:.3g}.",
          *_between("solve_rate", min=0.01, max=0.99), "warning", 0.5),
 )
 

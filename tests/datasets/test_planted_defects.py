@@ -53,7 +53,11 @@ def planted(sound, tmp_path_factory):
 @pytest.fixture(scope="module")
 def exports(planted):
     workspace, _ = planted
-    options = {name: {"efforts": ["low"]} for name in ("harbor", "verl")}
+    # The slowest formats are asked for the planted rows alone.
+    where = "regexp_matches(concat(task_id, overlay_id), 'bad-|good-')"
+    options = {
+        name: {"efforts": ["low"], "where": where} for name in ("harbor", "swebench", "verl")
+    }
     options |= {"hf": {"keep_failed_groups": True}, "specforge": {"checkpoints": ["new"]}}
     return {
         name: text_of(workspace.export(name, **options.get(name, {})).folder) for name in FORMATS
