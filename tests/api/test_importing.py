@@ -169,6 +169,8 @@ def test_a_row_runs_in_its_own_image_when_only_that_is_at_hand(built, bench, doc
     assert workspace.grade(task_id, row["patch"]).success
     assert workspace.grade(task_id, hook).grade.ignored_paths == ["conftest.py"]
     assert attempted(workspace, f"git apply <<'END'\n{row['patch']}END") == [False, True]
+    assert workspace.validate(recheck="all").pool == 1
+    assert rows(workspace, "select task_id, outcome from rechecks") == [(task_id, "holds")]
 
 
 def harbor(folder, **changes):
@@ -206,6 +208,8 @@ def test_a_harbor_task_is_graded_by_its_own_script_in_its_own_image(built, docke
     solution = tmp_path / "pool/sorting/solution/solve.sh"
     assert taskmill("grade", "-w", workspace.root, task_id, "--script", solution).returncode == 0
     assert attempted(workspace, "sort -o list.txt list.txt") == [False, True]
+    assert workspace.validate(recheck="all").pool == 1
+    assert rows(workspace, "select task_id, outcome from rechecks") == [(task_id, "holds")]
     assert containers() <= before
 
 
