@@ -21,6 +21,7 @@ from ..datasets.exports.spool import Spool
 from ..warehouse.errors import BadInput, Refused
 from ..warehouse.ids import digest
 from ..warehouse.layout import publishing, require_vacant
+from ..warehouse.records import Rollout
 from .complying import check_rollouts
 from .context import Context, log
 from .export_options import check_options, flags_in, format_named, options_of
@@ -69,8 +70,9 @@ def export(
         check_options(context, kind, options)
     # The rest reads the store as it is at one moment, so it need not keep other writers waiting.
     with context.store.writing():
+        seen = context.store.moment(Rollout)  # `serve` goes on storing them while the gate runs
         _pass_gate(context)
-        wanted = earlier or _wanted(context, kind.name, options)
+        wanted = earlier or replace(_wanted(context, kind.name, options), rollouts_until=seen)
     parent = context.layout.exports if folder is None else folder.parent
     parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".draft-", dir=parent) as scratch:
@@ -138,7 +140,8 @@ def _write(context: Context, wanted: Manifest, scratch: Path, is_again: bool) ->
     format, where = FORMATS[wanted.format], None if is_again else wanted.options.where
     asks = where is not None
     needs = {"rollouts": format.rollouts or asks, "every_view": asks}
-    with planning(context.layout, wanted.moment, scratch, **needs) as connection:
+    until = wanted.rollouts_until
+    with planning(context.layout, wanted.moment, scratch, until=until, **needs) as connection:
         if where is not None:
             options = replace(wanted.options, where=without_local_paths(where))
             wanted = replace(wanted, options=options, chosen=choose(connection, where))
@@ -158,5 +161,5 @@ def _write(context: Context, wanted: Manifest, scratch: Path, is_again: bool) ->
 
 def _name(made: Manifest) -> str:
     """A later moment alone, with nothing in the export changed, makes no new one."""
-    timeless = replace(made, moment=datetime.fromtimestamp(0, UTC))
+    timeless = replace(made, moment=datetime.fromtimestamp(0, UTC), rollouts_until=None)
     return f"{made.format}-{digest(timeless.to_json())}"

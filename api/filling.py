@@ -133,8 +133,16 @@ class Filler:
         latest = {row["repo_id"]: row for row in rows}
         wants_history = HISTORY in self.weights and latest.keys() - self.supplies.keys()
         repositories = context.repositories() if wants_history else {}
+        drifted = {row["environment_id"] for row in context.fetch("drifted_environments")}
         for repo_id, row in sorted(latest.items()):
             if repo_id in self.supplies:
+                continue
+            if row["environment_id"] in drifted:
+                log.warning("No tasks from %s, since most of its rechecks fail.", row["source"])
+                baseline = context.baseline(row["environment_id"])
+                self.supplies[repo_id] = Supply(
+                    row["source"], row["environment_id"], repo_id, baseline, {}, None
+                )
                 continue
             history = None
             if own := [r for r in rows if r["repo_id"] == repo_id and r["source"] in repositories]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from statistics import median_low
 
-from ..warehouse.records import FunctionCoverage, Intake, Site, SourceEvent, Task
+from ..warehouse.records import FunctionCoverage, Intake, Rejection, Site, SourceEvent, Task
 from .authoring import Author
 from .context import Context
 from .filling import HISTORY, Filler, Supply
@@ -62,6 +62,9 @@ def _from_commits(filler: Filler, supply: Supply, earlier: Sequence[Intake]) -> 
         source, bases, commits = supply.history
         seen = {state.commit for state in earlier if state.commit}
         new = bases.repository.since([commit.id for commit in commits], seen)
+        # The index may have been down when an earlier refresh took one in.
+        unbuilt = filler.context.store.read(Rejection, source=source, reason="cannot_be_built")
+        new.update(r.commit or "" for r in unbuilt if r.created_at > earlier[0].created_at)
         history = (source, bases, [commit for commit in commits if commit.id in new])
         _make(filler, replace(supply, plots={}, history=history), len(history[2]))
 

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Literal
@@ -11,6 +11,7 @@ from ..verifiers.rechecking import Due, recheck_batch
 from ..warehouse.errors import BadInput, Fault
 from ..warehouse.records import Recheck, RecheckOutcome
 from .context import Context, log
+from .grading import grade_rollouts
 
 _TASKS_AT_ONCE, _TASKS_IN_BATCH, _FIRST_WIDENING = 200, 4, 8
 
@@ -34,6 +35,7 @@ class _State:
     outcome: RecheckOutcome
     was_rechecked: bool
     checked_at: float
+    met_fault: bool  # in grading, since it was last checked
 
     @property
     def lane(self) -> tuple[str, bool]:
@@ -41,8 +43,11 @@ class _State:
         return self.environment, self.outcome == "holds"
 
 
-def recheck_sample(context: Context, count: int | Literal["all"] | None = None) -> Rechecked:
-    """Without a `count`, the setting's, of the tasks that are due.
+def recheck_sample(
+    context: Context, count: int | Literal["all"] | None = None, suspects: Collection[str] = ()
+) -> Rechecked:
+    """Without a `count`, the setting's, of the tasks that are due. Up to as many again are of
+    the `suspects`, and of those whose grading has met a fault.
 
     Where a task has drifted or recovered, more of its environment's follow, until none changes.
     """
@@ -52,6 +57,10 @@ def recheck_sample(context: Context, count: int | Literal["all"] | None = None) 
     with context.store.writing():
         states = {row["task_id"]: _State(**row) for row in context.fetch("recheck_states")}
         wave, size = _sample(context, list(states.values()), count), _FIRST_WIDENING
+        if count is None:
+            sound = (s for s in states.values() if s.outcome == "holds" and s not in wave)
+            doubted = [s for s in sound if s.met_fault or s.task_id in suspects]
+            wave += doubted[: context.settings.quality.recheck]
         found = dict[str, RecheckOutcome]()
         while wave:
             for row in _recheck(context, wave):
@@ -65,6 +74,8 @@ def recheck_sample(context: Context, count: int | Literal["all"] | None = None) 
         return tuple(sorted(name for name, outcome in found.items() if outcome in outcomes))
 
     recovered = tuple(name for name in ids("holds") if states[name].outcome != "holds")
+    if recovered:
+        grade_rollouts(context, None)  # verdicts from the time of the drift may be wrong
     drifted = ids("reference_fails", "start_passes")
     return Rechecked(len(found), drifted, ids("flaky"), ids("error"), recovered)
 

@@ -11,7 +11,7 @@ from ..rollouts.episodes import Prices
 from ..rollouts.recording import count_nominally, sampled_rows
 from ..verifiers.overlays.presenting import prompt
 from ..verifiers.problems import Problem
-from ..warehouse.errors import BadInput
+from ..warehouse.errors import BadInput, Fault
 from ..warehouse.records import Record, Rollout
 from .checkpoints import find_checkpoint
 from .choosing import Selection, Wanted, missing_attempts
@@ -76,14 +76,29 @@ def _sample_search(context: Context, selection: Selection) -> int:
     batches = [(problems[task_id], list(groups)) for (task_id, _), groups in by_prompt]
     total, done = sum(len(each.indexes) for each in wanted), 0
     log.info("Sampling rollouts: 0 of %d", total)
+    fault = None
     for rows in context.run_batches(partial(search_batch, context.settings), batches):
+        if isinstance(rows, Fault):  # raised last, since it may be one environment's
+            fault = rows
+            continue
         context.store.append(sorted(rows, key=lambda row: isinstance(row, Rollout)))
         done += sum(isinstance(row, Rollout) for row in rows)
         log.info("Sampling rollouts: %d of %d", done, total)
+    if fault:
+        raise fault
     return done
 
 
-def search_batch(settings: Settings, batch: tuple[Problem, Sequence[Wanted]]) -> list[Record]:
+def search_batch(
+    settings: Settings, batch: tuple[Problem, Sequence[Wanted]]
+) -> list[Record] | Fault:
+    try:
+        return _search(settings, batch)
+    except Fault as fault:
+        return fault
+
+
+def _search(settings: Settings, batch: tuple[Problem, Sequence[Wanted]]) -> list[Record]:
     """All that the policy learns of a task is its start tree and its prompt."""
     (problem, wanted), own = batch, settings.search
     prices = Prices(own.usd_per_million_prompt_tokens, own.usd_per_million_output_tokens)

@@ -62,6 +62,8 @@ def refresh(summary: Summary, option: str) -> str:
         rows["Export"] = export(summary.export)
     elif summary.unexported:
         rows["Export"] = summary.unexported
+    if summary.unfinished:
+        rows["Faults"] = "\n".join(f"{name}: {why}" for name, why in summary.unfinished.items())
     if summary.url:
         rows["Prefect"] = summary.url
     rows["Seconds"] = ", ".join(f"{name} {value:.0f}" for name, value in summary.seconds.items())

@@ -18,6 +18,8 @@ from .stages import WORK
 from .summary import Summary
 
 NAME = "taskmill-refresh"
+# These only add rows, so what is there can still be hardened, checked and exported.
+_MAY_FALL_SHORT = ("grow", "overlay", "rollout")
 
 
 def run_here(context: Context, stages: Sequence[str], summary: Summary, *, has_ui: bool) -> None:
@@ -62,8 +64,12 @@ def _run_stage(context: Context, name: str, summary: Summary) -> None:
             stage.with_options(flow_run_name=name + f"-try-{number}" * (number > 1))()
             return
         except (Fault, OSError) as error:
-            if pause is None:
+            if pause is None and name not in _MAY_FALL_SHORT:
                 raise
+            if pause is None:
+                log.warning("%s: %s The refresh goes on without the rest of it.", name, error)
+                summary.unfinished[name] = str(error)
+                return
             log.warning("%s: %s Trying again in %g s.", name, error, pause)
             summary.retries += 1
             time.sleep(pause)

@@ -17,7 +17,7 @@ from ..api.sampling import sample_rollouts
 from ..api.unasked import measure_unasked
 from ..api.validating import validate
 from ..rollouts import search
-from ..warehouse.errors import BadInput, Refused
+from ..warehouse.errors import BadInput, Fault, Refused
 from .summary import STAGES, Summary
 
 
@@ -41,17 +41,22 @@ def _overlay(context: Context, summary: Summary) -> None:
 def _rollout(context: Context, summary: Summary) -> None:
     """A server that is down does not hold up the other checkpoints or the later stages."""
     names = [search.NAME] * context.settings.rollouts.search
-    summary.new_rollouts = 0
+    summary.new_rollouts, fault = summary.new_rollouts or 0, None
     for name in names + [name for name, row in registry(context).items() if row.live]:
         try:
             result = sample_rollouts(context, name, Selection())
         except BadInput as error:
             summary.unsampled[name] = str(error)
             continue
+        except Fault as error:
+            fault = error
+            continue
         summary.new_rollouts += result.new
         if result.new < result.wanted:
             summary.unsampled[name] = next(iter(result.errors), result.stopped or "")
     grade_rollouts(context, None)
+    if fault:
+        raise fault
     measure_unasked(context)
 
 
@@ -62,7 +67,8 @@ def _harden(context: Context, summary: Summary) -> None:
 
 
 def _validate(context: Context, summary: Summary) -> None:
-    summary.rechecked = summary.rechecked or recheck_sample(context)
+    suspects = summary.hardening.errors if summary.hardening else ()
+    summary.rechecked = summary.rechecked or recheck_sample(context, suspects=suspects)
     summary.gate = summary.gate or validate(context)
     summary.report = write_report(context, None)
 

@@ -43,6 +43,7 @@ class Summary:
     report: Path | None = None
     export: Export | None = None
     unexported: str | None = None  # why there is none, though the gate passed
+    unfinished: dict[str, str] = field(default_factory=dict)  # the fault that ended a stage
     retries: int = 0
     seconds: dict[str, float] = field(default_factory=dict)
     # The whole workspace, as it is afterwards.
@@ -53,7 +54,7 @@ class Summary:
     @property
     def succeeded(self) -> bool:
         has_grown = self.growth is None or self.growth.reached
-        fell_short = bool(self.unsampled or self.unexported)
+        fell_short = bool(self.unsampled or self.unexported or self.unfinished)
         return has_grown and not fell_short and (self.gate is None or self.gate.passed)
 
     @property
@@ -61,12 +62,19 @@ class Summary:
         """The gravest first."""
         found = [f"The gate fails. {reason}" for reason in (self.gate.reasons if self.gate else ())]
         found += [self.unexported] if self.unexported else []
+        found += [f"`{name}` did not finish. {why}" for name, why in self.unfinished.items()]
         broken = (self.added.failed if self.added else {}) | self.ungrown
         found += [f"{source}: {cause}" for source, cause in broken.items()]
         if self.growth and not self.growth.reached:
             size = f"The pool has {self.growth.after} of {self.growth.target} tasks."
             found.append(" ".join([size, *self.growth.advice[:1]]))
         found += [f"{name} was not fully sampled. {why}" for name, why in self.unsampled.items()]
+        if self.growth and self.growth.written and self.growth.written.stopped:
+            found.append(f"Growth's model stopped. {self.growth.written.stopped}")
+        for name, why in self.hardening.unanswered.items() if self.hardening else ():
+            found.append(f"Hardening went without {name}. {why}")
+        if count := self.hardening and self.hardening.unisolated:
+            found.append(f"Tasks that need an isolated sandbox to be hardened: {count}.")
         if errors := self.hardening and self.hardening.errors:
             found.append(f"Tasks that could not be hardened: {len(errors)}. {min(errors.values())}")
         if errors := self.rechecked and self.rechecked.errors:

@@ -90,11 +90,14 @@ class Store:
         """As `append`, without being the writer. The caller sees to it that the keys are new."""
         self._publish({r: to_table(r, list(k.values())) for r, k in _by_record(rows).items()})
 
-    def moment(self) -> datetime:
-        """Every row stored so far has this `created_at` or an earlier one, and no later row has."""
+    def moment(self, *only: type[Record]) -> datetime:
+        """Every row stored so far has this `created_at` or an earlier one, and no later row has.
+
+        With `only`, that holds for the rows of these tables.
+        """
         with locked(self.layout.clock, wait=True):
             folder = generations.current(self.layout)
-            number = last_number(folder / record.TABLE for record in RECORDS)
+            number = last_number(folder / record.TABLE for record in only or RECORDS)
             self.layout.clock.write_text(str(max(number, self._last_number())))
         return _time_of(number)
 

@@ -55,6 +55,7 @@ class Manifest:
     taskmill: str  # the version that wrote it
     libraries: Mapping[str, str] = field(default_factory=dict)  # whose versions shape its bytes
     moment: datetime  # it shows the store as it was then
+    rollouts_until: datetime | None = None  # the gate has not seen those stored after this
     options: Options = Options()
     mix: DataMix | None = None
     terms: Terms

@@ -28,12 +28,26 @@ _WITHDRAWN_BY = ("task_id", "overlay_id", "group_id")
 
 @contextmanager
 def planning(
-    layout: Layout, moment: datetime, scratch: Path, rollouts: bool, every_view: bool
+    layout: Layout,
+    moment: datetime,
+    scratch: Path,
+    rollouts: bool,
+    every_view: bool,
+    until: datetime | None = None,
 ) -> Iterator[duckdb.DuckDBPyConnection]:
-    """A connection to the store as it was, with the prompts and attempts that may be exported."""
+    """A connection to the store as it was, with the prompts and attempts that may be exported.
+
+    It has no rollout that was stored after `until`.
+    """
     tables = ["prompts", *["attempts"] * rollouts]
     needed = " ".join(named_query(f"export_{name}") for name in (*tables, "barred", "newest"))
     with connect(layout, None if every_view else needed, moment) as connection:
+        if rollouts and until:
+            connection.execute(
+                "alter view stored.rollouts rename to every_rollout; "
+                "create view stored.rollouts as from stored.every_rollout "
+                f"where created_at <= timestamptz '{until.isoformat()}'"
+            )
         connection.execute(f"set temp_directory = {sql_string(str(scratch / 'spill'))}")
         connection.execute("create schema plan")
         for name in tables:

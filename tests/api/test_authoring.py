@@ -7,6 +7,8 @@ from model_server import Failure, ModelServer
 
 from taskmill.api import BadInput
 
+pytestmark = pytest.mark.system
+
 OPENING = "Some results that I get from this library are not what its documentation promises."
 POOL = {"kinds": ["repair"], "model": "w"}
 FAULTS = {"result += item": "result += abs(item)  # the bug", "value < low": "value < low - 100"}

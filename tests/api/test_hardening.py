@@ -21,6 +21,8 @@ from planting import (
 from taskmill.api import BadInput, Refused
 from taskmill.warehouse.records import TaskEvent
 
+pytestmark = pytest.mark.system
+
 AHEAD = HARDEN | {"look_ahead": True}
 SAME_MISTAKE = 'return "low" if x < 55 else "middle" if x < 80 else "high"'
 

@@ -7,11 +7,11 @@ import pytest
 from defects import merge
 from helpers import context_of, copy_of, parts, problem_of, rows, settings, value
 
-from taskmill.api import Workspace
+from taskmill.api import Workspace, validating
 from taskmill.api.rechecking import Rechecked, recheck_sample
 from taskmill.datasets.quality.rules import RULES
 from taskmill.verifiers.rechecking import recheck
-from taskmill.warehouse.records import TaskEvent
+from taskmill.warehouse.records import Recheck, Rollout, TaskEvent, Verdict
 
 system = pytest.mark.system
 CHECKS = {name: "off" for name in RULES if name != "reference_passes"}
@@ -96,3 +96,69 @@ def test_a_question_whose_script_gives_another_answer_has_drifted(varied):
     found = recheck(stale, "holds", 1, 2)
     assert (found.outcome, found.runs) == ("reference_fails", 2)
     assert found.reason.startswith("Its script gives ")
+
+
+def drifted(workspace, *task_ids):
+    seen = {"sequence": 1, "verifier_version": 1, "reason": "", "runs": 3, "seconds": 0}
+    found = (Recheck(task_id=name, outcome="start_passes", **seen) for name in task_ids)
+    context_of(workspace).store.append(found)
+
+
+def misgraded(workspace, outcome):
+    """A rollout that fails gets this verdict."""
+    query = "select rollout_id, task_id from graded_rollouts where outcome = 'fail' order by 1"
+    (rollout_id, task_id), store = rows(workspace, query)[0], context_of(workspace).store
+    (verdict,) = store.read(Verdict, rollout_id=rollout_id)
+    store.append([replace(verdict, attempt=2, outcome=outcome)])
+    return rollout_id, task_id
+
+
+@system
+def test_a_task_whose_grading_met_a_fault_is_rechecked_before_it_is_due(sampled, tmp_path):
+    workspace = copy_of(sampled, tmp_path / "workspace")
+    _, task_id = misgraded(workspace, "error")
+    for _ in range(2):
+        recheck_sample(context_of(workspace))
+    assert rows(workspace, "select task_id from rechecks") == [(task_id,)]
+
+
+@system
+def test_a_pass_that_was_given_during_drift_does_not_come_back_with_the_task(sampled, tmp_path):
+    workspace = under(copy_of(sampled, tmp_path / "workspace"))
+    rollout_id, task_id = misgraded(workspace, "pass")
+    keep(workspace, f"select '{task_id}'")
+    drifted(workspace, task_id)
+    assert recheck_sample(context_of(workspace), 1).recovered == (task_id,)
+    assert (
+        value(workspace, f"select outcome from graded_rollouts where rollout_id = '{rollout_id}'")
+        == "fail"
+    )
+
+
+def test_growth_makes_nothing_in_an_environment_that_has_drifted(grown, tmp_path):
+    workspace = copy_of(grown, tmp_path / "workspace")
+    drifted(workspace, *workspace.sql("select task_id from tasks limit 2")["task_id"])
+    growth = workspace.grow(to=21)
+    assert (growth.after, growth.rejected) == (20, {})
+
+
+@system
+def test_a_rollout_stored_while_the_gate_runs_waits_for_the_next_export(
+    sampled, tmp_path, monkeypatch
+):
+    workspace, examine = copy_of(sampled, tmp_path / "workspace"), validating.examine
+    store = context_of(workspace).store
+    name = value(workspace, "select min(rollout_id) from rollouts where overlay_id is null")
+    late = [
+        replace(store.read(r, rollout_id=name)[0], rollout_id="late") for r in (Verdict, Rollout)
+    ]
+
+    def meanwhile(*arguments):
+        monkeypatch.undo()
+        store.append_beside(late)
+        return examine(*arguments)
+
+    monkeypatch.setattr(validating, "examine", meanwhile)
+    first, second = (workspace.export("hf", tmp_path / n, keep_failed_groups=True) for n in "ab")
+    again = workspace.export(None, tmp_path / "c", manifest=first.folder)
+    assert (second.rows["rollouts"], again.identical) == (first.rows["rollouts"] + 1, True)

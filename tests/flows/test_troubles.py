@@ -8,7 +8,7 @@ import threading
 
 import httpx
 import pytest
-from helpers import PROGRAM, context_of, copy_of, rows, taskmill, value
+from helpers import PROGRAM, context_of, copy_of, rows, settings, taskmill, value
 from histories import git, postage_repository
 from listening import listening
 
@@ -122,12 +122,28 @@ def test_a_source_whose_fault_stays_leaves_the_growth_to_the_others(refresh, wor
 
 
 def test_a_stage_that_keeps_failing_ends_the_run_and_is_posted(refresh, workspace, host):
-    shutil.rmtree(workspace.root / "environments")
+    (workspace.root / "exports").write_text("")
     host.statuses.append(502)
-    state, run = refresh("rollout", "export")
+    state, run = refresh("export")
     assert (state, run["state"], run["retries"], run["export"]) == ("Failed", "failed", 2, None)
-    assert "is missing from the workspace" in run["problems"][0]
+    assert "File exists" in run["problems"][0]
     assert [(post["name"], post["state"]) for post in host.posts] == [(run["name"], "failed")]
+
+
+def test_a_broken_environment_keeps_neither_other_rollouts_nor_the_export_back(
+    refresh, workspace, tmp_path
+):
+    broken = value(workspace, "select environment_id from sources")
+    workspace.add(str(postage_repository(tmp_path / "postage")))
+    Workspace(workspace.root, settings(pool={"mix": {"multi_site": 0}})).grow(
+        to=21, kinds=["repair"]
+    )
+    shutil.rmtree(workspace.root / "environments" / broken)
+    more = "[rollouts]\nprompts = 2\ngroup_size = 1"
+    state, run = refresh("overlay", "rollout", "harden", "export", more=more)
+    assert (state, run["new_rollouts"], run["gate_passed"]) == ("FellShort", 3, True), run
+    assert any(text.startswith("`rollout` did not finish") for text in run["problems"])
+    assert run["export"]
 
 
 def test_bad_input_is_not_retried_and_a_dead_webhook_changes_nothing(refresh, host):
