@@ -80,6 +80,7 @@ def once(index, tmp_path_factory, worker_id):
     """Makes a workspace in whichever test process needs it first. Tests that write take a copy."""
     base = tmp_path_factory.getbasetemp()
     shared = base if worker_id == "master" else base.parent
+    shared = Path(os.environ.get("TASKMILL_TEST_WORKSPACES", shared))  # CI's runs share theirs
 
     def workspace(name, make):
         with locked(shared / f"{name}.lock", wait=True):

@@ -43,6 +43,8 @@ def shown(capsys):
 
 def started(root, *arguments, **options):
     pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    # A shell's background job ignores Ctrl-C, and so would all that it starts.
+    options["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
     return subprocess.Popen([PROGRAM, "sql", "-w", root, *arguments], **pipes | options)
 
 
@@ -61,7 +63,8 @@ def test_a_query_comes_from_an_argument_a_file_or_stdin(sql, tmp_path):
 def test_views_and_named_queries_are_listed_and_described(sql):
     listed = json.loads(sql("--json").stdout)
     assert {row["name"] for row in listed} == {*descriptions(), *named_queries()}
-    assert re.search(r"never-solved +Which .*\(checkpoint, min_rollouts\)", sql().stdout)
+    unwrapped = " ".join(sql().stdout.split())
+    assert re.search(r"never-solved Which [^?]*\? \(checkpoint, min_rollouts\)", unwrapped)
     assert re.search(r"cost_usd +DOUBLE +Dollars", sql("--describe", "graded_rollouts").stdout)
     assert sql("--describe", "regressions").stdout == named_queries()["regressions"]
     first = next(csv.DictReader(io.StringIO(sql("-d", "bad_rows", "--format", "csv").stdout)))

@@ -39,10 +39,14 @@ COUNTS = "select " + ", ".join(
 
 
 @pytest.fixture(scope="module")
-def first(index, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("refresh")
-    (folder / "taskmill.toml").write_text(SETTINGS)
-    return folder, taskmill("run", cwd=folder)
+def first(once):
+    def make(folder):
+        folder.mkdir()
+        (folder / "taskmill.toml").write_text(SETTINGS)
+        (folder / "done.json").write_text(json.dumps(vars(taskmill("run", cwd=folder))))
+
+    folder = once("refresh", make).root
+    return folder, subprocess.CompletedProcess(**json.loads((folder / "done.json").read_text()))
 
 
 def test_one_command_runs_the_whole_loop_past_a_broken_source(first):
