@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from statistics import median_low
 
 from ..warehouse.records import FunctionCoverage, Intake, Rejection, Site, SourceEvent, Task
@@ -60,11 +61,12 @@ def _first_states(context: Context, states: Sequence[Intake]) -> list[Intake]:
 def _from_commits(filler: Filler, supply: Supply, earlier: Sequence[Intake]) -> None:
     if supply.history:
         source, bases, commits = supply.history
-        seen = {state.commit for state in earlier if state.commit}
-        new = bases.repository.since([commit.id for commit in commits], seen)
+        since = partial(bases.repository.since, [commit.id for commit in commits])
+        new = since(state.commit for state in earlier if state.commit)
         # The index may have been down when an earlier refresh took one in.
         unbuilt = filler.context.store.read(Rejection, source=source, reason="cannot_be_built")
-        new.update(r.commit or "" for r in unbuilt if r.created_at > earlier[0].created_at)
+        added_at = filler.context.store.read(SourceEvent, source=source)[0].commit
+        new |= since([added_at] if added_at else []) & {r.commit for r in unbuilt if r.commit}
         history = (source, bases, [commit for commit in commits if commit.id in new])
         _make(filler, replace(supply, plots={}, history=history), len(history[2]))
 

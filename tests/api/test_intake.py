@@ -1,9 +1,13 @@
+from unittest.mock import Mock
+
 import pytest
 from helpers import context_of, copy_of, parts, rows
 from histories import ROUND_UP, ROUND_UP_TESTS, commit, git, postage_repository
 
 from taskmill.api import Workspace
 from taskmill.api.growing import grow_for_refresh
+from taskmill.environments.history import Bases
+from taskmill.environments.installers import BuildError
 
 pytestmark = pytest.mark.system
 
@@ -25,7 +29,9 @@ def test_a_source_added_to_a_full_pool_gets_its_share_once(built, tmp_path):
     assert (grow(workspace).after, parts(workspace)) == (4, before)
 
 
-def test_only_commits_since_the_source_was_added_are_taken_into_a_full_pool(built, tmp_path):
+def test_only_new_commits_are_taken_into_a_full_pool_and_an_unbuilt_one_is_tried_again(
+    built, tmp_path, monkeypatch
+):
     """The older commit that adds `round_up` would make a task too."""
     repository = postage_repository(tmp_path / "postage")
     pool = {"seed_tasks": 1, "factor": 1, "tasks_per_new_function": 0}
@@ -40,6 +46,10 @@ def test_only_commits_since_the_source_was_added_are_taken_into_a_full_pool(buil
     files = {"postage/prices.py": code, "tests/test_change.py": tests.replace("400", "134")}
     commit(repository, "Add change for cash", files)
     wanted = git(repository, "rev-parse", "HEAD").strip()
+    workspace.add(str(repository))
+    with monkeypatch.context() as patch:
+        patch.setattr(Bases, "for_tree", Mock(side_effect=BuildError("The index is down.")))
+        assert grow(workspace).rejected == {"cannot_be_built": 1}
     commit(repository, "Describe it", {"README.md": "Postage.\n"})
     workspace.add(str(repository))
     assert grow(workspace).after == 2
