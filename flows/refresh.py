@@ -14,7 +14,7 @@ from ..api.context import Context, log
 from ..warehouse.errors import Fault
 from .journal import Journal, run_name
 from .logs import logs_to_prefect
-from .stages import WORK
+from .stages import WORK, WORK_ON_LAST_TRY
 from .summary import Summary
 
 NAME = "taskmill-refresh"
@@ -57,7 +57,7 @@ def _run_stage(context: Context, name: str, summary: Summary) -> None:
     # It closes over its state, since Prefect would send parameters to its server.
     @flow(name=f"taskmill-{name}", task_runner=runner, persist_result=False)  # pyright: ignore[reportArgumentType]
     def stage() -> None:
-        WORK[name](context, summary)
+        (WORK_ON_LAST_TRY if pause is None else WORK)[name](context, summary)
 
     for number, pause in enumerate((*context.settings.refresh.pauses, None), 1):
         try:

@@ -28,10 +28,12 @@ def _build(context: Context, summary: Summary) -> None:
 
 
 def _grow(context: Context, summary: Summary) -> None:
+    summary.seeded, summary.growth = grow_for_refresh(context)
+
+
+def _grow_what_can(context: Context, summary: Summary) -> None:
     """A fault that outlasts the retries may be one source's, so then the others go on."""
-    is_last_try = summary.retries >= context.settings.refresh.retries
-    broken = summary.ungrown if is_last_try else None
-    summary.seeded, summary.growth = grow_for_refresh(context, broken)
+    summary.seeded, summary.growth = grow_for_refresh(context, summary.ungrown)
 
 
 def _overlay(context: Context, summary: Summary) -> None:
@@ -85,3 +87,4 @@ def _export(context: Context, summary: Summary) -> None:
 WORK: dict[str, Callable[[Context, Summary], None]] = dict(
     zip(STAGES, (_build, _grow, _overlay, _rollout, _harden, _validate, _export), strict=True)
 )
+WORK_ON_LAST_TRY = WORK | {"grow": _grow_what_can}

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import threading
+from unittest.mock import Mock
 
 import httpx
 import pytest
@@ -98,12 +99,17 @@ def test_a_git_host_that_fails_once_is_tried_again_and_broken_sources_sink_nothi
     assert [post["problems"] for post in host.posts] == [run["problems"]]
 
 
-def test_a_fault_that_passes_is_retried(refresh, workspace, host, on_warning):
+def test_each_stage_has_its_own_retries_for_a_fault_that_passes(
+    refresh, workspace, host, on_warning, monkeypatch
+):
+    from taskmill.flows.stages import WORK
+
+    monkeypatch.setitem(WORK, "build", Mock(side_effect=OSError("The disk is busy.")))
     folder, away = workspace.root / "environments", workspace.root / "away"
     folder.rename(away)
-    on_warning["Trying again"] = lambda: away.rename(folder)
-    state, run = refresh("grow", more="[pool]\nseed_tasks = 21\nfactor = 1")
-    assert (state, run["retries"], run["new_tasks"], host.posts) == ("Completed", 1, 1, [])
+    on_warning["grow: "] = lambda: away.rename(folder)
+    state, run = refresh("build", "grow", more="retries = 1\n[pool]\nseed_tasks = 21\nfactor = 1")
+    assert (state, run["retries"], run["new_tasks"], host.posts) == ("Completed", 2, 1, [])
 
 
 def test_a_source_whose_fault_stays_leaves_the_growth_to_the_others(refresh, workspace, tmp_path):
