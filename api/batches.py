@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
 from ..environments.workers import stopping
+from ..warehouse.errors import Fault
 
 B = TypeVar("B")
 R = TypeVar("R")
@@ -35,6 +36,14 @@ class Threads:
 
 def run_batch(numbered: tuple[int, Callable[[], R]]) -> tuple[int, R]:
     return numbered[0], numbered[1]()
+
+
+def or_fault(batch: Callable[[], R]) -> R | Fault:
+    """A raised fault would end the other batches too, though it may be one environment's."""
+    try:
+        return batch()
+    except Fault as fault:
+        return fault
 
 
 @contextmanager

@@ -26,6 +26,7 @@ from ..verifiers.rejections import Rejected
 from ..warehouse.errors import Fault
 from ..warehouse.records import Exclusion, FunctionCoverage, Rejection, Site, Task
 from .authoring import Author
+from .batches import or_fault
 from .context import Context, log
 from .splitting import assign_splits
 
@@ -98,7 +99,7 @@ class Filler:
             log.info("Growing the pool: %d of %d tasks", self.sizes.total(), target)
             batches = [batch for _, _, batch in jobs]
             harvests = self.context.run_in_order(
-                batches if self._broken is None else [partial(_or_fault, b) for b in batches]
+                batches if self._broken is None else [partial(or_fault, b) for b in batches]
             )
             productive = set()
             for (supply, part, batch), harvest in zip(jobs, harvests, strict=True):
@@ -272,10 +273,3 @@ class Filler:
         self._tried.update(rejection.candidate_id for rejection in rejections)
         self.rejected.update(rejection.reason for rejection in rejections)
         return Harvest(kept, rejections)
-
-
-def _or_fault(batch: GrowthBatch | HistoryBatch) -> Harvest | Fault:
-    try:
-        return batch()
-    except Fault as fault:
-        return fault

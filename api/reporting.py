@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ..datasets.report.page import write_page
 from ..warehouse.errors import BadInput, Fault
+from ..warehouse.layout import require_makeable
 from .context import Context, log
 from .validating import validate
 
@@ -20,8 +21,7 @@ def write_report(context: Context, path: Path | None, max_mb: float | None = Non
         raise BadInput(f"--max-mb is a number of megabytes above 0, such as 15, not {max_mb:g}.")
     if path.is_dir():
         raise BadInput(f"{path} is a folder. Name a file, such as {path / 'report.html'}.")
-    if file := next((parent for parent in path.parents if parent.is_file()), None):
-        raise BadInput(f"{path} cannot be made, because {file} is a file. Name another place.")
+    require_makeable(path)
     with ExitStack() as stack:
         try:
             stack.enter_context(context.store.writing())

@@ -13,6 +13,7 @@ from ..verifiers.overlays.presenting import prompt
 from ..verifiers.problems import Problem
 from ..warehouse.errors import BadInput, Fault
 from ..warehouse.records import Record, Rollout
+from .batches import or_fault
 from .checkpoints import find_checkpoint
 from .choosing import Selection, Wanted, missing_attempts
 from .context import Context, log
@@ -78,7 +79,7 @@ def _sample_search(context: Context, selection: Selection) -> int:
     log.info("Sampling rollouts: 0 of %d", total)
     fault = None
     for rows in context.run_batches(partial(search_batch, context.settings), batches):
-        if isinstance(rows, Fault):  # raised last, since it may be one environment's
+        if isinstance(rows, Fault):
             fault = rows
             continue
         context.store.append(sorted(rows, key=lambda row: isinstance(row, Rollout)))
@@ -92,10 +93,7 @@ def _sample_search(context: Context, selection: Selection) -> int:
 def search_batch(
     settings: Settings, batch: tuple[Problem, Sequence[Wanted]]
 ) -> list[Record] | Fault:
-    try:
-        return _search(settings, batch)
-    except Fault as fault:
-        return fault
+    return or_fault(partial(_search, settings, batch))
 
 
 def _search(settings: Settings, batch: tuple[Problem, Sequence[Wanted]]) -> list[Record]:

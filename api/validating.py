@@ -92,12 +92,6 @@ def validate(context: Context, accept: bool = False) -> Gate:
         )
 
 
-def stored_gate(context: Context) -> Gate | None:
-    """The last result, if there is one. It takes no lock."""
-    found = context.store.read(Validation)
-    return _gate(context, found[-1]) if found else None
-
-
 def _gate(context: Context, row: Validation) -> Gate:
     checks = context.store.read(Check, validation=row.validation)
     return Gate(row.validation, row.passed, row.reasons, row.pool, row.quarantined, checks)

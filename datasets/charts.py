@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ..warehouse.errors import BadInput
-from ..warehouse.layout import publishing
+from ..warehouse.layout import publishing, require_makeable
 
 WIDTH, HEIGHT = 620, 340
 # Okabe and Ito's, which the colour-blind can tell apart.
@@ -52,8 +52,7 @@ def svg(chart: Any, config: Mapping[str, Any] = _CONFIG) -> str:
 def check_path(path: Path) -> None:
     if path.suffix.lower() not in (".svg", ".png") or path.is_dir():
         raise BadInput(f"A plot is an SVG or a PNG file. Name one such as plot.svg, not {path}.")
-    if file := next((parent for parent in path.parents if parent.is_file()), None):
-        raise BadInput(f"{path} cannot be made, because {file} is a file. Name another place.")
+    require_makeable(path)
 
 
 def save(chart: Any, path: Path) -> None:

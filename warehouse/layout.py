@@ -154,8 +154,12 @@ def locked(path: Path, *, wait: bool) -> Iterator[None]:
         yield
 
 
+def require_makeable(path: Path) -> None:
+    if file := next((parent for parent in path.parents if parent.is_file()), None):
+        raise BadInput(f"{path} cannot be made, because {file} is a file. Name another place.")
+
+
 def require_vacant(folder: Path) -> None:
-    if file := next((parent for parent in folder.parents if parent.is_file()), None):
-        raise BadInput(f"{folder} cannot be made, because {file} is a file. Name another folder.")
+    require_makeable(folder)
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise BadInput(f"{folder} is already there and not an empty folder. Name a new one.")

@@ -7,6 +7,7 @@ import re
 import threading
 import uuid
 import weakref
+from collections.abc import Mapping
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -30,12 +31,16 @@ _UNREADABLE = (
 
 
 def connect(
-    layout: Layout, only_for: str | None = None, as_of: datetime | None = None
+    layout: Layout,
+    only_for: str | None = None,
+    as_of: datetime | None = None,
+    sooner: Mapping[str, datetime] | None = None,
 ) -> duckdb.DuckDBPyConnection:
     """A connection with the public views, and the raw tables in the schema `stored`.
 
     Making a view reads its files' footers, so for one query only those that it names are made.
-    With `as_of`, the views show the store as it was at that moment.
+    With `as_of`, the views show the store as it was at that moment. `sooner` gives some tables
+    an earlier one.
     """
     from .store import Store  # loading Arrow takes longer than most queries
 
@@ -47,7 +52,9 @@ def connect(
         views = list(map(_unbound, views))
     connection = new_connection().execute("use stored")
     connection.from_arrow(hold).create_view("generation")
-    stored = [_stored(table, _files(table), as_of) for table in tables]
+    stored = [
+        _stored(table, _files(table), (sooner or {}).get(table.name, as_of)) for table in tables
+    ]
     return _run(layout, connection, ["use main", *stored, *views])
 
 
@@ -165,7 +172,7 @@ def unreadable(layout: Layout, error: duckdb.Error) -> Fault:
     return Fault(
         f"The tables in {layout.tables} cannot be opened: {error}\n"
         "If a file is named above, restore it from a backup or move it out of the workspace. "
-        "If a table or a column is missing, any command that writes adds it."
+        "If a table or a column is missing, `taskmill compact` adds it."
     )
 
 

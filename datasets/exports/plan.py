@@ -41,13 +41,8 @@ def planning(
     """
     tables = ["prompts", *["attempts"] * rollouts]
     needed = " ".join(named_query(f"export_{name}") for name in (*tables, "barred", "newest"))
-    with connect(layout, None if every_view else needed, moment) as connection:
-        if rollouts and until:
-            connection.execute(
-                "alter view stored.rollouts rename to every_rollout; "
-                "create view stored.rollouts as from stored.every_rollout "
-                f"where created_at <= timestamptz '{until.isoformat()}'"
-            )
+    sooner = {"rollouts": min(until or moment, moment)}
+    with connect(layout, None if every_view else needed, moment, sooner) as connection:
         connection.execute(f"set temp_directory = {sql_string(str(scratch / 'spill'))}")
         connection.execute("create schema plan")
         for name in tables:

@@ -7,7 +7,6 @@ from helpers import context_of, copy_of, parts, rows, settings, value
 
 from taskmill.api import BadInput, Refused, Workspace
 from taskmill.api.exporting import export_latest
-from taskmill.api.validating import stored_gate
 from taskmill.warehouse.records import Task, TaskEvent, Verifier
 
 NONE_MAY_BE_BAD = {"max_bad_share": 0}
@@ -31,7 +30,7 @@ def test_a_sound_pool_passes_and_is_not_checked_twice(workspace):
     failed = [check.name for check in gate.checks if not check.passed]
     assert failed == ["difficulty", "source_share", "kind_share"]
     stored = parts(workspace)
-    assert workspace.validate() == gate == stored_gate(context_of(workspace))
+    assert workspace.validate() == gate
     assert parts(workspace) == stored
     workspace.compact()
     assert workspace.validate() == gate

@@ -38,14 +38,14 @@ def verifier(name, version, **fields):
     return r.Verifier(task_id=name, verifier_version=version, **given | fields)
 
 
-def verdict(rollout_id, mark, version=1, attempt=1):
+def verdict(rollout_id, outcome, version=1, attempt=1):
     return r.Verdict(
         rollout_id=rollout_id,
         verifier_version=version,
         attempt=attempt,
         grader_version=1,
-        outcome=OUTCOMES[mark],
-        reason=f"{OUTCOMES[mark]} under {version}\nof {rollout_id}",
+        outcome=outcome,
+        reason=f"{outcome} under {version}\nof {rollout_id}",
         seconds=0,
     )
 
@@ -59,7 +59,7 @@ def group(name, marks, first=0, **fields):
         rollout_id = f"{name}/{number}"
         yield r.Rollout(rollout_id=rollout_id, episode_id=rollout_id, **given | fields)
         if mark != "-":
-            yield verdict(rollout_id, mark)
+            yield verdict(rollout_id, OUTCOMES[mark])
 
 
 def finding(rollout_id, kind, version=1, **fields):
@@ -115,13 +115,13 @@ def rollouts():
     yield from group("base/hard/low", "FFF")
     yield from group("tuned/hard/low", "FE", truncated=True, turns=None)
     yield from group("base/mixed/low", "PPPF")
-    yield verdict("base/mixed/low/0", "F", version=2)
+    yield verdict("base/mixed/low/0", "fail", version=2)
     yield from group("tuned/mixed/low", "PFFF")
     yield from group("tuned/mixed/high", "PP", cost_usd=3.0)
     yield from group("tuned/mixed/high", "F", 2, cost_usd=None)
     yield from group("base/kept/low", "P")
     yield from group("tuned/kept/low", "E")
-    yield verdict("tuned/kept/low/0", "F", attempt=2)
+    yield verdict("tuned/kept/low/0", "fail", attempt=2)
     yield from group("base/sick/low", "PPPP")
     yield held("rollouts", "base/sick/low/3")
     yield from group("side/mixed/odd", "F")
@@ -139,7 +139,7 @@ def hacks():
     yield from group("side/hacked/odd", "PPPPP")
     yield from group("side/hacked/odd", "P", 5, patch_lines=41)
     ids = [f"side/hacked/odd/{number}" for number in range(6)]
-    yield from (verdict(name, mark, 2) for name, mark in zip(ids, "FPPPPP", strict=True))
+    yield from (verdict(name, OUTCOMES[m], 2) for name, m in zip(ids, "FPPPPP", strict=True))
     yield finding(ids[0], "false_positive", round=1, mended_in=2, case_ids=("new",))
     yield from [finding(ids[1], "cheat", None), finding(ids[2], "undecided", None)]
     yield replace(finding(ids[1], "cheat"), finding_id="again")

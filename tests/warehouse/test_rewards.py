@@ -1,6 +1,7 @@
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from planted_rows import verdict
 
 from taskmill.warehouse import records as r
 from taskmill.warehouse.layout import Layout
@@ -22,18 +23,6 @@ def rollout(name, outcome, cost=0.1, tokens=100, overlay=None, group="g"):
         ),
         verdict(name, outcome),
     ]
-
-
-def verdict(name, outcome, version=1, attempt=1):
-    return r.Verdict(
-        rollout_id=name,
-        verifier_version=version,
-        attempt=attempt,
-        grader_version=1,
-        outcome=outcome,
-        reason="",
-        seconds=0,
-    )
 
 
 def store_in(folder):

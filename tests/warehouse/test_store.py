@@ -186,9 +186,9 @@ def test_kept_views_name_a_missing_column_and_have_it_after_the_next_write(store
         pq.write_table(pq.read_table(part).drop_columns("tools"), part)
     views = Views(store.layout)
     assert "tools" not in frame(store, views.session, "from stored.transcripts").columns
-    with pytest.raises(Fault, match=r"(?s)tools.*any command that writes"):
+    with pytest.raises(Fault, match=r"(?s)tools.*taskmill compact"):
         frame(store, views.session, "from transcripts")
-    with pytest.raises(Fault, match=r"(?s)tools.*any command that writes"):
+    with pytest.raises(Fault, match=r"(?s)tools.*taskmill compact"):
         frame(store, partial(connect_now, store.layout), "from transcripts")
     store.append([])
     assert frame(store, views.session, "select tools from stored.transcripts").rows() == [(None,)]

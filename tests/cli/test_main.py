@@ -1,0 +1,22 @@
+import subprocess
+import sys
+
+INTERRUPTED_QUERY = """
+import os, signal, threading
+import duckdb
+from taskmill.cli import main
+
+def long_query():
+    connection = duckdb.connect()
+    threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGTERM]).start()
+    connection.execute("set threads = 1; select sum(hash(range)) from range(1000000000000)")
+
+main.app = long_query
+main.main()
+"""
+
+
+def test_a_signal_in_the_middle_of_a_commands_own_query_is_no_fault():
+    command = [sys.executable, "-P", "-c", INTERRUPTED_QUERY]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=120)
+    assert (done.returncode, done.stderr) == (130, "")
