@@ -101,6 +101,6 @@ class QualitySettings(Section):
             found.append(replace(RULES[name], arguments=arguments, **chosen))
         for name, own in self.expectations.items():
             fields = own.model_dump()
-            fields["description"] = own.description or own.expectation
+            fields["description"] = own.description or name
             found.append(Rule(name=name, why=None, is_custom=True, **fields))
         return [rule for rule in found if rule.severity != "off"]

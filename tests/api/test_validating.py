@@ -208,3 +208,9 @@ def test_the_command_names_the_rows_and_needs_no_second_import(workspace):
     result = json.loads(taskmill("validate", "-w", workspace.root, "--json").stdout)
     assert (result["passed"], result["failures"][0]["offenders"]) == (False, ["twin"])
     assert taskmill("validate", "-w", workspace.root, "--recheck", "some").returncode == 2
+
+
+def test_an_own_expectation_with_no_description_goes_by_its_name():
+    own = {"short": {"expectation": BETWEEN}, "b": {"expectation": BETWEEN, "description": "Tidy"}}
+    rules = settings(quality={"expectations": own}).quality.rules()
+    assert [rule.description for rule in rules if rule.is_custom] == ["short", "Tidy"]
