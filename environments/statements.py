@@ -23,7 +23,7 @@ def _fence(text: str, language: str = "") -> str:
     return f"{ticks}{language}\n{text.rstrip()}\n{ticks}"
 
 
-def _inline(text: str) -> str:
+def code_span(text: str) -> str:
     text = " ".join(text.splitlines())
     ticks = "`" * max([1, *(len(run) + 1 for run in re.findall("`+", text))])
     return f"{ticks} {text} {ticks}" if len(ticks) > 1 else f"`{text}`"
@@ -35,7 +35,7 @@ _TEMPLATES = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.filters |= {"fence": _fence, "inline": _inline}
+_TEMPLATES.filters |= {"fence": _fence, "inline": code_span}
 
 
 def render(template: str, **values: object) -> str:

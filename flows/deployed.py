@@ -33,9 +33,15 @@ def _close_crashed_run(_flow: Any, run: FlowRun, _state: State) -> None:
             pass
 
 
+def _name() -> str:
+    """Not by the clock, since a run's process starts some seconds before it is due."""
+    stages = flow_run.get_parameters().get("stages") or ()
+    return run_name(stages, flow_run.get_scheduled_start_time())
+
+
 @flow(
     name=NAME,
-    flow_run_name=lambda: run_name(flow_run.get_parameters().get("stages") or ()),
+    flow_run_name=_name,
     persist_result=False,
     on_crashed=[_close_crashed_run],  # pyright: ignore[reportArgumentType]
 )

@@ -1,9 +1,9 @@
 """Tells the `runs` view, the webhook and Prefect's UI how the current flow run went."""
 
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from datetime import datetime
 from typing import Any
 
 from prefect.artifacts import create_table_artifact
@@ -17,15 +17,16 @@ from ..api.runs import record
 from ..environments.installers import without_credentials
 from ..warehouse.errors import TaskmillError
 from ..warehouse.records import RunEvent, RunState
+from .artifacts import tables
 from .summary import STAGES, Summary
 
 _SKIPPED = "Another refresh was still under way."
 
 
-def run_name(stages: Sequence[str]) -> str:
+def run_name(stages: Sequence[str], due: datetime) -> str:
     some = [name for name in STAGES if name in stages]
     what = "-".join(some) if 0 < len(some) < len(STAGES) else "refresh"
-    return f"{what}-{time.strftime('%F-%H%M%S')}"
+    return f"{what}-{due.astimezone():%F-%H%M%S}"
 
 
 class Journal:
@@ -62,7 +63,8 @@ class Journal:
 
     def end(self) -> State:
         summary, problems = self.summary, self.summary.problems
-        self._draw_artifacts()
+        for key, description, rows in tables(summary, self._figures()):
+            create_table_artifact(rows, key=key, description=description)
         if summary.gate and not summary.gate.passed:
             self._close("failed", problems)
             return Failed(name="GateFailed", message=" ".join(problems))
@@ -104,29 +106,6 @@ class Journal:
             "export": summary.export and summary.export.folder.resolve().name,
             "retries": summary.retries,
         }
-
-    def _draw_artifacts(self) -> None:
-        """As tables, whose cells Prefect's UI shows as text."""
-        summary = self.summary
-        checks = summary.gate.checks if summary.gate else ()
-        columns = ("name", "severity", "passed", "bad_rows", "observed")
-        tables = {
-            ("changes", "What this run did"): _pairs(self._figures()),
-            ("totals", "The workspace afterwards"): _pairs(summary.totals),
-            ("problems", "What went wrong"): [{"problem": text} for text in summary.problems],
-            ("checks", "The quality gate"): [
-                {name: str(getattr(check, name)) for name in columns}
-                for check in sorted(checks, key=lambda check: check.passed)
-            ],
-        }
-        for (key, description), rows in tables.items():
-            if rows:
-                create_table_artifact(rows, key=f"taskmill-{key}", description=description)
-
-
-def _pairs(values: dict[str, Any]) -> list[dict[str, str]]:
-    known = ((name, value) for name, value in values.items() if value is not None)
-    return [{"figure": name.replace("_", " "), "value": str(value)} for name, value in known]
 
 
 def _cause(error: BaseException) -> str:

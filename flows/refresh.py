@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from datetime import UTC, datetime
 
 from prefect import flow
 from prefect.client.schemas.objects import State
@@ -25,7 +26,7 @@ _MAY_FALL_SHORT = ("grow", "overlay", "rollout")
 def run_here(context: Context, stages: Sequence[str], summary: Summary, *, has_ui: bool) -> None:
     """In this process, which is the only refresh and the only writer. Errors are raised."""
 
-    @flow(name=NAME, flow_run_name=run_name(stages), persist_result=False)
+    @flow(name=NAME, flow_run_name=run_name(stages, datetime.now(UTC)), persist_result=False)
     def whole() -> State:
         journal = Journal(context, summary, stages, has_ui=has_ui)
         with logs_to_prefect(), journal.recording_failure():

@@ -6,6 +6,7 @@ import subprocess
 import time
 import uuid
 from contextlib import contextmanager
+from datetime import datetime
 from types import SimpleNamespace
 
 import httpx
@@ -175,8 +176,9 @@ def test_a_commit_between_two_firings_becomes_tasks_and_nothing_else_is_redone(n
 def test_a_run_has_a_readable_name_a_log_and_artifacts_in_prefect(night):
     run = run_where(night, "state = 'succeeded'")
     assert state_of(night, run) == "Completed"
-    assert night.api.get(f"flow_runs/{run['run_id']}").json()["name"] == run["name"]
-    assert run["name"].startswith("refresh-20")
+    known = night.api.get(f"flow_runs/{run['run_id']}").json()
+    due = datetime.fromisoformat(known["expected_start_time"]).astimezone()
+    assert known["name"] == run["name"] == f"refresh-{due:%Y-%m-%d-%H%M%S}"
     assert run["url"].startswith(night.ready["ui_url"])
     own = {"flow_run_id": {"any_": [run["run_id"]]}}
     tables = {a["key"]: json.loads(a["data"]) for a in stored(night, "artifacts", artifacts=own)}
