@@ -1,6 +1,7 @@
 """The entry point. It turns every error into a message and an exit status."""
 
 import gc
+import io
 import os
 import signal
 import sys
@@ -14,6 +15,9 @@ from .terminal import complain
 def main() -> None:
     gc.set_threshold(50_000)  # syntax trees are many small objects, and next to none is garbage
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if isinstance(out := sys.stdout, io.TextIOWrapper) and out.encoding.lower() != "utf-8":
+        # Under another locale, a file still gets every character, and a terminal what it can show.
+        out.reconfigure(encoding=None if out.isatty() else "utf-8", errors="backslashreplace")
     try:
         app()
     except TaskmillError as error:

@@ -1,5 +1,8 @@
+import os
 import subprocess
 import sys
+
+from helpers import PROGRAM
 
 INTERRUPTED_QUERY = """
 import os, signal, threading
@@ -20,3 +23,10 @@ def test_a_signal_in_the_middle_of_a_commands_own_query_is_no_fault():
     command = [sys.executable, "-P", "-c", INTERRUPTED_QUERY]
     done = subprocess.run(command, capture_output=True, text=True, timeout=120)
     assert (done.returncode, done.stderr) == (130, "")
+
+
+def test_output_is_whole_under_a_locale_that_lacks_its_characters(built):
+    command = [PROGRAM, "sql", "select chr(233) || chr(8594) as a", "-w", built.root]
+    locale = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    done = subprocess.run(command, capture_output=True, env=os.environ | locale, timeout=120)
+    assert done.stdout.decode().split()[-1:] == ["é→"], done.stderr
