@@ -1,9 +1,10 @@
 """The refresh flow: sources to exports, one subflow for each stage."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import partial
 
 from prefect import flow
 from prefect.client.schemas.objects import State
@@ -53,16 +54,10 @@ def run_stages(context: Context, journal: Journal) -> None:
 
 def _run_stage(context: Context, name: str, summary: Summary) -> None:
     """Prefect's own retries would repeat bad input too, so each try is a subflow."""
-    runner = ThreadPoolTaskRunner(max_workers=context.settings.worker_count)
-
-    # It closes over its state, since Prefect would send parameters to its server.
-    @flow(name=f"taskmill-{name}", task_runner=runner, persist_result=False)  # pyright: ignore[reportArgumentType]
-    def stage() -> None:
-        (WORK_ON_LAST_TRY if pause is None else WORK)[name](context, summary)
-
     for number, pause in enumerate((*context.settings.refresh.pauses, None), 1):
+        work = (WORK_ON_LAST_TRY if pause is None else WORK)[name]
         try:
-            stage.with_options(flow_run_name=name + f"-try-{number}" * (number > 1))()
+            _run_subflow(context, name, number, partial(work, context, summary))
             return
         except (Fault, OSError) as error:
             if pause is None and name not in _MAY_FALL_SHORT:
@@ -74,3 +69,14 @@ def _run_stage(context: Context, name: str, summary: Summary) -> None:
             log.warning("%s: %s Trying again in %g s.", name, error, pause)
             summary.retries += 1
             time.sleep(pause)
+
+
+def _run_subflow(context: Context, name: str, number: int, work: Callable[[], None]) -> None:
+    runner = ThreadPoolTaskRunner(max_workers=context.settings.worker_count)
+
+    # It closes over its work, since Prefect would send parameters to its server.
+    @flow(name=f"taskmill-{name}", task_runner=runner, persist_result=False)  # pyright: ignore[reportArgumentType]
+    def stage() -> None:
+        work()
+
+    stage.with_options(flow_run_name=name + f"-try-{number}" * (number > 1))()
