@@ -32,6 +32,13 @@ class Environment(Record):
     test_command: str | None = None  # writes JUnit XML, and takes the place of pytest
     installed: tuple[str, ...] = ()  # what the set-up commands added to the tree
     generated: tuple[str, ...] = ()  # what the build added to it
+    compiled: tuple[str, ...] = ()  # its extension modules, which are kept beside the tree
+    build_command: str | None = None  # makes those again, in the tree
+    start: tuple[str, ...] = ()  # commands that start the services which its tests need
+    variables: tuple[str, ...] = ()  # NAME=VALUE, for all that runs in it
+    image: str | None = None  # the id of the image that it runs in, if it has one of its own
+    image_digest: str | None = None  # NAME@DIGEST, by which that can be pulled
+    interpreter: str | None = None  # the path of Python in it
     dependencies_id: str = ""  # equal for two trees that declare the same dependencies
     commit: str | None = None
     base_id: str | None = None

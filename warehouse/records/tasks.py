@@ -28,7 +28,8 @@ class Task(Record):
     source: str
     repo_id: str
     environment_id: str | None  # None for a task that runs in an image of its own
-    image: str | None = None
+    image: str | None = None  # that image's id
+    image_digest: str | None = None  # NAME@DIGEST, by which it can be pulled
     kind: str
     shape: str  # the kind, or for `repair` and `implement` which sort of it
     status: Status = "admitted"  # until a TaskEvent says otherwise
