@@ -1,7 +1,8 @@
 """The Parquet store: immutable parts, appended by one writer at a time and by live training."""
 
+import shlex
 import time
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
@@ -14,16 +15,20 @@ import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 
 from . import generations
-from .errors import Fault
+from .errors import Fault, Refused
 from .layout import Layout, locked, publishing
 from .parts import Part, is_small, last_number, name_of, names_in, parts_in
-from .records import RECORDS, Record
+from .records import RECORDS, Purge, Record
 from .schemas import from_table, schema_of, to_table
 from .upkeep import tidy
 
 R = TypeVar("R", bound=Record)
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
+
+
+def _nothing() -> None:
+    pass
 
 
 class Store:
@@ -33,7 +38,7 @@ class Store:
         self._kept: dict[type[Record], tuple[tuple[Part, ...], pa.Table]] = {}
 
     @contextmanager
-    def writing(self) -> Iterator[None]:
+    def writing(self, *, for_purge: bool = False) -> Iterator[None]:
         """Be the workspace's one writer, making the workspace if need be. Readers never wait."""
         if self._keys is not None:
             yield
@@ -49,12 +54,30 @@ class Store:
                 ) from None
             generations.settle(self.layout)
             self.complete_tables()
-            tidy(self.layout)
+            if not for_purge:
+                self.require_purges_finished()
+                tidy(self.layout)
             self._keys = {}
             try:
                 yield
             finally:
                 self._keys = None
+
+    def purges(self) -> dict[str, Purge]:
+        """The state of each, by `repo_id`."""
+        return {row.repo_id: row for row in self.read(Purge)}
+
+    def require_purges_finished(self) -> None:
+        """Until then there may be rows whose files are gone, and that must not be copied."""
+        states = self._scan(Purge, ["repo_id", "finished"], {}).to_pydict().values()
+        for name in (name for name, ended in dict(zip(*states, strict=True)).items() if not ended):
+            command = shlex.join(["taskmill", "purge", name, "--yes", "-w", str(self.layout.root)])
+            raise Refused(f"The purge of {name} has not ended. Finish it with: {command}")
+
+    def forget_keys(self) -> None:
+        """For the writer, when rows have been removed."""
+        assert self._keys is not None
+        self._keys = {}
 
     def is_complete(self) -> bool:
         """Whether every table is there, with every column."""
@@ -86,9 +109,13 @@ class Store:
                 self._known_keys(record).update(keyed)
         return sum(map(len, new.values()))
 
-    def append_beside(self, rows: Iterable[Record]) -> None:
-        """As `append`, without being the writer. The caller sees to it that the keys are new."""
-        self._publish({r: to_table(r, list(k.values())) for r, k in _by_record(rows).items()})
+    def append_beside(self, rows: Iterable[Record], check: Callable[[], None] = _nothing) -> None:
+        """As `append`, without being the writer. The caller sees to it that the keys are new.
+
+        `check` may raise. Nothing else is stored between it and the rows.
+        """
+        tables = {r: to_table(r, list(k.values())) for r, k in _by_record(rows).items()}
+        self._publish(tables, check)
 
     def moment(self, *only: type[Record]) -> datetime:
         """Every row stored so far has this `created_at` or an earlier one, and no later row has.
@@ -169,10 +196,13 @@ class Store:
         text = self.layout.clock.read_bytes()
         return int(text) if text.isdigit() else 0
 
-    def _publish(self, tables: Mapping[type[Record], pa.Table]) -> None:
+    def _publish(
+        self, tables: Mapping[type[Record], pa.Table], check: Callable[[], None] = _nothing
+    ) -> None:
         if not tables:
             return
         with locked(self.layout.clock, wait=True):
+            check()
             folder, older = generations.current(self.layout), generations.older(self.layout)
             # Names and `created_at` sort in the order written, even if the clock is set back.
             last = last_number(folder / record.TABLE for record in tables)

@@ -6,6 +6,7 @@ key is already stored is not stored again. What can change is an event with a `s
 
 from .base import RECORDS, Record
 from .checkpoints import Checkpoint, Effort
+from .copies import Copy, Exported, Purge, Use
 from .environments import BaselineTest, Case, Environment, FunctionCoverage, SourceEvent
 from .findings import (
     Amendment,
@@ -99,11 +100,13 @@ __all__ = [
     "Constraint",
     "ConstraintOutcome",
     "ConstraintResult",
+    "Copy",
     "Decision",
     "Divergence",
     "Effort",
     "Environment",
     "Exclusion",
+    "Exported",
     "Finding",
     "FindingKind",
     "FunctionCoverage",
@@ -118,6 +121,7 @@ __all__ = [
     "ParkedRollout",
     "ParkedTask",
     "Placement",
+    "Purge",
     "Purpose",
     "QuarantineEvent",
     "QuarantineState",
@@ -146,6 +150,7 @@ __all__ = [
     "Transcript",
     "UnaskedResult",
     "Usage",
+    "Use",
     "Validation",
     "Verdict",
     "Verifier",
