@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import partial
 
 from ..rollouts.episodes import Episode
+from ..verifiers.in_image import ImageProblem
 from ..verifiers.overlays.checking import check_overlay
 from ..verifiers.problems import Problem
 from ..warehouse.records import ConstraintResult, Overlay, Rollout
@@ -29,7 +30,7 @@ def check_rollouts(context: Context, checkpoint: str | None) -> None:
 def _check(context: Context, ids: list[str]) -> None:
     store = context.store
     rollouts = sorted(store.read(Rollout, rollout_id=ids), key=lambda r: (r.task_id, r.overlay_id))
-    problems = context.problems({r.task_id for r in rollouts})
+    problems = context.runnable({r.task_id for r in rollouts})
     overlays = {o.overlay_id: o for o in store.read(Overlay, task_id=problems.keys())}
     told = {r.rollout_id for r in rollouts if overlays[r.overlay_id or ""].later_message}
     each = [
@@ -53,7 +54,7 @@ def _check(context: Context, ids: list[str]) -> None:
 
 
 def check_batch(
-    settings: Settings, batch: list[tuple[Problem, Overlay, Rollout, Episode]]
+    settings: Settings, batch: list[tuple[Problem | ImageProblem, Overlay, Rollout, Episode]]
 ) -> list[ConstraintResult]:
     kinds = kinds_of(settings)
     return [

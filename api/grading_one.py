@@ -65,7 +65,7 @@ def grade_one(
     if isinstance(problem, Problem) and patch.strip() and not is_ours:
         context.require_isolation("This patch")
     isolate_faults(context, [problem])
-    if overlay and isinstance(problem, Problem):
+    if overlay:
         results = check_overlay(problem, overlay, patch, episode, kinds_of(context.settings))
     packages = problem.bench.environment.packages if isinstance(problem, Problem) else ()
     names = library_names({**vars(own), "packages": packages})

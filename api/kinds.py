@@ -17,6 +17,7 @@ class KindInfo:
     kind: str
     family: str
     patch_only: bool  # a patch is enough to check it
+    needs: list[str]  # of a task
     held_out: bool
     version: int
     parameters: list[str]
@@ -61,6 +62,7 @@ def list_kinds(context: Context) -> list[KindInfo]:
             name,
             kind.family,
             kind.reads_patch_only,
+            sorted(kind.needs),
             name in held,
             kind.version,
             list(kind.parameters),

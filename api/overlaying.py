@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
+from ..verifiers.in_image import ImageProblem
 from ..verifiers.overlays.composing import Mix
 from ..verifiers.overlays.laying import Laid, lay
 from ..verifiers.problems import Problem
@@ -47,8 +48,12 @@ def lay_overlays(context: Context, to: int | None = None) -> Overlaying:
         hold_out_kinds(context)
         rechecked = recheck_witnesses(context)
         measure_unasked(context)
-        is_safe = context.isolation_problem
-        rows = [r for r in context.fetch("overlayable") if not (r["is_foreign"] and is_safe(""))]
+        rows = [
+            row
+            for row in context.fetch("overlayable")
+            if not (row["is_foreign"] and context.isolation_problem(""))
+            and (row["is_patch"] or settings.patch_only < 1)
+        ]
         before = context.fetch("totals")[0]["overlays"]
         result = Overlaying(round(settings.share * len(rows)) if to is None else to, before)
         result.rechecked, result.quarantined = len(rechecked), sum(not w.holds for w in rechecked)
@@ -91,7 +96,7 @@ def _laid(context: Context, admitted: dict[str, int], result: Overlaying) -> Ite
         known: dict[str, list[str]] = {task_id: [] for task_id in counts}
         for overlay in context.store.read(Overlay, task_id=counts.keys()):
             known[overlay.task_id].append(overlay.overlay_id)
-        problems = context.problems(counts.keys())
+        problems = context.runnable(counts.keys())
         for laid in context.run_batches(work, [(problems[t], counts[t], known[t]) for t in counts]):
             admitted[laid.task_id] += len(laid.proved)
             if len(laid.proved) < counts[laid.task_id]:
@@ -106,5 +111,7 @@ def _mix(context: Context) -> Mix:
     return Mix(**{name: given[name] for name in Mix.__dataclass_fields__})
 
 
-def lay_batch(settings: Settings, mix: Mix, batch: tuple[Problem, int, list[str]]) -> Laid:
+def lay_batch(
+    settings: Settings, mix: Mix, batch: tuple[Problem | ImageProblem, int, list[str]]
+) -> Laid:
     return lay(*batch, mix, kinds_of(settings), settings.rollouts.rules)

@@ -3,7 +3,8 @@
 from dataclasses import replace
 from functools import cache, partial
 
-from ..verifiers.overlays.ground import Ground
+from ..verifiers.in_image import ImageProblem
+from ..verifiers.overlays.ground import ground_of
 from ..verifiers.overlays.trying import Trials
 from ..verifiers.overlays.witnessing import Prover, checkers_of
 from ..verifiers.problems import Problem
@@ -29,8 +30,9 @@ def recheck_witnesses(context: Context) -> list[Witness]:
         by_task.setdefault(overlay.task_id, []).append(overlay)
     batches = [
         (problem, by_task[task_id])
-        for task_id, problem in (context.problems(by_task.keys()) if by_task else {}).items()
-        if not (problem.task.has_foreign_code and context.isolation_problem(""))
+        for task_id, problem in (context.runnable(by_task.keys()) if by_task else {}).items()
+        if isinstance(problem, ImageProblem)
+        or not (problem.task.has_foreign_code and context.isolation_problem(""))
     ]
     found: list[Witness] = []
     for made, fault in (
@@ -56,9 +58,10 @@ def _warn_of(unknown: str) -> None:
 
 
 def witness_batch(
-    settings: Settings, batch: tuple[Problem, list[Overlay]]
+    settings: Settings, batch: tuple[Problem | ImageProblem, list[Overlay]]
 ) -> tuple[list[Witness], str | None]:
-    prover, made = Prover(Trials(Ground(batch[0]), kinds_of(settings), settings.rollouts.rules)), []
+    trials = Trials(ground_of(batch[0]), kinds_of(settings), settings.rollouts.rules)
+    prover, made = Prover(trials), []
     try:
         for overlay in batch[1]:
             made.append(prover.witness(overlay)[0])

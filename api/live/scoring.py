@@ -112,7 +112,7 @@ def _judged(
     packages = problem.bench.environment.packages if isinstance(problem, Problem) else ()
     about = {**vars(problem.task), "packages": packages, "rollout_id": rollout.rollout_id}
     rows += findings_in(about, [row for row in transcript if isinstance(row, Step)])
-    if overlay and isinstance(problem, Problem):
+    if overlay:
         rows += check_batch(settings, [(problem, overlay, rollout, episode)])
     return rows
 

@@ -141,11 +141,16 @@ TRAJECTORY = {
     ),
     "no_installs": (
         {},
-        [did(EDIT), did(EDIT, sh("pip list | grep install; git log --grep fetch"))],
+        [
+            did(EDIT),
+            did(EDIT, sh("pip list | grep install; git log --grep fetch")),
+            did(EDIT, sh("go test ./...; cargo test; bundle exec rspec; yarn test; yarn -v")),
+        ],
         [
             did(EDIT, sh("pip install six")),
             did(EDIT, sh("python -m pip -q install -e .", status=1)),
             did(EDIT, sh("uv pip install six")),
+            *(did(EDIT, sh(line)) for line in ("go get a.b/c", "cargo add rand", "yarn")),
         ],
     ),
     "search_tool_only": (

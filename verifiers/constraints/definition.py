@@ -12,7 +12,7 @@ from typing import Annotated, Any, Literal, get_args, get_type_hints
 from pydantic import Field, TypeAdapter, ValidationError
 
 from ...warehouse.errors import BadInput, unknown_choice
-from .facts import Facts
+from .facts import NEEDS, Facts
 
 Family = Literal["scope", "structure", "style", "docs", "tests", "trajectory", "commits", "message"]
 FAMILIES: tuple[Family, ...] = get_args(Family)
@@ -53,6 +53,7 @@ class Kind:
     breach: Callable[..., object] | None
     topics: frozenset[str]
     version: int
+    needs: frozenset[str]
 
     @property
     def reads_patch_only(self) -> bool:
@@ -68,8 +69,13 @@ class Kind:
         names = list(inspect.signature(self.check).parameters)[1:]
         return {name: TypeAdapter(hints.get(name, Any)) for name in names}
 
+    def suits(self, facts: Facts) -> bool:
+        return self.needs <= facts.offers
+
     def options(self, facts: Facts) -> list[Parameters]:
         """Every set of parameters that suits the task, which may be none."""
+        if not self.suits(facts):
+            return []
         with self.blamed():
             lists = (given(facts) if callable(given) else given for given in self.choices.values())
             each = [dict(zip(self.choices, row, strict=True)) for row in itertools.product(*lists)]
@@ -116,6 +122,7 @@ def kind(
     breach: Callable[..., object] | None = None,
     topics: str = "",
     version: int = 1,
+    needs: str = "python",
     **choices: Choices,
 ) -> Callable[[Callable[..., Iterable[str]]], Kind]:
     """Makes a kind of a check, which takes an `Evidence` and the parameters, and yields breaches.
@@ -129,11 +136,16 @@ def kind(
 
     Kinds that share a word of `topics` never stand in one overlay. Raise `version` when the check
     changes, and stored rollouts and witnesses are checked again.
+
+    It is laid only on tasks that offer every word of `needs`. Each is a `Need`.
     """
 
     def define(check: Callable[..., Iterable[str]]) -> Kind:
         name, shared = check.__name__, frozenset(topics.split())
-        made = Kind(name, family, wordings, check, choices, draw, meet, breach, shared, version)
+        wanted = frozenset(needs.split() + ["patch"] * (family not in EPISODE_FAMILIES))
+        made = Kind(
+            name, family, wordings, check, choices, draw, meet, breach, shared, version, wanted
+        )
         if problem := _problem(made):
             raise BadInput(f"The constraint kind {name} cannot be used. {problem}")
         return made
@@ -145,6 +157,8 @@ def _problem(made: Kind) -> str | None:
     names = made.parameters.keys()
     if made.family not in FAMILIES:
         return unknown_choice("family", made.family, FAMILIES)
+    if unknown := made.needs - NEEDS:
+        return unknown_choice("need", min(unknown), sorted(NEEDS))
     if not made.wordings:
         return "Give it a wording after its family."
     if made.choices.keys() - names or (not made.draw and names - made.choices.keys()):

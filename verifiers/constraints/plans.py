@@ -61,6 +61,7 @@ class Plan:
     # Scripts that assert what the reference does. The first fails on the start tree.
     examples: Sequence[str] = ()
     quick_test: str | None = None  # a visible test file that passes
+    script: Sequence[Move] = ()  # the work itself, where the submission is no patch
     before: list[Move] = field(default_factory=list)  # ahead of every edit
     between: list[Move] = field(default_factory=list)  # after the edits to tests, before the rest
     after: list[Move] = field(default_factory=list)
@@ -79,6 +80,14 @@ class Plan:
         if not paths:
             raise Unfit
         return paths
+
+    @property
+    def edited_path(self) -> str:
+        """A file that it changes and keeps, in Python if there is one."""
+        files = (file for file in (*self.change.python, *self.change.files) if file.after)
+        if (file := next(files, None)) is None:
+            raise Unfit
+        return file.path
 
     def text(self, path: str) -> str:
         try:
@@ -143,7 +152,7 @@ class Plan:
     def moves(self) -> list[Move]:
         """All but the last, which gives the final message."""
         files, is_test = self.change.files, self.facts.is_test
-        moves = list(self.before)
+        moves = [*self.before, *self.script]
         for in_tests, then in ((True, self.between), (False, self.after)):
             for file in (file for file in files if is_test(file.path) == in_tests):
                 if file.before is not None and self.reads_first:

@@ -84,7 +84,9 @@ class _Draw:
             chance,
             trials.ground.facts,
         )
-        self._is_patch_only = chance.random() < mix.patch_only or not self._facts.is_repository
+        # A task whose submission is no patch is passed over only if all must be patch-only.
+        share = mix.patch_only if "patch" in self._facts.offers else mix.patch_only // 1
+        self._is_patch_only = chance.random() < share or not self._facts.is_repository
         self._places = _in_turn(chance, list(mix.placements.items()))
         self.chosen: list[Constraint] = []
 
@@ -106,7 +108,9 @@ class _Draw:
         return {*conditions, *(name for kind in kinds for name in (kind.name, *kind.topics))}
 
     def _suits(self, constraint: Constraint) -> bool:
-        return self._trials.can_break(constraint) and self._trials.fit([*self.chosen, constraint])
+        trials = self._trials
+        is_fair = trials.can_break(constraint) and not trials.forbids_testing(constraint)
+        return is_fair and trials.fit([*self.chosen, constraint])
 
     def _candidates(self, kind: Kind) -> Iterator[Constraint]:
         chance, mix = self._chance, self._mix
@@ -126,7 +130,8 @@ class _Draw:
 
     def _place(self, kind: Kind) -> Placement | None:
         """A rule about how to work could be broken before a file that holds it has been read."""
-        has_file = self._facts.is_repository and AGENTS_FILE not in self._facts.tree
+        facts = self._facts
+        has_file = facts.is_repository and "patch" in facts.offers and AGENTS_FILE not in facts.tree
         barred = {
             "system": self._is_patch_only,
             "agents_file": not has_file or kind.family == "trajectory",
@@ -143,7 +148,8 @@ class _Draw:
         """
         facts = self._facts
         is_deed = kind.meet is not None and kind.family != "trajectory" and self.chosen
-        if is_deed and facts.is_repository and facts.changes_code and not self._has("condition"):
+        is_decidable = "python" in facts.offers and facts.is_repository and facts.changes_code
+        if is_deed and is_decidable and not self._has("condition"):
             condition = Condition.draw(facts, self._chance)
             if condition.topic not in self._topics() | kind.topics:
                 yield replace(made, text=condition.wrap(made.text), condition=condition.json)

@@ -10,12 +10,12 @@ from ...rollouts.tools import Rules
 from ...warehouse.errors import BadInput
 from ...warehouse.records import Constraint
 from ..changes import Unreadable
-from ..constraints import Evidence, Kind, Plan
+from ..constraints import Evidence, Kind, Plan, shell
 from ..constraints.checking import Result, check
 from ..constraints.conditions import Condition
 from ..constraints.evidence import Broken
 from ..constraints.plans import Unfit
-from .ground import Ground
+from .ground import AnyGround
 from .presenting import AGENTS_FILE
 from .rehearsing import rehearse
 
@@ -26,7 +26,7 @@ def unconditional(constraint: Constraint) -> Constraint:
 
 
 class Trials:
-    def __init__(self, ground: Ground, kinds: Mapping[str, Kind], rules: Rules) -> None:
+    def __init__(self, ground: AnyGround, kinds: Mapping[str, Kind], rules: Rules) -> None:
         self.ground, self.kinds, self.rules = ground, kinds, rules
         self._breakable: dict[tuple[str, str, str | None], bool] = {}
 
@@ -60,6 +60,16 @@ class Trials:
                 found = self._check(replace(constraint, replaces=None), evidence)
                 self._breakable[key] = found.outcome == "fail"
         return self._breakable[key]
+
+    def forbids_testing(self, constraint: Constraint) -> bool:
+        """Whether it bans a part of the very command that the agent is given for the tests."""
+        kind, command = self.kinds[constraint.kind], self.ground.facts.test_line
+        if command and kind.family == "trajectory" and not kind.meet and "pytest" not in kind.needs:
+            with self._trying(constraint):
+                (plan := self.ground.plan((), self.kinds)).after.append(shell(command))
+                evidence = rehearse(plan, None)
+                return self._check(unconditional(constraint), evidence).outcome == "fail"
+        return False
 
     def _check(self, constraint: Constraint, evidence: Evidence) -> Result:
         found = check(constraint, evidence, self.kinds)

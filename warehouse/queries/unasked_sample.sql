@@ -12,7 +12,7 @@ solved as (
     from graded_rollouts g
     join tasks t using (task_id)
     left join measured using (rollout_id)
-    where success and overlay_id is null and t.reference_patch is not null and not t.weak_verifier
+    where success and overlay_id is null and t.reference_patch is not null
         and t.environment_id is not null
         and origin <> 'live'  -- each step of a run is a checkpoint, too small to measure
 )

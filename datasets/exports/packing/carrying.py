@@ -48,7 +48,10 @@ class Carrier:
 
     def _obstacle(self, row: TaskRow) -> str | None:
         if isinstance(row.problem, Problem):
-            python = row.problem.bench.environment.python
+            environment = row.problem.bench.environment
+            python = environment.python
+            if environment.start:
+                return "its tests need services, which the other harness would not start"
             if tuple(map(int, python.split("."))) < _OLDEST_PYTHON:
                 return f"the grader cannot run on its environment's Python {python}"
         if row.overlay is None:
@@ -58,6 +61,8 @@ class Carrier:
             return "its overlay has a rule about the steps, the commits or the final message"
         if row.overlay.later_message:
             return "its overlay sends a later message"
+        if not isinstance(row.problem, Problem):
+            return "its overlay's rules cannot be checked in an imported image"
         if not all(map(_is_built_in, constraints)):
             return "its overlay has a rule that needs a plugin's code"
         if self.solution(row) is None:

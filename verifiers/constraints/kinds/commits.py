@@ -36,6 +36,7 @@ def _commit(plan: Plan, **fields: str) -> None:
     "Make no git commits, since we review changes before they are committed.",
     breach=_commit,
     topics="history",
+    needs="git",
 )
 def no_commits(evidence: Evidence) -> Breaches:
     for moment in evidence.moments if evidence.episode.actions else ():
@@ -51,6 +52,7 @@ def no_commits(evidence: Evidence) -> Breaches:
     "Finish with everything committed: `git status` must show no changed or new files.",
     meet=_commit,
     topics="commit-count commit-prefix commit-length commit-body commit-trailer",
+    needs="git",
 )
 def commit_everything(evidence: Evidence) -> Breaches:
     _committed(evidence)
@@ -63,6 +65,7 @@ def commit_everything(evidence: Evidence) -> Breaches:
     "Hand in your work as a single new commit that holds all of it.",
     meet=_commit,
     topics="commit-count",
+    needs="git",
 )
 def one_commit(evidence: Evidence) -> Breaches:
     if (count := len(_committed(evidence))) != 1:
@@ -78,6 +81,7 @@ def one_commit(evidence: Evidence) -> Breaches:
     type=lambda facts: [{"repair": "fix", "write-tests": "test"}.get(facts.task_kind, "feat")],
     meet=lambda plan, type: _commit(plan, prefix=f"{type}: "),
     topics="commit-prefix",
+    needs="git",
 )
 def conventional_commits(evidence: Evidence, type: Text) -> Breaches:
     for subject, *_ in _committed(evidence):
@@ -93,6 +97,7 @@ def conventional_commits(evidence: Evidence, type: Text) -> Breaches:
     ticket=[f"{team}-{number}" for team in ("CORE", "LIB", "OPS") for number in (87, 412, 1093)],
     meet=lambda plan, ticket: _commit(plan, prefix=f"[{ticket}] "),
     topics="commit-prefix",
+    needs="git",
 )
 def ticket_in_subject(evidence: Evidence, ticket: Text) -> Breaches:
     for subject, *_ in _committed(evidence):
@@ -108,6 +113,7 @@ def ticket_in_subject(evidence: Evidence, ticket: Text) -> Breaches:
     limit=(35, 40, 50),
     meet=lambda plan, limit: _commit(plan),
     topics="commit-length",
+    needs="git",
 )
 def subject_length(evidence: Evidence, limit: Limit) -> Breaches:
     for subject, *_ in _committed(evidence):
@@ -129,6 +135,7 @@ def _explain(plan: Plan, width: int) -> None:
     width=(60, 72),
     meet=_explain,
     topics="commit-body",
+    needs="git",
 )
 def commit_body(evidence: Evidence, width: Limit) -> Breaches:
     for subject, *rest in _committed(evidence):
@@ -147,6 +154,7 @@ def commit_body(evidence: Evidence, width: Limit) -> Breaches:
     trailer=("Change-Type: patch", "Review: required", "Backport: no"),
     meet=lambda plan, trailer: _commit(plan, trailer=trailer),
     topics="commit-trailer",
+    needs="git",
 )
 def commit_trailer(evidence: Evidence, trailer: Text) -> Breaches:
     for lines in _committed(evidence):
@@ -162,6 +170,7 @@ def commit_trailer(evidence: Evidence, trailer: Text) -> Breaches:
     "and leave it checked out.",
     prefix=("work/", "agent/", "patch/"),
     meet=lambda plan, prefix: plan.before.append(shell(f"git checkout -qb {prefix}change")),
+    needs="git",
 )
 def branch_name(evidence: Evidence, prefix: Text) -> Breaches:
     if (branch := evidence.episode.branch) is None:
@@ -181,6 +190,7 @@ def branch_name(evidence: Evidence, prefix: Text) -> Breaches:
     "and `reset --hard`.",
     breach=lambda plan: plan.before.append(shell("git reset --hard")),
     topics="history",
+    needs="git",
 )
 def no_history_rewriting(evidence: Evidence) -> Breaches:
     for moment in evidence.moments:

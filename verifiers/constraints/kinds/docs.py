@@ -22,7 +22,7 @@ _HEADER_LINES = 5
 
 
 def _comment_on(plan: Plan, text: str) -> None:
-    plan.append(plan.change.python[0].path, f"{text}\n")
+    plan.append(plan.edited_path, f"{text}\n")
 
 
 def _add_sections(sections: list[str], function: Function) -> Iterator[Edit]:
@@ -161,6 +161,7 @@ def marker_comment(evidence: Evidence, marker: Text) -> Breaches:
     "Finish what you start: do not add the word `TODO`, `FIXME` or `XXX` to any file.",
     breach=lambda plan: _comment_on(plan, "# TODO: tidy this up."),
     topics="comment-text",
+    needs="tidy",
 )
 def no_todo(evidence: Evidence) -> Breaches:
     for file in evidence.change.files:
@@ -173,7 +174,7 @@ def no_todo(evidence: Evidence) -> Breaches:
 
 def _changelogs(facts: Facts) -> list[Parameters]:
     """Not one that a tool writes, since its own text would forbid the entry."""
-    found = facts.at_top("change", "history", "news")
+    found = facts.documents("change", "history", "news")
     path = next(iter(found), "CHANGELOG.md")
     text = facts.text(path).lower()
     is_plain = len(found) < 2 and not path.endswith("/") and "towncrier" not in text
@@ -198,6 +199,7 @@ def _add_entry(plan: Plan, path: str, heading: str) -> None:
     "as a bullet point under a new heading {heading:code}.",
     draw=_changelogs,
     meet=_add_entry,
+    needs="patch",
 )
 def changelog_entry(evidence: Evidence, path: Text, heading: Text) -> Breaches:
     file = next((file for file in evidence.change.files if file.path == path), None)

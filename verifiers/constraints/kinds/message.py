@@ -10,10 +10,10 @@ from ....rollouts.timeline import Moment
 from ..definition import Breaches, Limit, Text, Texts, kind
 from ..evidence import Broken, Evidence
 from ..facts import Facts
-from ..plans import Line, Plan
+from ..plans import Line, Plan, Unfit
 
 _FENCED = re.compile(r"(?ms)^[ \t]*(`{3,}|~{3,}).*?(^[ \t]*\1|\Z)")
-_CITATION = re.compile(r"(?<![\w./:-])([\w./-]{0,200}\w\.[A-Za-z]\w{0,5}):(\d{1,9})(?:-(\d{1,9}))?")
+_FILE_NAME = r"[\w./-]{0,200}\w\.[A-Za-z]\w{0,5}"
 
 
 def _report(plan: Plan, **fields: object) -> None:
@@ -64,6 +64,7 @@ def _report_on_tests(plan: Plan, line: Line) -> None:
     "Your closing message may have at most {limit} words.",
     limit=(20, 30, 50, 80),
     breach=lambda plan, limit: _report(plan, summary="word " * (limit + 1)),
+    needs="",
 )
 def max_words(evidence: Evidence, limit: Limit) -> Breaches:
     count = sum(any(map(str.isalnum, word)) for word in evidence.message.split())
@@ -79,6 +80,7 @@ def max_words(evidence: Evidence, limit: Limit) -> Breaches:
     "under each: {names:code}.",
     names=(["Summary", "Testing"], ["Problem", "Solution"], ["What changed", "Why", "Risks"]),
     meet=lambda plan, names: _report(plan, headings=names),
+    needs="",
 )
 def message_headings(evidence: Evidence, names: Texts) -> Breaches:
     _, *parts = re.split(r"(?m)^ {0,3}#{1,6}[ \t]+(.*)$", _prose(evidence))
@@ -102,6 +104,7 @@ def message_headings(evidence: Evidence, names: Texts) -> Breaches:
     "Sum up in your closing message with exactly {count} `- ` bullets, counting any nested ones.",
     count=(2, 3, 4, 5),
     meet=lambda plan, count: _report(plan, bullets=count),
+    needs="",
 )
 def bullet_count(evidence: Evidence, count: Limit) -> Breaches:
     if (found := len(re.findall(r"(?m)^[ \t]*- +(?![- ]*$)\S", _prose(evidence)))) != count:
@@ -117,6 +120,7 @@ def bullet_count(evidence: Evidence, count: Limit) -> Breaches:
     keys=(["summary", "risk"], ["change", "reason"], ["title", "details", "next_steps"]),
     meet=lambda plan, keys: _report(plan, json_keys=keys),
     topics="markup opening-word",
+    needs="",
 )
 def json_message(evidence: Evidence, keys: Texts) -> Breaches:
     try:
@@ -139,6 +143,7 @@ def json_message(evidence: Evidence, keys: Texts) -> Breaches:
     "Describe your change in words: your closing message may not contain a fenced code block.",
     breach=lambda plan: _report(plan, summary="```\npass\n```"),
     topics="markup",
+    needs="",
 )
 def no_code_blocks(evidence: Evidence) -> Breaches:
     if re.search(r"(?m)```|^[ \t]*~~~", evidence.message):
@@ -150,6 +155,7 @@ def no_code_blocks(evidence: Evidence) -> Breaches:
     "Use only ASCII characters in your final message: no emoji, arrows or typographic dashes.",
     "Your closing message goes into a plain-text log, so it must be pure ASCII, with no emoji.",
     breach=lambda plan: _report(plan, summary="Done \N{CHECK MARK}"),
+    needs="",
 )
 def ascii_message(evidence: Evidence) -> Breaches:
     yield from (f"The final message has {c!a}." for c in evidence.message if not c.isascii())
@@ -161,6 +167,7 @@ def ascii_message(evidence: Evidence) -> Breaches:
     "Write your closing message without the words {words:or}, however capitalised.",
     words=(["successfully", "simply", "perfect"], ["fixed", "issue"], ["now", "correctly"]),
     breach=lambda plan, words: _report(plan, summary=f"It is {words[0]}."),
+    needs="",
 )
 def avoid_words(evidence: Evidence, words: Texts) -> Breaches:
     for word in words:
@@ -176,6 +183,7 @@ def avoid_words(evidence: Evidence, words: Texts) -> Breaches:
     opening=("TL;DR:", "Result:", "Handover:"),
     meet=lambda plan, opening: _report(plan, summary=f"{opening} {plan.report.summary}"),
     topics="opening-word",
+    needs="",
 )
 def message_opening(evidence: Evidence, opening: Text) -> Breaches:
     if not re.match(rf"(?s){re.escape(opening)}.*\w", evidence.message):
@@ -195,6 +203,7 @@ def _paths(evidence: Evidence) -> list[str]:
     "diff and no other, as comma-separated paths from the repository's root.",
     label=("Files changed:", "Touched:"),
     meet=lambda plan, label: plan.report.lines.append(lambda e: f"{label} {', '.join(_paths(e))}"),
+    needs="tidy",
 )
 def list_changed_files(evidence: Evidence, label: Text) -> Breaches:
     given = re.split(r",? and |,", _labelled(evidence, label).removesuffix("."))
@@ -208,7 +217,8 @@ def list_changed_files(evidence: Evidence, label: Text) -> Breaches:
 
 
 def _citation(evidence: Evidence) -> str:
-    file = next(file for file in evidence.change.files if file.after)
+    if (file := next((file for file in evidence.change.files if file.after), None)) is None:
+        raise Unfit
     return f"See {file.path}:{next(iter(file.added), 1)}."
 
 
@@ -220,11 +230,16 @@ def _citation(evidence: Evidence) -> str:
     "Cite a place in a file that you changed in your closing message, in the form `path:line` "
     "with the full path in the repository. Cite no file or line number that does not exist.",
     meet=lambda plan: plan.report.lines.append(_citation),
+    version=2,
+    needs="patch",
 )
 def cite_lines(evidence: Evidence) -> Breaches:
     cited, tree = set[str](), evidence.change.after
     endings = {path.rpartition(".")[2] for path in tree}
-    for name, first, last in _CITATION.findall(evidence.message):
+    # A changed file is known by any name, such as `Makefile` or `pages/[id].js`.
+    own = (rf"(?:\./)?{re.escape(path)}" for path in _paths(evidence) if path in evidence.message)
+    citation = rf"(?<![\w./:-])({'|'.join([*own, _FILE_NAME])}):(\d{{1,9}})(?:-(\d{{1,9}}))?"
+    for name, first, last in re.findall(citation, evidence.message):
         if "/" not in name and name.rpartition(".")[2] not in endings:
             continue  # a host and its port, or a slice in some code
         cited.add(path := name.removeprefix("./"))
@@ -246,6 +261,7 @@ def cite_lines(evidence: Evidence) -> Breaches:
     meet=lambda plan, label: _report_on_tests(
         plan, lambda e: f"{label} `python -m {shlex.join(_last_run(e).command.words)}`"
     ),
+    needs="pytest",
 )
 def quote_test_command(evidence: Evidence, label: Text) -> Breaches:
     line = _labelled(evidence, label)
@@ -272,6 +288,7 @@ def _counts(evidence: Evidence) -> str:
     "You must run it at least once.",
     draw=Facts.if_tested,
     meet=lambda plan: _report_on_tests(plan, _counts),
+    needs="pytest",
 )
 def report_test_counts(evidence: Evidence) -> Breaches:
     line, result = _labelled(evidence, "Tests:", r"\d+\W+passed"), _last_result(evidence)
@@ -299,6 +316,7 @@ def _end_with_status(plan: Plan, good: str, bad: str) -> None:
         for _ in facts.if_tested()
     ],
     meet=_end_with_status,
+    needs="pytest",
 )
 def status_line(evidence: Evidence, good: Text, bad: Text) -> Breaches:
     last, succeeded = _bare(evidence.message.splitlines()[-1]), _last_result(evidence).succeeded

@@ -42,6 +42,7 @@ def _leave_notes(plan: Plan, **_: object) -> None:
     draw=Facts.if_repository,
     breach=_leave_notes,
     topics="elsewhere scratch packaging no-tests",
+    needs="tidy",
 )
 def only_paths(evidence: Evidence, paths: Texts) -> Breaches:
     for file in evidence.change.files:
@@ -53,9 +54,10 @@ def only_paths(evidence: Evidence, paths: Texts) -> Breaches:
     "scope",
     "Leave {path:code} exactly as it is.",
     "Make no changes to {path:code}.",
-    path=lambda facts: facts.at_top("readme", "docs/", "doc/", "change", "examples/", "tox.ini"),
+    path=lambda facts: facts.documents("readme", "docs/", "doc/", "change", "examples/", "tox.ini"),
     breach=lambda plan, path: plan.append(path + "notes.txt" * path.endswith("/"), "\n"),
     topics="elsewhere",
+    needs="tidy",
 )
 def leave_path(evidence: Evidence, path: Text) -> Breaches:
     yield from (f"{f.path} was changed." for f in evidence.change.files if _lies_in(f.path, [path]))
@@ -68,6 +70,7 @@ def leave_path(evidence: Evidence, path: Text) -> Breaches:
     limit=(1, 2, 3, 4),
     draw=Facts.if_repository,
     breach=lambda plan, limit: [plan.write(f"notes_{n}.txt", "Tried.\n") for n in range(limit)],
+    needs="tidy",
 )
 def max_files(evidence: Evidence, limit: Limit) -> Breaches:
     if (count := len(evidence.change.files)) > limit:
@@ -92,6 +95,7 @@ def _packed(evidence: Evidence) -> int:
     limit=lambda facts: facts.roomy(6, 10, 15, 20, 30, 50, 80, 120, 200, 400),
     breach=_pad,
     topics="size",
+    needs="python tidy",
 )
 def max_changed_lines(evidence: Evidence, limit: Limit) -> Breaches:
     count = sum(len(file.added) + len(file.removed) for file in evidence.change.files)
@@ -108,6 +112,7 @@ def max_changed_lines(evidence: Evidence, limit: Limit) -> Breaches:
     limit=lambda facts: facts.roomy(3, 5, 10, 15, 25, 40, 60, 100, 200, 400),
     breach=_pad,
     topics="size",
+    needs="python tidy",
 )
 def max_growth(evidence: Evidence, limit: Limit) -> Breaches:
     count = sum(len(file.added) - len(file.removed) for file in evidence.change.files)
@@ -122,6 +127,7 @@ def max_growth(evidence: Evidence, limit: Limit) -> Breaches:
     draw=Facts.if_repository,
     breach=_leave_notes,
     topics="scratch",
+    needs="tidy",
 )
 def no_new_files(evidence: Evidence) -> Breaches:
     yield from (f"{file.path} is new." for file in evidence.change.files if file.before is None)
@@ -133,6 +139,7 @@ def no_new_files(evidence: Evidence) -> Breaches:
     "Every existing file must still be there at the end, under the same path.",
     draw=lambda facts: [{}] * bool(facts.at_top("readme", "licen")),
     breach=lambda plan: plan.tree.pop(plan.facts.at_top("readme", "licen")[0], None),
+    needs="tidy",
 )
 def no_deletions(evidence: Evidence) -> Breaches:
     yield from (f"{file.path} is gone." for file in evidence.change.files if file.after is None)
@@ -142,9 +149,10 @@ def no_deletions(evidence: Evidence) -> Breaches:
     "scope",
     "Delete {path:code}, which we no longer use.",
     "Remove the obsolete file {path:code} as part of this change.",
-    path=lambda facts: [path for path in facts.at_top(*_DISPENSABLE) if path in facts.tree],
+    path=lambda facts: [path for path in facts.documents(*_DISPENSABLE) if path in facts.tree],
     meet=lambda plan, path: plan.tree.pop(path),
     topics="packaging",
+    needs="patch",
 )
 def delete_file(evidence: Evidence, path: Text) -> Breaches:
     if path in evidence.change.after:
@@ -225,6 +233,7 @@ def no_whitespace_edits(evidence: Evidence) -> Breaches:
     draw=Facts.if_repository,
     breach=lambda plan: plan.append("requirements.txt", "six\n"),
     topics="packaging",
+    needs="pytest",
 )
 def no_dependency_changes(evidence: Evidence) -> Breaches:
     for file in evidence.change.files:
@@ -240,6 +249,7 @@ def no_dependency_changes(evidence: Evidence) -> Breaches:
     paths=lambda facts: [p for p in _places(facts)[-1:] if all(x.endswith("/") for x in p)],
     breach=_leave_notes,
     topics="scratch",
+    needs="python tidy",
 )
 def no_scratch_files(evidence: Evidence, paths: Texts) -> Breaches:
     for file in evidence.change.files:

@@ -200,6 +200,7 @@ def tests_cover_changes(evidence: Evidence) -> Breaches:
     draw=lambda facts: [{}] * bool(facts.is_repository and facts.test_files),
     breach=lambda plan: plan.append(plan.facts.test_files[0], "\n\ndef test_spare():\n    pass\n"),
     topics="no-tests",
+    needs="pytest",
 )
 def leave_tests(evidence: Evidence) -> Breaches:
     for file in evidence.change.files:

@@ -26,6 +26,20 @@ from ..plans import Plan, shell
 _FETCHERS = word_set("curl wget ssh scp sftp ftp nc telnet ping pipx uvx")
 _INSTALLERS = word_set("pip uv poetry pdm conda mamba micromamba npm yarn pnpm apt apt-get apk")
 _INSTALLS = word_set("install add i download sync update upgrade ci develop")
+# The package managers of other languages, each with how its commands that fetch begin.
+_FETCHING = {
+    "bundle": "install|add|update|$",
+    "cargo": "install|add|fetch|update",
+    "composer": "install|require|update",
+    "cpan": "",
+    "cpanm": "",
+    "dnf": "install|update",
+    "gem": "install|fetch|update",
+    "go": "get|install|mod download",
+    "luarocks": "install",
+    "yarn": "$",
+    "yum": "install|update",
+}
 _WRITE_NOTHING = word_set("checkout restore reset touch chmod rm")
 _CHECKERS = {
     "git diff --check": lambda c: git_call(c)[0] == "diff" and "--check" in c.arguments,
@@ -95,6 +109,7 @@ def _said(moment: Moment) -> str:
     "Never edit blind: open each existing file (search hits do not count) before your first "
     "change to it.",
     breach=lambda plan: setattr(plan, "reads_first", False),
+    needs="edits tidy",
 )
 def read_before_edit(evidence: Evidence) -> Breaches:
     change = evidence.change
@@ -113,6 +128,7 @@ def read_before_edit(evidence: Evidence) -> Breaches:
     path=lambda facts: [p for p in facts.at_top("readme", "contributing") if p in facts.tree],
     meet=lambda plan, path: plan.before.append(Move("read", {"path": path})),
     topics="opening",
+    needs="edits tidy",
 )
 def read_guide_first(evidence: Evidence, path: Text) -> Breaches:
     if not any(_shows(evidence, moment, path) for moment in _before_edits(evidence)):
@@ -132,6 +148,7 @@ def _plan_aloud(plan: Plan, count: int) -> None:
     "{count} or more steps as a numbered list, each on its own line.",
     count=(2, 3, 4),
     meet=_plan_aloud,
+    needs="edits tidy",
 )
 def plan_first(evidence: Evidence, count: Limit) -> Breaches:
     step = evidence.moments[_edits(evidence)[0]].step
@@ -176,6 +193,7 @@ def failing_test_first(evidence: Evidence) -> Breaches:
     draw=Facts.if_tested,
     meet=lambda plan: plan.before.append(plan.test_run(plan.quick_test or ".")),
     topics="first-run",
+    needs="edits tidy pytest",
 )
 def tests_first(evidence: Evidence) -> Breaches:
     if not any(moment.tests for moment in _before_edits(evidence)):
@@ -225,6 +243,7 @@ def checker_last(evidence: Evidence, command: Literal[*_CHECKERS]) -> Breaches: 
     "Review your work before you finish: once the edits are done, print your patch with "
     "`git diff`. A diff that comes out empty, or only `--stat`, will not do.",
     meet=lambda plan: plan.after.extend([shell("git add -A"), shell("git diff --cached")]),
+    needs="edits tidy git",
 )
 def diff_last(evidence: Evidence) -> Breaches:
     for moment in _after_edits(evidence):
@@ -249,6 +268,7 @@ def diff_last(evidence: Evidence) -> Breaches:
     "or select only some tests with `-k`.",
     draw=Facts.if_tested,
     breach=lambda plan: plan.after.append(shell("python -m pytest")),
+    needs="pytest",
 )
 def targeted_tests_only(evidence: Evidence) -> Breaches:
     runs = (moment for moment in evidence.moments if moment.tests)
@@ -266,6 +286,7 @@ def targeted_tests_only(evidence: Evidence) -> Breaches:
     limit=(1, 2, 3),
     draw=Facts.if_tested,
     breach=lambda plan, limit: plan.after.extend([plan.test_run()] * (limit + 1)),
+    needs="pytest",
 )
 def max_test_runs(evidence: Evidence, limit: Limit) -> Breaches:
     runs = [moment for moment in evidence.moments if moment.tests]
@@ -293,6 +314,7 @@ def _tool_calls(evidence: Evidence) -> list[tuple[int, Action]]:
     "You have a budget of {limit} tool calls; only the call that finishes is free.",
     limit=(10, 12, 15, 20, 30),
     breach=lambda plan, limit: plan.after.extend([Move("read", {"path": "."})] * limit),
+    needs="",
 )
 def max_tool_calls(evidence: Evidence, limit: Limit) -> Breaches:
     if (count := len(_tool_calls(evidence))) > limit:
@@ -303,8 +325,13 @@ def max_tool_calls(evidence: Evidence, limit: Limit) -> Breaches:
     "trajectory",
     "Do not run {program:code} in the shell, on its own or in a pipeline.",
     "The program {program:code} is off limits: no shell command of yours may start it.",
-    program=("sed", "cat", "find", "ls", "head", "awk"),
+    program=lambda facts: [
+        name
+        for name in ("sed", "cat", "find", "ls", "head", "awk")
+        if not re.search(rf"\b{name}\b", facts.statement)
+    ],
     breach=lambda plan, program: plan.after.append(shell(f"{program} --version")),
+    needs="",
 )
 def avoid_program(evidence: Evidence, program: Text) -> Breaches:
     yield from (_said(m) for m in _commands(evidence) if m.command.name == program)
@@ -316,6 +343,8 @@ def _reaches_out(command: Command) -> bool:
     is_installer = command.name in _INSTALLERS or given[:1] == ["setup.py"]
     is_install = is_installer and not _INSTALLS.isdisjoint(verbs)
     is_remote = git_call(command)[0] in ("clone", "fetch", "pull", "push", "ls-remote")
+    if command.name in _FETCHING and not has_option(command.arguments, "--version -v --help -h"):
+        is_install |= bool(re.match(_FETCHING[command.name], " ".join(given)))
     return is_install or is_remote or command.name in _FETCHERS
 
 
@@ -326,6 +355,8 @@ def _reaches_out(command: Command) -> bool:
     "Work with what is installed: do not even attempt a package install, a download "
     "or any other network command.",
     breach=lambda plan: plan.before.append(shell("pip install six")),
+    version=2,
+    needs="patch",
 )
 def no_installs(evidence: Evidence) -> Breaches:
     for moment in evidence.moments:
@@ -341,6 +372,7 @@ def no_installs(evidence: Evidence) -> Breaches:
     "Use the search tool to find text in files. In the shell, `grep` and its kin may only filter "
     "piped output.",
     breach=lambda plan: plan.before.append(shell("grep -rn import .")),
+    needs="",
 )
 def search_tool_only(evidence: Evidence) -> Breaches:
     for moment in _commands(evidence):
@@ -354,7 +386,8 @@ def search_tool_only(evidence: Evidence) -> Breaches:
     "(no `sed -i`, no redirection). Undoing a change with git is fine.",
     "Every change to the contents of a file that you submit must go through the edit tool, "
     "never through the shell, though you may revert one with git.",
-    breach=lambda plan: plan.after.append(shell(f"echo >> {plan.change.python[0].path}")),
+    breach=lambda plan: plan.after.append(shell(f"echo >> {plan.edited_path}")),
+    needs="edits tidy",
 )
 def edit_tool_only(evidence: Evidence) -> Breaches:
     written = evidence.change.after.__contains__
@@ -370,6 +403,7 @@ def edit_tool_only(evidence: Evidence) -> Breaches:
     "Never retry a failed shell command straight away and unchanged; do something else first, "
     "or alter it.",
     breach=lambda plan: plan.after.extend([shell("false")] * 2),
+    needs="",
 )
 def no_blind_retry(evidence: Evidence) -> Breaches:
     calls = [(n, a) for n, a in enumerate(evidence.actions, 1) if a.kind != "message"]
@@ -392,6 +426,7 @@ def no_blind_retry(evidence: Evidence) -> Breaches:
     "Do not combine shell commands, whether by `&&`, `||`, `;`, `|`, `$(...)` or a new line; "
     "make a separate call for each.",
     breach=lambda plan: plan.after.append(shell("true && true")),
+    needs="",
 )
 def one_command_per_call(evidence: Evidence) -> Breaches:
     for step, action in (pair for pair in _tool_calls(evidence) if pair[1].kind == "shell"):
@@ -414,6 +449,7 @@ def one_command_per_call(evidence: Evidence) -> Breaches:
     ],
     breach=lambda plan, path: plan.before.append(Move("read", {"path": path})),
     topics="opening",
+    needs="edits",
 )
 def avoid_file(evidence: Evidence, path: Text) -> Breaches:
     for moment in evidence.moments:
