@@ -14,7 +14,7 @@ from ..rollouts.one_reply import request_for, take_reply
 from ..rollouts.spending import Purse
 from ..verifiers.briefs import brief_of
 from ..verifiers.in_image import ImageProblem, grade_state
-from ..verifiers.overlays.presenting import added_files, shown_tree
+from ..verifiers.overlays.presenting import shown_tree
 from ..verifiers.problems import Problem
 from ..warehouse.records import Checkpoint, Effort, Overlay
 from .settings import RolloutSettings
@@ -66,10 +66,7 @@ class Assignment:
         else:
             longest = self.effort.turns * (chosen.request_seconds + chosen.command_seconds)
             seconds = min(longest, _MAX_CONTAINER_SECONDS)
-            with problem.started(
-                seconds,
-                **({"shown": added_files(self.overlay)} if added_files(self.overlay) else {}),
-            ) as box:
+            with problem.started(seconds, start) as box:
                 desk = ContainerDesk(box, start, clock)
                 _meet(together)
                 Agent(conversation, desk, brief, rules).work(self.client)

@@ -14,11 +14,7 @@ def submission_of(task: Task) -> Literal["patch", "answer", "script"]:
 
 
 def brief_of(problem: Problem | ImageProblem, overlay: Overlay | None) -> Brief:
-    tests = (
-        problem.bench.test_line()
-        if isinstance(problem, Problem)
-        else getattr(problem, "test_line", None)
-    )
+    tests = problem.bench.test_line() if isinstance(problem, Problem) else problem.test_line
     return Brief(
         prompt(problem.verifier.statement, overlay),
         submission_of(problem.task),

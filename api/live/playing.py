@@ -17,7 +17,7 @@ from ...rollouts.episodes import Episode
 from ...rollouts.one_reply import take_reply
 from ...verifiers.briefs import brief_of
 from ...verifiers.in_image import ImageProblem, grade_state
-from ...verifiers.overlays.presenting import added_files, needs_agent, shown_tree
+from ...verifiers.overlays.presenting import needs_agent, shown_tree
 from ...warehouse.errors import BadInput, Fault
 from ...warehouse.records import Usage
 from ..context import log
@@ -131,10 +131,7 @@ class Play:
             problem, overlay = self.assignment.problem, self.assignment.overlay
             start = shown_tree(problem.start, overlay)
             if isinstance(problem, ImageProblem):
-                started = problem.started(
-                    _MAX_CONTAINER_SECONDS,
-                    **({"shown": added_files(overlay)} if added_files(overlay) else {}),
-                )
+                started = problem.started(_MAX_CONTAINER_SECONDS, start)
                 self._box = self._cleanup.enter_context(started)
                 desk = ContainerDesk(self._box, start, self._clock)
             else:

@@ -5,12 +5,18 @@ from dataclasses import replace
 import pytest
 from helpers import BASE_IMAGE, context_of, copy_of, patch_with, problem_of, rows, saved, value
 from histories import commit
+from images import image_of, shell_row
+from model_server import ModelServer, call, script
 from submissions import constraint
-from training import calling, priced
+from training import applying, calling, priced
 
-from taskmill.api import BadInput, Settings
+from taskmill.api import BadInput, Refused, Settings
+from taskmill.environments.git import make_patch
 from taskmill.environments.trees import File, write_tree
-from taskmill.verifiers.constraints import kind
+from taskmill.rollouts.episodes import Episode
+from taskmill.verifiers.changes import Change
+from taskmill.verifiers.constraints import Evidence, kind
+from taskmill.verifiers.constraints.checking import check
 from taskmill.verifiers.constraints.registry import load_kinds
 from taskmill.verifiers.overlays.ground import ground_of
 from taskmill.verifiers.overlays.trying import Trials
@@ -24,7 +30,7 @@ done | (echo '<testsuite>'; cat; echo '</testsuite>') > "$JUNIT_XML"
 """
 
 
-def greeter(built, folder, command):
+def greeter(built, folder, command, **recipe):
     """One history task in shell, whose tests are run by this command."""
     check = '. src/greet.sh\ntest "$(greet {})" = "Hello, {}"\n'.format
     files = {"src/greet.sh": 'greet() { echo "Hello, $1"; }\n', "tests/run.sh": RUN_TESTS}
@@ -33,7 +39,7 @@ def greeter(built, folder, command):
     change = {"src/greet.sh": ("$1", "${1:-world}"), "tests/none_test.sh": check("", "world")}
     change["tests/empty_test.sh"] = check("''", "world")
     commit(folder / "greet", "Greet the world when there is no name", change)
-    recipe = {"test_command": command, "packages": ["src"]}
+    recipe |= {"test_command": command, "packages": ["src"]}
     workspace = copy_of(
         built, folder / "workspace", source={"greet": recipe}, split={"held_out": 0.0}
     )
@@ -104,6 +110,14 @@ def test_no_rule_is_laid_that_running_the_tests_would_break(built, tmp_path):
     ]
 
 
+def test_a_task_with_services_is_left_out_of_a_harness_that_would_not_start_them(
+    built, bwrap, tmp_path
+):
+    workspace = greeter(built, tmp_path, "sh tests/run.sh", start=["true"])
+    with pytest.raises(Refused, match="need services"):
+        workspace.export("swebench")
+
+
 def test_a_fix_in_c_gets_rules_about_pytest_and_none_about_python_code(grown):
     problem = problem_of(grown, "kind = 'repair'")
     patch = patch_with(problem, problem.start, {"src/tally/fast.c": b"int one = 1;\n"})
@@ -112,6 +126,16 @@ def test_a_fix_in_c_gets_rules_about_pytest_and_none_about_python_code(grown):
     assert {"max_files", "no_todo", "edit_tool_only", "report_test_counts"} <= found
     assert "Python" not in wordings(found)
     assert not {KINDS[name].family for name in found} & {"structure", "style"}
+
+
+@pytest.mark.parametrize("path", ["bin/greet", "Makefile", "pages/[id]/view.js"])
+def test_a_changed_file_can_be_cited_whatever_its_name(path):
+    def outcome(line):
+        said = Episode(final_message=f"See `{path}:{line}`.")
+        evidence = Evidence(Change({}, {path: File(b"one\n")}), said)
+        return check(constraint("cite_lines"), evidence, KINDS).outcome
+
+    assert (outcome(1), outcome(2)) == ("pass", "fail")
 
 
 def test_a_need_that_no_task_can_offer_is_refused():
@@ -160,3 +184,32 @@ def test_a_terminal_task_is_held_to_rules_on_its_steps_and_its_message(built, do
     assert workspace.validate().passed
     (why,) = (why for each in workspace.export("harbor").left_out.values() for why in each)
     assert why.startswith("its overlay has a rule about the steps")
+
+
+def test_a_row_in_its_own_image_is_shown_its_rules_and_held_to_them(built, docker, tmp_path):
+    row = shell_row(tmp_path / "pad")
+    made = {"testbed/.gitignore": b"*.o\n", "testbed/pad.o": b"0\n", "testbed/dist/pad.sh": b"0\n"}
+    files = {path: File(data) for path, data in made.items()}
+    row["image"] = image_of(tmp_path / "pad", row["base_commit"], files=files)
+    in_file = {"placements": {"statement": 0, "system": 0, "agents_file": 1}}
+    workspace = priced(built, tmp_path / "workspace", overlays=in_file)
+    assert workspace.import_tasks(saved(tmp_path / "row.json", row)).admitted == 1
+    assert workspace.overlay(to=1, kinds=["no_assert", "plan_first", "no_todo"]).sizes == {1: 1}
+    query = "select task_id, overlay_id, agents_file from overlays where kinds = ['no_todo']"
+    ((task_id, overlay_id, text),) = rows(workspace, query)
+
+    fix = applying(row["patch"].encode())
+    work = f"git status --short; cat AGENTS.md; echo TODO > pad.o; {fix}"
+    with ModelServer(script(call("shell", command=work), call("finish"))) as server:
+        workspace.add_checkpoint("c", endpoint=server.url, model="m", efforts=["low"])
+        workspace.rollout("c", tasks=[task_id], group_size=1)
+    query = """select success, observation from graded_rollouts join steps using (rollout_id)
+        where overlay_id is not null and steps.step = 1"""
+    assert rows(workspace, query) == [(True, f"{text}[Exit status 0.]")]
+
+    bundle = make_patch({"dist/pad.sh": File(b"0\n")}, {"dist/pad.sh": File(b"TODO\n")})
+    graded = workspace.grade(task_id, row["patch"].encode() + bundle, overlay=overlay_id)
+    assert (graded.grade.outcome, graded.success) == ("pass", False)
+    assert graded.constraints[0].reason == "dist/pad.sh has a new TODO."
+    left_out = [why for each in workspace.export("harbor").left_out.values() for why in each]
+    assert left_out == ["its overlay's rules cannot be checked in an imported image"]

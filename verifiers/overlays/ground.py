@@ -117,9 +117,7 @@ class ImageGround:
         tree = {path: file for path, file in problem.start.items() if path not in built}
         lines = patch_size(task.reference_patch or b"")[1]
         offers = frozenset[Need](("patch", "tidy", "git"))
-        return Facts(
-            tree, task.kind, (), lines, is_any_test, {}, offers, getattr(problem, "test_line", None)
-        )
+        return Facts(tree, task.kind, (), lines, is_any_test, {}, offers, problem.test_line)
 
     def plan(self, constraints: Iterable[Constraint], kinds: Mapping[str, Kind]) -> Plan:
         """The reference, amended to meet these. Raises Unfit."""

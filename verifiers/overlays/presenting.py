@@ -76,14 +76,10 @@ def needs_agent(overlay: Overlay | None) -> bool:
     return bool(overlay and (overlay.agents_file or not overlay.patch_only))
 
 
-def added_files(overlay: Overlay | None) -> Tree:
-    if overlay is None or overlay.agents_file is None:
-        return {}
-    return {AGENTS_FILE: File(overlay.agents_file.encode())}
-
-
 def shown_tree(start: Tree, overlay: Overlay | None) -> Tree:
-    return {**start, **added} if (added := added_files(overlay)) else start
+    if overlay is None or overlay.agents_file is None:
+        return start
+    return {**start, AGENTS_FILE: File(overlay.agents_file.encode())}
 
 
 def for_verifier(patch: bytes, overlay: Overlay | None) -> bytes:

@@ -11,7 +11,7 @@ from ...warehouse.records import Overlay
 from ..in_image import ImageProblem
 from ..problems import Problem
 from .ground import SOLUTION_FOLDER
-from .presenting import added_files, shown_tree
+from .presenting import shown_tree
 
 _CONTAINER_SECONDS = 3600
 
@@ -31,9 +31,7 @@ class Seats:
             with SandboxDesk(problem.bench, start, self._git[text], clock) as desk:
                 yield desk, None
             return
-        with problem.started(
-            _CONTAINER_SECONDS, **({"shown": added_files(overlay)} if added_files(overlay) else {})
-        ) as box:
+        with problem.started(_CONTAINER_SECONDS, start) as box:
             if problem.task.kind == "terminal":
                 # Its script may name the files beside it, and the image's user may not be root.
                 box.write(SOLUTION_FOLDER, problem.assets("solution"))
