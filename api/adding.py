@@ -9,15 +9,19 @@ from difflib import get_close_matches
 from functools import partial
 from pathlib import Path
 
-from ..environments.building import Build, Builder, build_key
+from ..environments.building import Build, Builder
 from ..environments.catalogue import STARTER_SOURCES
+from ..environments.designs import build_key
 from ..environments.recipes import Recipe
 from ..environments.sources import Source, parse_source, repository_name
 from ..environments.steadiness import UNIMPORTABLE
 from ..environments.workers import Stopped
 from ..warehouse.errors import BadInput, TaskmillError
 from ..warehouse.records import Environment, Record, SourceEvent
+from ..warehouse.text_files import read_text
 from .context import Context, log
+from .purged import Refusals
+from .refusing import refused_sources, remember_refused
 
 _MISSING = re.compile(r"(?i)import|install|requir|need|missing|not (found|available)|no module")
 _PLATFORM = re.compile(r"(?i)windows|win32|mac ?os|darwin|pypy|python ?[<>=]* ?\d")
@@ -47,7 +51,8 @@ def configured_sources(context: Context) -> list[str]:
 def refresh_sources(context: Context, pauses: Iterable[float]) -> Added:
     """No source ends a refresh. One whose failure may pass is tried again after each pause."""
     names, missing = [], {}
-    for name in configured_sources(context):
+    purged = refused_sources(context, configured := configured_sources(context))
+    for name in (name for name in configured if name not in purged):
         try:
             parse_source(name)
         except BadInput as error:
@@ -56,7 +61,9 @@ def refresh_sources(context: Context, pauses: Iterable[float]) -> Added:
         else:
             names.append(name)
     result = add_sources(context, names, pauses)
-    return replace(result, failed=result.failed | missing)
+    refusals = Refusals.of(context)  # which by now know any source that proved to be purged
+    failed = {name: why for name, why in result.failed.items() if not refusals.of_source(name)}
+    return replace(result, failed=failed | missing)
 
 
 def add_sources(context: Context, names: Sequence[str], pauses: Iterable[float] = ()) -> Added:
@@ -65,11 +72,14 @@ def add_sources(context: Context, names: Sequence[str], pauses: Iterable[float] 
     _mention_misnamed_tables(context, sources.values())
     store, result = context.store, Added()
     with store.writing():
+        result.failed.update(refused_sources(context, sources))
+        sources = {name: source for name, source in sources.items() if name not in result.failed}
         current = {row["source"]: row for row in context.fetch("source_states")}
         result.unchanged.extend(
             name
             for name, source in sources.items()
             if source.pinned and current.get(name, {}).get("recipe") == recipes[name].text
+            if not recipes[name].has_image  # which the engine may have lost
         )
         pending = [
             (s, recipes[name]) for name, s in sources.items() if name not in result.unchanged
@@ -95,6 +105,7 @@ def add_sources(context: Context, names: Sequence[str], pauses: Iterable[float] 
                 result.built.append(name)
                 _mention_gaps(build)
             log.info("Building environments: %d of %d (%s)", done, len(pending), name)
+        remember_refused(context, result.failed)
     return result
 
 
@@ -128,7 +139,12 @@ def build_source(order: Order, builder: Builder, known: Mapping[str, Environment
 def recipe_for(context: Context, source: Source) -> Recipe:
     tables = context.settings.source
     key = _table_of(source, tables)
-    return Recipe() if key is None else Recipe.parse(tables[key].model_dump_json())
+    recipe = Recipe() if key is None else Recipe.parse(tables[key].model_dump_json())
+    if (path := Path(recipe.dockerfile or "")).is_absolute():
+        # By its text, so that an edit gives a new environment and a move does not.
+        text = read_text(path, "the Dockerfile ")
+        return replace(recipe, dockerfile=path.name, dockerfile_text=text)
+    return recipe
 
 
 def _table_of(source: Source, keys: Collection[str]) -> str | None:
@@ -150,6 +166,12 @@ def _mention_misnamed_tables(context: Context, sources: Iterable[Source]) -> Non
 
 def _mention_gaps(build: Build) -> None:
     tests, source = build.baseline.tests if build.baseline else (), build.source
+    if build.environment and build.environment.compiled and not build.environment.build_command:
+        log.warning(
+            "%s: its extensions cannot be compiled in the sandbox, so changes to their sources "
+            "are not graded. Give it a compiler, or a `build_command` under [source.%s].",
+            *(source.name, source.short_name),
+        )
     remedy = f"Name what is missing in `extra_requirements` under [source.{source.short_name}]."
     if missing := [test for test in tests if (test.excluded or "").startswith(UNIMPORTABLE)]:
         first = f"{missing[0].test_id} {missing[0].excluded}"

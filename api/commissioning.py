@@ -11,7 +11,8 @@ from ..warehouse.ids import digest
 from ..warehouse.records import FunctionCoverage, Rejection, Site, Task, Writing
 from .authoring import Author
 from .context import log
-from .filling import HISTORY, Filler, Supply
+from .filling import Filler
+from .supplies import HISTORY, Supply
 
 _ASKED_IN_ROUND, _REPLIES_IN_BATCH = 32, 8
 _COUNTED = SHAPES.keys() - {HISTORY}  # toward a function's cap
@@ -79,13 +80,13 @@ class Commissioner:
         return list(offers.values())
 
     def _requests_of(self, supply: Supply) -> dict[FunctionCoverage, list[Writing]]:
-        if (name := supply.repo_id) not in self._requests:
+        if (name := supply.environment_id) not in self._requests:
             bench, self._requests[name] = self._context.bench(supply.environment_id), {}
             for coverage in supply.baseline.functions:
                 if can_be_given_a_fault(function := function_at(bench, coverage), coverage):
-                    prompts = fault_prompts(name, function)
+                    prompts = fault_prompts(supply.repo_id, function)
                     self._requests[name][coverage] = [
-                        self._author.request(p, name) for p in prompts
+                        self._author.request(p, supply.repo_id) for p in prompts
                     ]
         return self._requests[name]
 

@@ -12,7 +12,8 @@ from ..environments.history import Bases
 from ..environments.installers import BuildError
 from ..environments.recipes import Recipe
 from ..environments.sandboxes import Limits, Sandbox, choose_sandbox
-from ..environments.sources import open_repository, parse_source
+from ..environments.sandboxes.fetching import ImageStore
+from ..environments.sources import clone_of, open_repository, parse_source
 from ..environments.workbench import Workbench
 from ..verifiers.drafts import Admitted
 from ..verifiers.in_image import ImageProblem
@@ -31,6 +32,7 @@ from ..warehouse.records import (
 )
 from ..warehouse.store import Store
 from .batches import BatchRunner, R, run_batch
+from .purged import purged_names
 from .settings import Settings
 
 # INFO is passing progress. WARNING is something that the user should still see afterwards.
@@ -66,7 +68,13 @@ class Context:
 
     @property
     def builder(self) -> Builder:
-        return Builder(self.layout, self.sandbox, self.limits)
+        secrets = (name for table in self.settings.source.values() for name in table.secrets or ())
+        barred = {"withheld": frozenset(secrets), "refused": purged_names(self)}
+        return Builder(self.layout, self.sandbox, self.limits, self.images, **barred)
+
+    @property
+    def images(self) -> ImageStore:
+        return ImageStore(self.settings.images.pull, self.settings.images.disk_gb)
 
     def isolation_problem(self, what: str) -> str | None:
         if self.sandbox.isolated or self.settings.sandbox.allow_unisolated_code:
@@ -123,16 +131,22 @@ class Context:
         """The workspace's sources whose history can be reached."""
         found = {}
         for row in (row for row in self.fetch("source_states") if row["commit"]):
+            recipe = Recipe.parse(row["recipe"])
             try:
-                repository = open_repository(parse_source(row["source"]), self.layout.cache)
+                source = parse_source(row["source"])
+                is_here = source.kind != "git" or clone_of(source, self.layout.cache).is_dir()
+                with self.builder.access(Recipe() if is_here else recipe):
+                    repository = open_repository(source, self.layout.cache)
             except (BadInput, BuildError) as error:
                 log.warning("The history of %s is out of reach. %s", row["source"], error)
                 continue
             if repository and repository.resolve(row["commit"]):
                 own = self.bench(row["environment_id"]).environment
-                recipe = Recipe.parse(own.recipe)
+                # Built again, an image would have another id, and so be another environment.
+                read = partial(self.store.read, repo_id=own.repo_id, recipe=own.recipe)
+                others = [e for e in read(Environment) if not e.base_id] if own.image else []
                 found[row["source"]] = Bases(
-                    self.builder, repository, own.repo_id, recipe, (own,), ()
+                    self.builder, repository, own.repo_id, recipe, (own, *others), ()
                 )
         return found
 
@@ -159,8 +173,10 @@ class Context:
         pairs = [(t, v, t.environment_id) for t, v in found if t.environment_id]
         case_ids = {i for _, v, _ in pairs if v.parent_version for i in v.case_ids}
         baselines = self._baselines({name for _, _, name in pairs}, case_ids)
-        for environment in self.store.read(Environment, environment_id=baselines.keys()):
-            self._benches.setdefault(environment.environment_id, self.builder.bench(environment))
+        if new := baselines.keys() - self._benches.keys():
+            builder = self.builder
+            for environment in self.store.read(Environment, environment_id=new):
+                self._benches.setdefault(environment.environment_id, builder.bench(environment))
         return {t.task_id: Problem(t, v, self.bench(name), baselines[name]) for t, v, name in pairs}
 
     def problem(self, task_id: str) -> Problem | ImageProblem:
@@ -176,7 +192,10 @@ class Context:
         """As `problems`, and also those that run in an image of their own."""
         ours = self.problems(task_ids, pinned)
         others = self._with_verifiers(set(task_ids) - ours.keys(), pinned)
-        return {**ours, **{t.task_id: ImageProblem(t, v, self.limits) for t, v in others}}
+        return {
+            **ours,
+            **{t.task_id: ImageProblem(t, v, self.limits, self.images) for t, v in others},
+        }
 
     def resolve(self, prefix: str, *kinds: str) -> tuple[str, str]:
         """The kind and the whole id of the one thing whose id starts like this.

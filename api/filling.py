@@ -3,12 +3,9 @@
 import math
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from functools import partial
 
-from ..environments.baseline import Baseline
 from ..environments.candidates import MODEL_FAULT, SHAPES
-from ..environments.history import Bases, promising_commits
 from ..environments.repositories import Commit
 from ..verifiers.commits import HistoryBatch, commit_task_id
 from ..verifiers.drafts import Draft
@@ -20,35 +17,18 @@ from ..verifiers.growth import (
     Harvest,
     Stage,
     share_out,
-    split_functions,
 )
 from ..verifiers.rejections import Rejected
 from ..warehouse.errors import Fault
-from ..warehouse.records import Exclusion, FunctionCoverage, Rejection, Site, Task
+from ..warehouse.records import Rejection, Site, Task
 from .authoring import Author
 from .batches import or_fault
 from .context import Context, log
 from .splitting import assign_splits
+from .supplies import HISTORY, Supply, find_supplies
 
 _COMMITS_IN_BATCH, _MAX_HISTORY_BATCHES = 6, 16
-HISTORY = "history"
-
-
-@dataclass
-class Supply:
-    """What one source may still give. A part is its history, or a set of its functions."""
-
-    source: str
-    environment_id: str
-    repo_id: str
-    baseline: Baseline
-    plots: dict[str, tuple[FunctionCoverage, ...]]
-    history: tuple[str, Bases, list[Commit]] | None  # with the source that has it
-    spent: set[str] = field(default_factory=set)
-
-    @property
-    def parts(self) -> list[str]:
-        return [p for p in (*self.plots, *[HISTORY] * bool(self.history)) if p not in self.spent]
+_FEWEST_IN_TURN = 4
 
 
 class Filler:
@@ -92,7 +72,7 @@ class Filler:
         supplies = {only.repo_id: only} if only else self.supplies
         if stage != "thrifty":
             for supply in supplies.values():
-                supply.spent &= {HISTORY}
+                supply.renew()
         if self.weights.keys() <= CEILINGS.keys():
             stage = "anything"
         while self.goes_on(target) and (jobs := self._round(supplies, target, stage)):
@@ -126,42 +106,13 @@ class Filler:
         return self.sizes.total() < target and not (self._author and self._author.stopped)
 
     def find_supplies(self, only: Collection[str] | None = None) -> None:
-        """Of several sources for one repository, the last one added gives code, or commits."""
-        context = self.context
-        barred = set(context.store.values(Exclusion, "name"))
-        rows = [row for row in context.fetch("source_states") if row["repo_id"] not in barred]
-        rows = [row for row in rows if only is None or row["repo_id"] in only]
-        latest = {row["repo_id"]: row for row in rows}
-        wants_history = HISTORY in self.weights and latest.keys() - self.supplies.keys()
-        repositories = context.repositories() if wants_history else {}
-        drifted = {row["environment_id"] for row in context.fetch("drifted_environments")}
-        for repo_id, row in sorted(latest.items()):
-            if repo_id in self.supplies:
-                continue
-            if row["environment_id"] in drifted:
-                log.warning("No tasks from %s, since most of its rechecks fail.", row["source"])
-                baseline = context.baseline(row["environment_id"])
-                self.supplies[repo_id] = Supply(
-                    row["source"], row["environment_id"], repo_id, baseline, {}, None
-                )
-                continue
-            history = None
-            if own := [r for r in rows if r["repo_id"] == repo_id and r["source"] in repositories]:
-                source, bench = own[-1]["source"], context.bench(own[-1]["environment_id"])
-                bases = repositories[source]
-                commits = promising_commits(bases.repository, own[-1]["commit"], bench)
-                history = (source, replace(bases, commits=tuple(c.id for c in commits)), commits)
-            wants_code = self.weights.keys() - {HISTORY}
-            baseline = context.baseline(row["environment_id"])
-            plots = split_functions(baseline) if wants_code else []
-            named = {f"{number:04}": functions for number, functions in enumerate(plots)}
-            self.supplies[repo_id] = Supply(
-                row["source"], row["environment_id"], repo_id, baseline, named, history
-            )
+        self.supplies |= find_supplies(self.context, self.supplies, only, self.weights)
 
     def _round(
         self, supplies: Mapping[str, Supply], target: int, stage: Stage
     ) -> list[tuple[Supply, str, GrowthBatch | HistoryBatch]]:
+        for supply in supplies.values():
+            supply.take_turn(self.context)
         active = {
             name: supply
             for name, supply in supplies.items()
@@ -175,6 +126,9 @@ class Filler:
         # Shared out as if there were no limit to a round, so that no source runs ahead of others.
         whole = {name: self.cap - size for name, size in sizes.items()}
         quotas = share_out(target - self.sizes.total(), sizes, self._hardness["repo_id"], whole)
+        for name in (name for name in quotas if active[name].imported):
+            turn = max(_FEWEST_IN_TURN, quotas[name] // len(active[name].imported))
+            room[name] = min(room[name], turn)
         return [
             job
             for name, quota in sorted(quotas.items())

@@ -1,18 +1,20 @@
 """The `import` operation: other tools' tasks are read, run where they can be, and stored."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from ..environments.building import build_key
+from ..environments.baseline import Baseline
+from ..environments.designs import build_key
 from ..environments.history import Bases
 from ..environments.installers import BuildError
 from ..environments.pools import CommitRow, FunctionRow, HarborTask, Imported, Pool, read_pools
 from ..environments.recipes import Recipe
-from ..environments.sandboxes.containers import local_image
+from ..environments.sandboxes.engine import engine
 from ..environments.sources import Source, open_repository, parse_source
 from ..environments.testing import run_tests
 from ..environments.trees import tree_id
@@ -21,14 +23,16 @@ from ..environments.workers import Worker
 from ..rollouts.readers import read_rollouts
 from ..verifiers.drafts import Admitted, Draft
 from ..verifiers.function_tasks import EMPTY_TREE, admit_function
-from ..verifiers.imported import Unverifiable, admit_in_image, admit_in_repository, admit_terminal
-from ..verifiers.rejections import Rejected
+from ..verifiers.image_admission import ImageAdmission
+from ..verifiers.imported import Baselines, admit_in_repository
+from ..verifiers.rejections import Rejected, Unverifiable
 from ..warehouse.errors import BadInput, Fault
 from ..warehouse.records import BadRow, Environment, ParkedTask, Record, Status, Task
 from .adding import recipe_for
 from .context import Context, log
 from .grading import grade_rollouts
 from .joining import join_waiting
+from .refusing import admissible
 from .splitting import assign_splits, store_exclusions
 
 _FUNCTIONS_IN_BATCH = 20
@@ -67,7 +71,8 @@ def import_tasks(context: Context, paths: Sequence[Path], repositories: Sequence
 
 def store_pool(context: Context, pool: Pool, repositories: Sequence[str]) -> Importing:
     sources, store = [parse_source(name) for name in repositories], context.store
-    with store.writing():
+    with store.writing(), _admission(context) as in_images:
+        pool = admissible(context, pool, sources)
         store_exclusions(context)
         store.append(pool.bad_rows)
         stored = set(store.values(Task, "task_id"))
@@ -75,7 +80,7 @@ def store_pool(context: Context, pool: Pool, repositories: Sequence[str]) -> Imp
         pairs = zip(store.values(Task, "task_id"), store.values(Task, "keys"), strict=True)
         owners = {key: task_id for task_id, keys in pairs for key in keys}
         counts, reasons = Counter[Status](), {}
-        for outcomes in context.run_in_order(_batches(context, rows, sources)):
+        for outcomes in context.run_in_order(_batches(context, rows, sources, in_images)):
             admitted: list[Admitted] = []
             others: list[Record] = []
             for row, result in outcomes:
@@ -102,6 +107,31 @@ def store_pool(context: Context, pool: Pool, repositories: Sequence[str]) -> Imp
     return Importing(
         *sizes, len(pool.tasks) - len(rows), reasons, pool.bad_rows, pool.passed_over, joined
     )
+
+
+@contextmanager
+def _admission(context: Context) -> Iterator[Callable[[], ImageAdmission]]:
+    """It is made only if needed, since choosing a sandbox takes time."""
+
+    def stored(name: str) -> tuple[Baseline, Environment] | None:
+        found = context.store.read(Environment, environment_id=name)
+        return (context.baseline(name), found[0]) if found else None
+
+    @cache
+    def admission() -> ImageAdmission:
+        recipe = partial(_recipe_of, context)
+        namespace = context.settings.images.namespace
+        return ImageAdmission(context.builder, Baselines(stored), recipe, namespace)
+
+    try:
+        yield admission
+    finally:
+        if admission.cache_info().currsize:
+            admission().tidy(set(context.store.values(Environment, "environment_id")))
+
+
+def _recipe_of(context: Context, name: str) -> Recipe:
+    return recipe_for(context, Source(name, "folder", name))
 
 
 def _store(context: Context, admitted: list[Admitted], others: list[Record]) -> None:
@@ -157,27 +187,29 @@ def _refusal(rows: Sequence[Imported], reason: str) -> Batch:
     return lambda: [(row, Unverifiable(reason)) for row in rows]
 
 
-def _batches(context: Context, rows: list[Imported], sources: list[Source]) -> list[Batch]:
+def _batches(
+    context: Context,
+    rows: list[Imported],
+    sources: list[Source],
+    in_images: Callable[[], ImageAdmission],
+) -> list[Batch]:
     batches: list[Batch] = []
     families: dict[str, list[FunctionRow]] = {}
     for row in rows:
         if isinstance(row, FunctionRow):
             families.setdefault(row.repo_id, []).append(row)
         elif isinstance(row, HarborTask):
-            batches.append(
-                partial(_attempt, row, partial(admit_terminal, found=row, limits=context.limits))
-            )
+            batches.append(partial(_attempt, row, partial(in_images().terminal, found=row)))
     for name, members in families.items():
         batches += _function_batches(context, name, members)
-    return batches + _commit_batches(
-        context, [r for r in rows if isinstance(r, CommitRow)], sources
-    )
+    commits = [row for row in rows if isinstance(row, CommitRow)]
+    return batches + (_commit_batches(context, commits, sources, in_images()) if commits else [])
 
 
 def _function_batches(context: Context, name: str, rows: list[FunctionRow]) -> list[Batch]:
     try:
         context.require_isolation("Its code")
-        recipe = recipe_for(context, Source(name, "folder", name))
+        recipe = _recipe_of(context, name)
         wanted = build_key(tree_id(EMPTY_TREE), recipe.text)
         known = context.store.read(Environment, repo_id=name, tree_id=tree_id(EMPTY_TREE))
         found = next((e for e in known if build_key(e.tree_id, e.recipe) == wanted), None)
@@ -203,14 +235,15 @@ def _function_base(context: Context, name: str, recipe: Recipe) -> Workbench:
     return replace(bench, environment=replace(bench.environment, warm_modules=tuple(modules)))
 
 
-def _commit_batches(context: Context, rows: list[CommitRow], named: list[Source]) -> list[Batch]:
-    """A repository is preferred to an image, since there the whole grader can be used."""
-    if not rows:
-        return []
+def _commit_batches(
+    context: Context, rows: list[CommitRow], named: list[Source], in_images: ImageAdmission
+) -> list[Batch]:
+    """A repository that is at hand is preferred to an image, since it needs no Docker."""
     at_hand = [_named_repository(context, source) for source in named]
     at_hand += context.repositories().values()
     try:
-        local_image(())
+        with engine(seconds=20) as api:
+            api.ping()
         no_engine = None
     except Fault as error:
         no_engine = str(error)
@@ -219,33 +252,43 @@ def _commit_batches(context: Context, rows: list[CommitRow], named: list[Source]
     for row in rows:
         found = ((b, b.repository.resolve(row.commit)) for b in at_hand)
         bases, commit = next(((b, commit) for b, commit in found if commit), (None, None))
-        image = None if bases or no_engine else local_image(row.images)
+        ways = [] if no_engine else [partial(in_images.row, row=row)]
+        refusal = context.isolation_problem("Its code") if bases else None
+        if bases and commit and not refusal:
+            given = {"bases": bases, "commit": commit, "baselines": in_images.baselines}
+            ways.insert(0, partial(admit_in_repository, row=row, **given))
+        elif not bases:
+            refusal = (
+                f"Neither its repository nor its image is at hand. Give a clone of "
+                f"{row.repository} with --repository, or use {row.images[0]}. {no_engine}"
+            )
         if not row.statement:
             waiting.append((row, Unverifiable("It has no problem_statement. Add one.")))
-        elif bases and commit and (refusal := context.isolation_problem("Its code")):
-            waiting.append((row, Unverifiable(refusal)))
-        elif bases and commit:
-            admit = partial(admit_in_repository, row=row, bases=bases, commit=commit)
-            batches.append(partial(_attempt, row, admit))
-        elif image:
-            admit = partial(admit_in_image, row=row, image=image, limits=context.limits)
-            batches.append(partial(_attempt, row, admit))
+        elif ways:
+            batches.append(partial(_attempt, row, partial(_first_that_runs, ways)))
         else:
-            reason = (
-                f"Neither its repository nor its image is at hand. Give a clone of "
-                f"{row.repository} with --repository, or pull {row.images[0]}."
-            )
-            waiting.append((row, Unverifiable(reason)))
+            waiting.append((row, Unverifiable(refusal)))
     return [lambda: waiting, *batches]
 
 
-def _named_repository(context: Context, source: Source) -> Bases:
+def _first_that_runs(ways: Sequence[Callable[[Draft], Admitted]], draft: Draft) -> Admitted:
+    """If none does, the first one's reason is given."""
     try:
-        repository = open_repository(source, context.layout.cache, refresh=True)
+        return ways[0](draft)
+    except Unverifiable as first:
+        with suppress(Unverifiable):
+            for way in ways[1:]:
+                return way(draft)
+        raise first from None
+
+
+def _named_repository(context: Context, source: Source) -> Bases:
+    recipe = recipe_for(context, source)
+    try:
+        with context.builder.access(recipe if source.kind == "git" else Recipe()):
+            repository = open_repository(source, context.layout.cache, refresh=True)
     except BuildError as error:
         raise BadInput(f"{source.name}: {error}") from None
     if repository is None:
         raise BadInput(f"{source.name} is not a git repository. Name a clone or a git URL.")
-    return Bases(
-        context.builder, repository, source.short_name, recipe_for(context, source), (), ()
-    )
+    return Bases(context.builder, repository, source.short_name, recipe, (), ())

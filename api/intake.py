@@ -9,7 +9,8 @@ from statistics import median_low
 from ..warehouse.records import FunctionCoverage, Intake, Rejection, Site, SourceEvent, Task
 from .authoring import Author
 from .context import Context
-from .filling import HISTORY, Filler, Supply
+from .filling import Filler
+from .supplies import HISTORY, Supply
 
 
 def take_in(context: Context, author: Author | None, broken: dict[str, str] | None) -> Counter[str]:

@@ -12,6 +12,7 @@ from ..rollouts.tools import Rules
 from ..warehouse.records import ToolKind
 from .quality_settings import QualitySettings
 from .setting_types import Amount, Count, Section, Share
+from .source_settings import ImageSettings, SourceSettings
 
 MAX_FACTOR = 1000
 MAX_MB = 1 << 20
@@ -252,27 +253,6 @@ class RefreshSettings(Section):
         return [self.retry_seconds * 2**number for number in range(self.retries)]
 
 
-class SourceSettings(Section):
-    python: Annotated[str, Field(pattern=r"^3\.\d+$")] | None = None
-    """The Python version, such as "3.12". It must be installed."""
-    packages: list[str] | None = None
-    """The folders and files that hold the project's own code."""
-    test_requirements: list[str] | None = None
-    """What the tests need, in place of what taskmill finds."""
-    extra_requirements: list[str] | None = None
-    """What they need besides."""
-    test_options: list[str] | None = None
-    """More arguments for pytest."""
-    doctests: bool | None = None
-    """False leaves doctests out."""
-    licence: str | None = None
-    """In place of the one that taskmill finds."""
-    test_command: str | None = None
-    """In place of pytest: a shell command that writes JUnit XML to $JUNIT_XML."""
-    setup: list[str] | None = None
-    """Shell commands that install what `test_command` needs into the tree, with the network."""
-
-
 class Settings(Section):
     sources: list[str] = []
     """pypi:NAME==VERSION, git URLs with optional @REV, or folders. See `taskmill add`."""
@@ -281,6 +261,7 @@ class Settings(Section):
     source: dict[str, SourceSettings] = {}
     """What to use for one source in place of taskmill's findings, by its name or last part."""
     sandbox: SandboxSettings = SandboxSettings()
+    images: ImageSettings = ImageSettings()
     pool: PoolSettings = PoolSettings()
     split: SplitSettings = SplitSettings()
     overlays: OverlaySettings = OverlaySettings()

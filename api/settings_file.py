@@ -16,7 +16,8 @@ from ..warehouse.layout import SETTINGS_FILE, publishing
 from ..warehouse.records import ToolKind
 from ..warehouse.text_files import read_text
 from .quality_settings import CheckSettings, OwnExpectation, QualitySettings
-from .settings import Settings, SourceSettings
+from .settings import Settings
+from .source_settings import SourceSettings
 
 
 def find_settings(workspace: Path) -> Path | None:
@@ -44,10 +45,18 @@ def read_settings(path: Path) -> Settings:
     tables = {
         str((path.resolve().parent / Path(key).expanduser()).resolve())
         if key.startswith((".", "~", "/"))
-        else key: table
+        else key: _with_dockerfile(table, path.resolve().parent)
         for key, table in settings.source.items()
     }
     return settings.model_copy(update={"sources": sources, "source": tables, "split": split})
+
+
+def _with_dockerfile(table: SourceSettings, folder: Path) -> SourceSettings:
+    """A path that starts with ./, ../, ~ or / is no path in the repository."""
+    if not (table.dockerfile or "").startswith(("./", "../", "~", "/")):
+        return table
+    whole = (folder / Path(table.dockerfile or "").expanduser()).resolve()
+    return table.model_copy(update={"dockerfile": str(whole)})
 
 
 def _anchor(text: str, path: Path) -> str:
@@ -70,6 +79,10 @@ def _explain(error: ErrorDetails) -> str:
         return _explain_check(error)
     *parents, last = (part for part in error["loc"] if isinstance(part, str))
     key, section = ".".join([*parents, last]), Settings
+    if parents == ["source"] and error["type"] == "value_error":
+        return f"{key}: {error['msg'].removeprefix('Value error, ')}"
+    if parents[:1] == ["source"] and parents[2:] == ["variables"]:
+        return f"{key}: a variable's value must be a text in quotes."
     if key == "source" or parents == ["source"]:
         return f"{key}: this must be a table such as [source.my-library]. Sources go in `sources`."
     if parents == ["imports", "tools"]:

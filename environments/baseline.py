@@ -1,5 +1,6 @@
 """What is known about an environment's unchanged tree, and how it is measured."""
 
+import posixpath
 import re
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -71,7 +72,7 @@ def measure_baseline(bench: Workbench) -> tuple[Baseline, Environment]:
     for run in (traced, backwards):
         if run.ending != "finished":
             raise BuildError(f"While coverage is measured, {run.describe_ending()}")
-    if not any(event.get("lines") for event in traced.events):
+    if not environment.compiled and not any(event.get("lines") for event in traced.events):
         raise BuildError(f"No passing test runs the library's code. {_last_words(runs[0])}")
     cases = _replayable_cases(bench, proposed_cases(bench, recorded, stable))
     spawning = {e["covered"] for e in traced.events if e.get("spawned")}
@@ -158,7 +159,7 @@ def _replayable_cases(bench: Workbench, pending: list[list[Case]]) -> dict[Case,
             for case, *others in pending:
                 seen = alone[case.code]
                 if seen.satisfies(case.expected):
-                    if seen.is_light:
+                    if seen.is_light or (not seen.lines and _may_be_compiled(bench, case)):
                         kept.setdefault(case.code, (case, seen))
                 elif others:
                     retry.append(others)
@@ -175,6 +176,15 @@ def _replayable_cases(bench: Workbench, pending: list[list[Case]]) -> dict[Case,
         cases = [case for case in cases if case not in failing]
         clean_runs = 0 if failing else clean_runs + 1
     return {case: kept[case.code][1] for case in cases}
+
+
+def _may_be_compiled(bench: Workbench, case: Case) -> bool:
+    """A call that goes straight into an extension runs no line that can be traced."""
+    names = {
+        posixpath.basename(package).removesuffix(".py") for package in bench.environment.packages
+    }
+    imported = re.findall(r"(?m)^(?:from|import) (\w+)", case.code)
+    return bool(bench.environment.compiled) and not names.isdisjoint(imported)
 
 
 def function_coverage(

@@ -1,6 +1,7 @@
 """Finds the commits that change both code and tests, and an environment in which each runs."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
@@ -83,16 +84,25 @@ def with_generated(tree: Tree, base: Workbench) -> Tree:
     return {**{path: base.tree[path] for path in base.environment.generated}, **tree}
 
 
-def revision_of(base: Workbench, tree: Tree, **changes: str | None) -> Workbench:
-    """Other files on the same build. Its baseline is still to be measured."""
+def revision_of(
+    base: Workbench, tree: Tree, test_files: Sequence[str] = (), **changes: str | None
+) -> Workbench:
+    """Other files on the same build. Its baseline is still to be measured.
+
+    With `test_files`, only those are its tests.
+    """
     environment, recipe = base.environment, Recipe.parse(base.environment.recipe)
     packages = packages_at(tree, environment.packages)
     if environment.packages and not packages:
         raise BuildError(f"It has none of {', '.join(environment.packages)}")
     found = () if environment.test_command else pytest_options(tree, packages, recipe.doctests)
+    if test_files:
+        found = [option for option in found if not option.startswith("--taskmill-doctests")]
+        found += [f"--taskmill-file={path}" for path in test_files]
+        found += [f"--taskmill-doctests={path}" for path in test_files if base.is_library(path)]
     revision = replace(
         environment,
-        environment_id=digest(environment.environment_id, tree_id(tree)),
+        environment_id=digest(environment.environment_id, tree_id(tree), *test_files),
         tree_id=tree_id(tree),
         packages=packages,
         test_files=(),

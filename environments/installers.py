@@ -10,13 +10,16 @@ from pathlib import Path
 
 from uv import find_uv_bin
 
+from .grants import current_grant
+
 # A build runs the source's own code, so it is given what finds packages and nothing else.
 _PASSED_ON = re.compile(
     r"PATH|HOME|TMPDIR|LANG|LC_\w+|XDG_\w+|NETRC|CC|CXX|LD_LIBRARY_PATH|PIP_\w+|UV_(?!PUBLISH)\w+"
     r"|SSL_CERT_\w+|\w+_CA_BUNDLE|NODE_EXTRA_CA_CERTS"
     r"|(?i:(https?|all|no)_proxy|npm_config_registry)"
 )
-_SECONDS = 900
+_OF_THE_NETWORK = re.compile(r"(PIP|UV)_\w*INDEX\w*|(?i:(https?|all|no)_proxy|npm_config_registry)")
+SECONDS = 900
 
 
 class BuildError(Exception):
@@ -36,11 +39,26 @@ def pip(*arguments: str | Path, doing: str) -> str:
 
 
 def uv(*arguments: str | Path, doing: str, extra: dict[str, str] | None = None) -> str:
-    variables = _variables() | (extra or {})
+    return run_tool([find_uv_bin(), *arguments], _for_uv() | (extra or {}), doing)
+
+
+def _for_uv() -> dict[str, str]:
+    variables = _variables()
     if not {"UV_DEFAULT_INDEX", "UV_INDEX_URL"} & variables.keys():
-        variables = dict(_pip_settings_for_uv(tuple(sorted(variables.items())))) | variables
-    variables |= {"UV_PYTHON_DOWNLOADS": "never", "NO_COLOR": "1"}
-    return run_tool([find_uv_bin(), *arguments], variables, doing)
+        variables = dict(_pip_settings_for_uv(tuple(sorted(_passed_on().items())))) | variables
+    return variables | {"UV_PYTHON_DOWNLOADS": "never", "NO_COLOR": "1"}
+
+
+def network_settings() -> tuple[dict[str, str], Path | None]:
+    """For a build in a container: the variables that find packages, and the certificates."""
+    known, variables = _for_uv(), {}
+    for name in filter(_OF_THE_NETWORK.fullmatch, known):
+        if remote := [word for word in known[name].split() if not word.startswith(("file:", "/"))]:
+            variables[name] = " ".join(remote)
+    if index := variables.get("UV_DEFAULT_INDEX") or variables.get("UV_INDEX_URL"):
+        variables.setdefault("PIP_INDEX_URL", index)
+    bundle = Path(known.get("SSL_CERT_FILE", ""))
+    return current_grant().applied_to(variables), bundle if bundle.is_file() else None
 
 
 def shell(command: str, folder: Path) -> str:
@@ -61,12 +79,12 @@ def run_tool(
             capture_output=True,
             text=True,
             errors="replace",
-            timeout=_SECONDS,
+            timeout=SECONDS,
         )
     except subprocess.TimeoutExpired:
-        raise BuildError(f"{doing} took more than {_SECONDS} seconds") from None
+        raise BuildError(f"{doing} took more than {SECONDS} seconds") from None
     if done.returncode:
-        raise ToolError(f"{doing} failed: {_cause(done.stderr or done.stdout)}")
+        raise ToolError(f"{doing} failed: {cause_in(done.stderr or done.stdout)}")
     return done.stdout
 
 
@@ -74,9 +92,10 @@ def without_credentials(text: str) -> str:
     return re.sub(r"(https?://)[^/@\s]+@", r"\1", text)
 
 
-def _cause(output: str) -> str:
+def cause_in(output: str) -> str:
     """The lines of a tool's output that say what went wrong, without its tracebacks."""
-    lines = [line.strip() for line in without_credentials(output).splitlines()]
+    output = without_credentials(current_grant().redact(output))
+    lines = [line.strip() for line in output.splitlines()]
     lines = [line for line in lines if line and not line.startswith(("WARNING", "hint:"))]
     exceptions = [line for line in lines if re.match(r"[\w.]+(Error|Exception): ", line)]
     errors = [line for line in lines if line.startswith("ERROR: ")]  # pip's, from a nested build
@@ -84,7 +103,12 @@ def _cause(output: str) -> str:
 
 
 def _variables() -> dict[str, str]:
-    return {name: value for name, value in os.environ.items() if _PASSED_ON.fullmatch(name)}
+    return current_grant().applied_to(_passed_on())
+
+
+def _passed_on() -> dict[str, str]:
+    names = os.environ.keys() - current_grant().withheld
+    return {name: os.environ[name] for name in names if _PASSED_ON.fullmatch(name)}
 
 
 @cache

@@ -1,22 +1,27 @@
 """Works out what a project is: its name, where its code lies and how its tests are run."""
 
+import io
 import posixpath
 import re
 import tempfile
 import zipfile
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from email.parser import BytesParser
+from functools import partial
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
 from ..warehouse.ids import digest
 from .configs import lines_of, setup_argument, table_in, text_in
+from .extensions import COMPILED, NATIVE
 from .installers import BuildError, uv
 from .interpreters import PYTHON_VERSION, choose_python, find_python
 from .licences import find_licence
 from .recipes import Recipe
-from .requirements import requirement_plans, runtime_requirements
+from .requirements import git_requirements, requirement_plans, runtime_requirements
+from .sources import usable
 from .suites import pytest_options
 from .testpaths import is_program_path, is_test_path
 from .trees import File, Tree, is_within, write_tree
@@ -54,26 +59,48 @@ class Project:
     setup: tuple[str, ...] = ()
     generated: Tree = field(default_factory=dict)  # added by the build, such as a version module
     metadata: Tree = field(default_factory=dict)  # for code that asks for its own version
+    compiled: Tree = field(default_factory=dict)  # its extension modules
+    build_command: str | None = None
 
 
-def inspect_project(tree: Tree, name: str, recipe: Recipe) -> Project:
-    """`name` is for a project that gives itself none."""
+@dataclass(frozen=True)
+class Toolchain:
+    """An image's Python, and how to have it build a wheel."""
+
+    python: str
+    build_wheel: Callable[[], Tree]
+
+
+def is_python_project(tree: Tree, recipe: Recipe) -> bool:
+    """Whether pytest runs its tests."""
+    return not recipe.test_command and (
+        "package.json" not in tree or bool(_BUILD_FILES & tree.keys())
+    )
+
+
+def inspect_project(
+    tree: Tree, name: str, recipe: Recipe, added: Tree | None = None, tools: Toolchain | None = None
+) -> Project:
+    """`name` is for a project that gives itself none. `added` is what set-up put in its tree."""
+    written, built = split_additions(tree, added or {})
+    tree = {**written, **tree}
     for package in recipe.packages or ():
         if not any(is_within(path, package) for path in tree):
             raise BuildError(f"Its settings name the package {package!r}, which is not in its tree")
-    if recipe.test_command or ("package.json" in tree and not _BUILD_FILES & tree.keys()):
+    if not is_python_project(tree, recipe):
         return _other_project(tree, name, recipe)
-    if recipe.setup:
-        raise BuildError("Its settings have `setup` commands, which need a `test_command` too")
-    python = choose_python(tree, recipe.python)
+    python = tools.python if tools else choose_python(tree, recipe.python)
+    build = tools.build_wheel if tools else partial(_build_wheel, tree, python)
     declares_build = any(
         table_in(tree, "pyproject.toml", key) for key in ("project", "build-system")
     )
-    wheel = _build_wheel(tree, python) if declares_build or "setup.py" in tree else {}
+    wheel = build() if declares_build or "setup.py" in tree else {}
     path = next((path for path in wheel if re.fullmatch(r"[^/]+\.dist-info/METADATA", path)), None)
     headers = BytesParser().parsebytes(wheel[path].data if path else b"", headersonly=True)
     name = canonicalize_name(headers["Name"] or name)
-    packages, generated = _packages_in_wheel(tree, wheel) if wheel else (_plain_packages(tree), {})
+    packages, made = _packages_in_wheel(tree, wheel) if wheel else (_plain_packages(tree), {})
+    generated, compiled = split_additions(tree, made)
+    build_command = recipe.build_command or (usual_build(tree) if compiled else None)
     if not (packages := recipe.packages or packages):
         raise BuildError(
             "No Python package or module of its own was found. Name the root of a project, or "
@@ -84,6 +111,9 @@ def inspect_project(tree: Tree, name: str, recipe: Recipe) -> Project:
         plans = requirement_plans(tree, name, packages, published, python)
     else:
         plans = [(*runtime_requirements(published, python), *recipe.test_requirements)]
+    extra = [*(recipe.extra_requirements or ())]
+    extra += _build_requirements(tree) if build_command else ()
+    extra += git_requirements(published, python) if recipe.git_hosts else ()
     claims = [c for c in headers.get_all("Classifier") or () if str(c).startswith("License ::")]
     claims += headers.get_all("License") or ()
     # Only the headers: the long description is a copy of the README.
@@ -96,14 +126,43 @@ def inspect_project(tree: Tree, name: str, recipe: Recipe) -> Project:
         licence=find_licence(
             tree, recipe.licence or headers["License-Expression"], map(str, claims)
         ),
-        plans=[(*plan, *(recipe.extra_requirements or ())) for plan in plans],
+        plans=[(*plan, *extra) for plan in plans],
         test_options=(
             *pytest_options(tree, packages, recipe.doctests),
             *(recipe.test_options or ()),
         ),
-        generated=generated,
+        generated={**written, **generated},
         metadata={path: File(summary.encode())} if path else {},
+        compiled={**built, **compiled},
+        build_command=build_command,
     )
+
+
+def split_additions(tree: Tree, found: Tree) -> tuple[Tree, Tree]:
+    """Of the files that a build has added, those that join the tree, and the compiled modules."""
+    new = {path: file for path, file in usable(found).items() if path not in tree}
+    compiled = {path: file for path, file in new.items() if COMPILED.search(path)}
+    passing = {
+        path
+        for path in new
+        if path.endswith((".o", ".a"))
+        or (NATIVE.search(path) and f"{posixpath.splitext(path)[0]}.pyx" in tree)
+    }
+    return {p: f for p, f in new.items() if p not in compiled and p not in passing}, compiled
+
+
+def usual_build(tree: Tree) -> str | None:
+    """setuptools builds in place. Other back ends need a `build_command`."""
+    if "setup.py" in tree:
+        return "python setup.py -q build_ext --inplace"
+    if table_in(tree, "pyproject.toml", "tool", "setuptools").get("ext-modules"):
+        return "python -c 'import setuptools; setuptools.setup()' -q build_ext --inplace"
+    return None
+
+
+def _build_requirements(tree: Tree) -> list[str]:
+    declared = lines_of(table_in(tree, "pyproject.toml", "build-system").get("requires"))
+    return declared or ["setuptools"] * ("setup.py" in tree)
 
 
 def dependencies_id(tree: Tree) -> str:
@@ -172,8 +231,12 @@ def _build_wheel(tree: Tree, python: str) -> dict[str, File]:
         stand_in = {} if "PKG-INFO" in tree else {"SETUPTOOLS_SCM_PRETEND_VERSION": "9999"}
         options = ("--wheel", "--python", find_python(python) or python, "-o", out)
         uv("build", *options, copy, doing="Building a wheel", extra=stand_in)
-        with zipfile.ZipFile(next(out.glob("*.whl"))) as wheel:
-            return {path: File(wheel.read(path)) for path in wheel.namelist() if path[-1] != "/"}
+        return wheel_files(next(out.glob("*.whl")).read_bytes())
+
+
+def wheel_files(data: bytes) -> dict[str, File]:
+    with zipfile.ZipFile(io.BytesIO(data)) as wheel:
+        return {path: File(wheel.read(path)) for path in wheel.namelist() if path[-1] != "/"}
 
 
 def _packages_in_wheel(tree: Tree, wheel: Tree) -> tuple[tuple[str, ...], Tree]:
@@ -185,6 +248,8 @@ def _packages_in_wheel(tree: Tree, wheel: Tree) -> tuple[tuple[str, ...], Tree]:
         if prefix is not None and not is_test_path(top if top.endswith(".py") else f"{top}/"):
             packages.append(prefix + top)
             generated |= {prefix + p: wheel[p] for p in members if prefix + p not in tree}
+    for path in (path for path in wheel if "/" not in path and COMPILED.search(path)):
+        generated |= {posixpath.join(posixpath.dirname(p), path): wheel[path] for p in packages[:1]}
     return tuple(packages), generated
 
 
@@ -194,6 +259,14 @@ def _prefix_in(tree: Tree, members: list[str]) -> str | None:
     prefixes = {p[: -len(m)] for m in modules[:20] for p in tree if f"/{p}".endswith(f"/{m}")}
     ranked = sorted(prefixes, key=lambda p: (-sum(p + m in tree for m in modules), len(p), p))
     return ranked[0] if ranked else None
+
+
+def importable_packages(tree: Tree) -> tuple[str, ...]:
+    """With no wheel to ask: the folders that have an `__init__.py`, where projects keep them."""
+    found = (re.fullmatch(r"((?:(?:src|lib|python)/)?\w+)/__init__\.py", path) for path in tree)
+    folders = {f[1] for f in found if f and is_program_path(f[0]) and not is_test_path(f[0])}
+    outermost = (name for name in folders if posixpath.dirname(name) not in folders)
+    return tuple(sorted(outermost)) or _plain_packages(tree)
 
 
 def _plain_packages(tree: Tree) -> tuple[str, ...]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from .grants import current_grant
 from .installers import BuildError, run_tool
 from .trees import File, Tree
 
@@ -89,4 +90,4 @@ def user_git(*arguments: str | Path, doing: str) -> str:
 
 
 def _variables() -> dict[str, str]:
-    return {**os.environ, "GIT_TERMINAL_PROMPT": "0"}
+    return {**os.environ, **current_grant().variables, "GIT_TERMINAL_PROMPT": "0"}

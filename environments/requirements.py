@@ -112,6 +112,12 @@ def runtime_requirements(published: list[str], python: str) -> tuple[str, ...]:
     return (_PYTEST, *(str(r).partition(";")[0].strip() for r in needed))
 
 
+def git_requirements(published: list[str], python: str) -> list[str]:
+    """What the code needs from a git host. The lock pins each to a commit."""
+    from_git = [Requirement(line) for line in published if re.search(r"@\s*git\+", line)]
+    return [f"{r.name} @ {r.url}" for r in _active(from_git, set(), python)]
+
+
 def _plugins(tree: Tree) -> list[Requirement]:
     settings = pytest_settings(tree)
     text = "\n".join(f"{key}={' '.join(lines_of(value))}" for key, value in settings.items())

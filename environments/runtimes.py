@@ -6,26 +6,31 @@ Environments with the same lock share one. It lives in the cache and is made aga
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from ..warehouse.errors import Fault
 from ..warehouse.ids import digest
 from ..warehouse.layout import locked, publishing
 from ..warehouse.records import Environment
+from .grants import Grant, current_grant, granted
 from .installers import shell, uv
 from .interpreters import PYTHON_VERSION, find_python
-from .trees import Tree, write_tree
+from .secrets import in_folder, in_tree, refuse_traces
+from .trees import File, Tree, write_tree
 
 
 def lock_requirements(
-    requirements: tuple[str, ...], python: str = PYTHON_VERSION
+    requirements: tuple[str, ...], python: str = PYTHON_VERSION, *, foreign: bool = False
 ) -> tuple[str, ...]:
+    """A `foreign` Python is an image's, which this machine need not have."""
     with tempfile.TemporaryDirectory(prefix="taskmill-") as folder:
         listing, lock = Path(folder, "requirements.in"), Path(folder, "requirements.txt")
         listing.write_text("\n".join(requirements))
-        options = ("--python", _interpreter(python), "--no-header", "--no-annotate", "--quiet")
+        target = _foreign(python) if foreign else ("--python", _interpreter(python))
+        options = (*target, "--no-header", "--no-annotate", "--quiet")
         uv("pip", "compile", *options, "-o", lock, listing, doing="Resolving its dependencies")
+        refuse_traces(in_tree({"the lock": File(lock.read_bytes())}), "the store")
         return tuple(lock.read_text().splitlines())
 
 
@@ -36,9 +41,16 @@ def runtime_id(environment: Environment) -> str:
 
 
 def ensure_runtime(
-    cache: Path, python: str, lock: tuple[str, ...], installed: Path | None = None
+    cache: Path,
+    python: str,
+    lock: tuple[str, ...],
+    installed: Path | None = None,
+    grant: Callable[[], Grant] = current_grant,
 ) -> Path:
-    """`installed` is the folder of that name in an environment's own."""
+    """`installed` is the folder of that name in an environment's own.
+
+    The `grant` is asked for only if something must be installed.
+    """
     owner = [installed.parent.name] if installed else []
     runtime = cache / "runtimes" / digest(python, *lock, *owner)
     if (runtime / "bin/python").exists():
@@ -46,11 +58,22 @@ def ensure_runtime(
     with locked(runtime.with_suffix(".lock"), wait=True):
         if not (runtime / "bin/python").exists():
             shutil.rmtree(runtime, ignore_errors=True)  # its interpreter has gone
-            with publishing(runtime) as draft:
+            with granted(grant()), publishing(runtime) as draft:
                 _install(draft, python, lock)
+                refuse_traces(in_folder(draft), "its virtual environment")
                 if installed:
                     shutil.copytree(installed, draft / "installed", symlinks=True)
     return runtime
+
+
+def install_apart(folder: Path, python: str, lock: tuple[str, ...]) -> None:
+    """Into a plain folder, for an image's Python."""
+    options = ("--target", folder, "--no-deps", "--link-mode=copy", *_foreign(python))
+    uv("pip", "install", *options, *lock, doing="Installing pytest")
+
+
+def _foreign(python: str) -> tuple[str, ...]:
+    return "--python", _interpreter(PYTHON_VERSION), "--python-version", python
 
 
 def run_setup(commands: tuple[str, ...], tree: Tree, target: Path) -> list[str]:
@@ -66,6 +89,13 @@ def run_setup(commands: tuple[str, ...], tree: Tree, target: Path) -> list[str]:
             (target / path).parent.mkdir(parents=True, exist_ok=True)
             shutil.move(Path(name, path), target / path)
     return added
+
+
+def added_paths(tree: Tree, after: Tree) -> tuple[str, ...]:
+    """The same list, from the files that were there afterwards."""
+    known = {str(parent) for path in tree for parent in Path(path).parents}
+    places = ([*map(str, Path(path).parents[::-1]), path] for path in after if path not in tree)
+    return tuple(sorted({next(p for p in way if p not in known) for way in places}))
 
 
 def _added(root: str, prefix: str, tree: Tree, folders: set[str]) -> Iterator[str]:

@@ -89,6 +89,12 @@ def usable(tree: Tree) -> Tree:
     return {p: f for p, f in tree.items() if not _LEFT_OUT.search(p) and p not in leaving}
 
 
+def without_environments(tree: Tree) -> Tree:
+    """Less any virtual environment inside."""
+    marks = tuple(p.removesuffix("pyvenv.cfg") for p in tree if p.endswith("/pyvenv.cfg"))
+    return {path: file for path, file in tree.items() if not path.startswith(marks)}
+
+
 def open_repository(source: Source, cache: Path, *, refresh: bool = False) -> Repository | None:
     """A folder's own, or a clone that is kept in the cache without the URL's credentials."""
     if source.kind != "git":
@@ -96,7 +102,7 @@ def open_repository(source: Source, cache: Path, *, refresh: bool = False) -> Re
         return (
             Repository(folder) if source.kind == "folder" and (folder / ".git").exists() else None
         )
-    folder = cache / "repositories" / digest(without_credentials(source.location))
+    folder = clone_of(source, cache)
     with locked(folder.with_suffix(".lock"), wait=True):
         if not folder.is_dir():
             with publishing(folder) as draft:
@@ -110,6 +116,10 @@ def open_repository(source: Source, cache: Path, *, refresh: bool = False) -> Re
             wanted = (source.location, "refs/heads/*:refs/heads/*")
             user_git("-C", folder, "fetch", *options, "--", *wanted, doing="Fetching")
     return Repository(folder)
+
+
+def clone_of(source: Source, cache: Path) -> Path:
+    return cache / "repositories" / digest(without_credentials(source.location))
 
 
 def download(source: Source, cache: Path) -> Path:

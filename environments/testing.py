@@ -39,7 +39,8 @@ class SuiteRun:
     controls: list[str]  # the outcomes of the tests that must fail, with "" for a missing one
 
     def describe_ending(self) -> str:
-        return f"{self.interrupted or 'the run'} {ENDINGS[self.ending]}"
+        cause = f" ({self.log})" * (self.ending in ("build", "services"))
+        return f"{self.interrupted or 'the run'} {ENDINGS[self.ending]}{cause}"
 
     def using(self, source: str) -> set[str]:
         """The tests that reached for the `network`, the `clock` or `chance`, or ran a `race`."""

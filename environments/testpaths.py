@@ -25,4 +25,8 @@ def is_test_path(path: str, *, any_language: bool = False) -> bool:
 
 def is_program_path(path: str) -> bool:
     """Whether this is a project's own code, where nothing but its path says so."""
-    return bool(_CODE.search(path)) and not _BESIDE_CODE.search(path)
+    return bool(_CODE.search(path)) and not is_beside_code(path)
+
+
+def is_beside_code(path: str) -> bool:
+    return bool(_BESIDE_CODE.search(path))

@@ -1,22 +1,26 @@
 """An environment's files on this machine, and the sandbox in which to run them."""
 
 import posixpath
+import re
 import resource
 import shlex
 import subprocess
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 from pathlib import Path
 
 from ..warehouse.errors import Fault
 from ..warehouse.layout import Layout, locked, publishing
 from ..warehouse.records import Environment
+from .extensions import COMPILED, NATIVE, Extensions
 from .git import apply_patch
 from .installers import BuildError
 from .patches import PatchError
+from .recipes import Recipe
 from .runtimes import ensure_runtime
 from .sandboxes.base import Limits, Plan, Sandbox, library_names
-from .testpaths import is_program_path, is_test_path
+from .secrets import grant_for
+from .testpaths import is_beside_code, is_program_path, is_test_path
 from .trees import File, Tree, is_within, read_tree, write_tree
 
 _PAGE_BYTES = resource.getpagesize()
@@ -29,16 +33,17 @@ class Workbench:
     layout: Layout
     sandbox: Sandbox
     limits: Limits
+    withheld: frozenset[str] = field(default=frozenset(), kw_only=True)  # as in a `Grant`
 
     @property
     def folder(self) -> Path:
-        """Holds `tree`, the unchanged source, and `site`, the project's metadata."""
+        """Holds `tree`, the unchanged source, `site`, its metadata, and what was built of it."""
         environment = self.environment
         return self.layout.environments / (environment.base_id or environment.environment_id)
 
     @cached_property
     def tree(self) -> Tree:
-        return self.patched(self._base_tree, self.environment.base_patch)
+        return self.patched(self.base_tree, self.environment.base_patch)
 
     def patched(self, tree: Tree, patch: bytes) -> Tree:
         """With a stored patch, which applies unless the workspace has been tampered with."""
@@ -51,17 +56,21 @@ class Workbench:
             ) from error
 
     @cached_property
-    def _base_tree(self) -> Tree:
+    def base_tree(self) -> Tree:
         if not (self.folder / "tree").is_dir():
             raise Fault(f"{self.folder} is missing from the workspace. Restore it from a backup.")
         return read_tree(self.folder / "tree")
 
     @cached_property
     def runtime(self) -> Path:
+        """For an environment in an image of its own, the folder of what is added to that."""
+        if self.environment.image:
+            return self.folder
+        grant = partial(grant_for, Recipe.parse(self.environment.recipe), self.withheld)
         try:
             python, lock = self.environment.python, self.environment.lock
             installed = self.folder / "installed" if self.environment.installed else None
-            return ensure_runtime(self.layout.cache, python, lock, installed)
+            return ensure_runtime(self.layout.cache, python, lock, installed, grant)
         except BuildError as error:
             raise Fault(f"{self.environment.repo_id}: {error}") from error
 
@@ -69,6 +78,17 @@ class Workbench:
     def proofs(self) -> set[object]:
         """The parts of verifiers that the reference has passed in this sandbox, on this machine."""
         return set()
+
+    @cached_property
+    def extensions(self) -> Extensions:
+        return Extensions(self)
+
+    @property
+    def untracked(self) -> tuple[str, ...]:
+        """What lies in an agent's tree, or a build puts there, and is no part of a patch."""
+        environment = self.environment
+        building = ("build",) if environment.build_command else ()
+        return (*environment.installed, *environment.compiled, *building)
 
     @property
     def import_roots(self) -> tuple[str, ...]:
@@ -83,14 +103,25 @@ class Workbench:
         """The shell command with which an agent runs the tests."""
         environment = self.environment
         options = (o for o in environment.test_options if not o.startswith("--taskmill"))
-        return environment.test_command or f"{python} {shlex.join(['-m', 'pytest', *options])}"
+        tests = environment.test_command or f"{python} {shlex.join(['-m', 'pytest', *options])}"
+        build = re.sub(r"^python(?= )", lambda _: python, environment.build_command or "")
+        return f"{build} && {tests}" if build else tests
 
     def is_library(self, path: str) -> bool:
         """Whether a submission's change to this path counts. All else is the trusted copy's."""
         packages = self.environment.packages
         inside = any(is_within(path, p) for p in packages) if packages else is_program_path(path)
+        if self.environment.compiled and (NATIVE.search(path) or COMPILED.search(path)):
+            inside = self._is_compiled_from(path)
         compiled = "__pycache__" in path.split("/") or path.endswith((".pyc", ".pyo"))
         return inside and not compiled and not self.is_test(path)
+
+    def _is_compiled_from(self, path: str) -> bool:
+        """Wherever it lies. What Cython writes beside its source is no source."""
+        base = self.base_tree
+        is_written = path not in base and f"{posixpath.splitext(path)[0]}.pyx" in base
+        is_apart = is_beside_code(path) or path.startswith("build/")
+        return self.extensions.is_source(path) and not is_written and not is_apart
 
     def is_test(self, path: str) -> bool:
         """Whether the path holds tests, or their fixtures and data."""
@@ -109,7 +140,7 @@ class Workbench:
 
         That gap would show an agent where the fault is, and so would the order of the files' times.
         """
-        unchanged = (p for p, file in tree.items() if compiled and self._base_tree.get(p) == file)
+        unchanged = (p for p, file in tree.items() if compiled and self.base_tree.get(p) == file)
         bytecode = dict(self._bytecode[path] for path in unchanged if path in self._bytecode)
         sources = {p: file for p, file in tree.items() if "__pycache__" not in p.split("/")}
         files = {f"repo/{path}": file for path, file in sorted((sources | bytecode).items())}
@@ -118,7 +149,7 @@ class Workbench:
 
     def plan(self, tree: Tree) -> Plan:
         """With room for this tree, and for the tests to be put back into it."""
-        files = self.scratch_files({**self.tree, **tree}).values()
+        files = self.scratch_files({**self.tree, **tree, **self.extensions.of_base}).values()
         return Plan(
             runtime=self.runtime,
             python=self.environment.python,
@@ -128,6 +159,7 @@ class Workbench:
             tree_bytes=sum(len(file.data) + _PAGE_BYTES for file in files),
             workspace=self.layout.root,
             cache=self.layout.cache,
+            assignments=self.environment.variables,
         )
 
     @cached_property
@@ -137,10 +169,13 @@ class Workbench:
     @cached_property
     def _bytecode(self) -> dict[str, tuple[str, File]]:
         folder = self.layout.cache / "bytecode" / self.folder.name
-        with locked(folder.with_suffix(".lock"), wait=True):
-            if not folder.is_dir():
-                with publishing(folder) as draft:
-                    self._compile(draft)
+        if self.environment.image:  # only that has its Python
+            folder = self.folder / "bytecode"
+        else:
+            with locked(folder.with_suffix(".lock"), wait=True):
+                if not folder.is_dir():
+                    with publishing(folder) as draft:
+                        self._compile(draft)
         compiled = {}
         for path, file in read_tree(folder).items():
             parent, name = path.rsplit("__pycache__/", 1)
@@ -150,7 +185,7 @@ class Workbench:
     def _compile(self, folder: Path) -> None:
         """Checked by hash, so Python passes over the bytecode of a file that a job has replaced."""
         modules = {
-            p: f for p, f in self._base_tree.items() if p.endswith(".py") and f.mode != "link"
+            p: f for p, f in self.base_tree.items() if p.endswith(".py") and f.mode != "link"
         }
         write_tree(modules, folder)
         options = ["-qq", "--invalidation-mode", "checked-hash", "."]

@@ -7,14 +7,17 @@ import threading
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
-from typing import Any, Literal, Self
+from typing import Any, Literal, NoReturn, Self
 
 from ..warehouse.errors import Fault
+from .extensions import COMPILED, DoesNotCompile
 from .sandboxes.base import Channel
-from .trees import Tree
+from .trees import File, Tree, edited
 from .workbench import Workbench
 
-Ending = Literal["finished", "timeout", "crash", "memory", "processes", "disk", "output"]
+Ending = Literal[
+    "finished", "timeout", "crash", "memory", "processes", "disk", "output", "build", "services"
+]
 
 # Each completes "it ...".
 ENDINGS = {
@@ -24,10 +27,20 @@ ENDINGS = {
     "processes": "starts more processes and threads than sandbox.processes",
     "disk": "writes more than sandbox.disk_mb",
     "output": "prints more than sandbox.output_mb",
+    "build": "does not compile",
+    "services": "cannot start its services",
 }
 
+NO_LOOPBACK = (
+    "Its `start` commands need a loopback of their own, which the process sandbox lacks. "
+    "Install bubblewrap or Docker"
+)
+
 _START_SECONDS = 120
+_BUILD_SECONDS = 900
 _GRACE_SECONDS = 30
+# Cases touch no socket, so they need no service.
+_SERVED = ("run_tests", "run_junit", "run_command", "run_desk")
 _MAX_REPLY_BYTES = 128 << 20
 
 # Set to make every worker in this process give up, as on Ctrl-C.
@@ -55,7 +68,8 @@ class Worker:
         self.bench, self.tree, self._lasting = bench, tree, lasting
         self._preload = list(preload)
         self._channel: Channel | None = None
-        self._is_filled = False
+        self._is_filled = self._is_served = False
+        self.build_failure: str | None = None  # of the tree that was sent last
         self.effort = 0.0  # roughly in seconds, but counted, so that it is the same on any machine
         self._cleanup = contextlib.ExitStack()
 
@@ -81,6 +95,13 @@ class Worker:
 
     def run(self, action: str, files: Mapping[str, bytes], seconds: float, **job: Any) -> Reply:
         """Run a guest module's job, with `files` replaced for its duration."""
+        if any(map(self.bench.extensions.is_source, files)):
+            tree = self.tree
+            self.switch_to(edited(tree, files))
+            try:
+                return self.run(action, {}, seconds, **job)
+            finally:
+                self.switch_to(tree)
         if job.get("trace") or job.get("record") or job.get("doctests"):
             job.setdefault("sources", self.bench.modules(self.bench.tree))
         encoded = {path: base64.b64encode(data).decode() for path, data in files.items()}
@@ -88,8 +109,13 @@ class Worker:
         # A sandbox that is lost once may be the machine's doing. Twice, it is the job's.
         for _ in range(2):
             self._prepare()
+            if self.build_failure is not None and not self._lasting:
+                return Reply([], "build", self.build_failure)
+            if action in _SERVED and (failure := self._serve(encoded)):
+                return Reply([], "services", failure)
             if (answer := self._exchange(request, seconds + _GRACE_SECONDS)) is not None:
-                self._is_filled = not answer["dirty"]
+                # What a service has stored must not reach the next job.
+                self._is_filled = not answer["dirty"] and (self._lasting or not self._is_served)
                 self.effort += _effort(action, answer)
                 return Reply(answer["events"], answer["ending"], answer["log"])
             self.close()
@@ -115,6 +141,11 @@ class Worker:
     def _prepare(self) -> None:
         if self._channel is not None and (self._is_filled or self._fill()):
             return
+        self._open()
+        if not self._fill():
+            self._give_up()
+
+    def _open(self) -> None:
         self.close()
         bench = self.bench
         try:
@@ -130,13 +161,70 @@ class Worker:
             "lasting": self._lasting,
             "limits": {**asdict(bench.limits), "process_cap": cap},
         }
-        if self._exchange(start, _START_SECONDS) is None or not self._fill():
-            detail = channel.complaint() or "no answer"
+        if self._exchange(start, _START_SECONDS) is None:
+            self._give_up()
+
+    def _give_up(self) -> NoReturn:
+        detail = (self._channel and self._channel.complaint()) or "no answer"
+        self.close()
+        raise Fault(f"The {self.bench.sandbox.name} sandbox did not start: {detail}")
+
+    def build(self, tree: Tree, command: str, wanted: str) -> Tree:
+        """The new files that match `wanted`, after the command has run in this other tree."""
+        if self._channel is None:
+            self._open()
+        job = {"command": command, "wanted": wanted, "version": self.bench.environment.version}
+        request = {"action": "run_build", "files": {}, "seconds": _BUILD_SECONDS, **job}
+        answer = self._send(tree) and self._exchange(request, _BUILD_SECONDS + _GRACE_SECONDS)
+        self._is_filled = False
+        if not answer:
             self.close()
-            raise Fault(f"The {bench.sandbox.name} sandbox did not start: {detail}")
+            raise Fault(f"The {self.bench.sandbox.name} sandbox was lost during a build.")
+        if answer["ending"] != "finished":
+            raise DoesNotCompile(f"The build {ENDINGS[answer['ending']]}")
+        if not answer["events"] or answer["events"][0].get("status"):
+            raise DoesNotCompile(_last_error(answer["log"]))
+        made = (event for event in answer["events"] if "made" in event)
+        return {str(e["made"]): File(base64.b64decode(e["data"]), "executable") for e in made}
+
+    def compile(self, tree: Tree) -> Tree:
+        return self.build(tree, self.bench.environment.build_command or "", COMPILED.pattern)
+
+    def _serve(self, files: dict[str, str]) -> str | None:
+        """Start the environment's services unless they run. Returns why, if they do not start."""
+        commands = self.bench.environment.start
+        if self._is_served or not commands:
+            return None
+        if not self.bench.sandbox.isolated:
+            raise Fault(f"{self.bench.environment.repo_id}: {NO_LOOPBACK}.")
+        job = {"commands": commands, "serves": True, "seconds": _START_SECONDS}
+        answer = self._exchange(
+            {"action": "run_services", "files": files, **job}, _START_SECONDS + _GRACE_SECONDS
+        )
+        if answer is None:
+            self.close()
+            return "The sandbox's supervisor was ended."
+        seen = {key: value for event in answer["events"] for key, value in event.items()}
+        self._is_served = answer["ending"] == "finished" and "failed" not in seen
+        if self._is_served:
+            self.effort += 1
+            return None
+        self._is_filled = False
+        if answer["ending"] == "timeout":
+            return f"`{seen.get('command')}` does not return. Put its server in the background"
+        said = " ".join(str(seen.get("failed") or ENDINGS.get(answer["ending"], "")).split())
+        return f"`{seen.get('command')}` failed: {said[-400:]}"
 
     def _fill(self) -> bool:
-        files = self.bench.scratch_files(self.tree, compiled=not self._lasting)
+        try:
+            compiled, self.build_failure = self.bench.extensions.of(self.tree, self.compile), None
+        except DoesNotCompile as error:
+            compiled, self.build_failure = {}, str(error)
+        return self._send({**self.tree, **compiled})
+
+    def _send(self, tree: Tree) -> bool:
+        self._is_served = False
+        files = self.bench.scratch_files(tree, compiled=not self._lasting)
         listing = [(path, file.mode, len(file.data)) for path, file in files.items()]
         contents = b"".join(file.data for file in files.values())
         self._is_filled = self._exchange({"tree": listing}, _START_SECONDS, contents) is not None
@@ -164,3 +252,9 @@ def _effort(action: str, answer: dict[str, Any]) -> float:
     """A start, an amount for each case or test, and more for a hang."""
     start, each = (0.2, 0.003) if action == "run_tests" else (0.04, 0.0015)
     return start + each * len(answer["events"]) + 2 * (answer["ending"] == "timeout")
+
+
+def _last_error(log: str) -> str:
+    lines = [line.strip() for line in log.splitlines() if line.strip()]
+    errors = [line for line in lines if "error" in line.lower()]
+    return " ".join(errors[:2] or lines[-2:])[:400].rstrip(".") or "The build failed"

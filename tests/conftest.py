@@ -165,6 +165,7 @@ def pytest_collection_modifyitems(items):
     for item in items:
         given = getattr(getattr(item, "callspec", None), "params", {})
         needs = {*item.fixturenames, given.get("sandbox"), given.get("isolated")}
+        needs.add(given.get("place"))
         if "docker" in needs:
             item.add_marker("docker")
         # Tests that count the engine's containers and images must not run side by side.

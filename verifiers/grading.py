@@ -24,7 +24,7 @@ from .written_tests import check_tests
 
 GRADER_VERSION = 2
 
-_ACCIDENTS = ("crash", "timeout")
+_ACCIDENTS = ("crash", "timeout", "services")
 
 
 @dataclass(frozen=True)
@@ -92,6 +92,8 @@ def _grade_patch(
     def verify() -> tuple[_Part, _Part]:
         # The cases go first, while the tests and their expected values are nowhere in the sandbox.
         with Worker(bench, library) as worker:
+            if bench.environment.build_command and worker.start() and worker.build_failure:
+                return _Part(), _Part(reason=f"It does not compile: {worker.build_failure}.")
             cases = _run_cases(worker, problem, stop_early)
             if stop_early and cases.reason and not runner_files:
                 return cases, _Part()

@@ -8,27 +8,36 @@ import math
 import posixpath
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
+from typing import Any
 
+from ..environments.extensions import COMPILED, NATIVE
 from ..environments.git import apply_lazily
 from ..environments.junit import read_reports
 from ..environments.patches import PatchError
+from ..environments.recipes import RowScript
 from ..environments.sandboxes import Limits
 from ..environments.sandboxes.containers import SET_PATH, Container, container
+from ..environments.sandboxes.fetching import Image, ImageStore
+from ..environments.sandboxes.histories import hide_history, lend_objects, stand_in_for
 from ..environments.testpaths import is_program_path, is_test_path
 from ..environments.trees import File, Tree, changed_paths
 from ..warehouse.errors import Fault
 from ..warehouse.records import Asset, Task, Verifier
+from .listed_tests import Listing
 from .problems import Grade
+from .row_scripts import run_script
 
 SETTINGS = "settings.json"
 _LOGS = "/logs/verifier"
 _WEAK = "The tests ran beside the solution, so this verdict is weaker than others."
+_PYTHON = '"$(command -v python || command -v python3)"'
+_NAMES_COMMIT = re.compile(rb"\bgit\b.*\b[0-9a-f]{7,40}\b|\b[0-9a-f]{40}\b")
 _PYTEST = (
-    f'{SET_PATH}"$(command -v python || command -v python3)" -m pytest '
+    f"{SET_PATH}{_PYTHON} -m pytest "
     f"--junitxml={_LOGS}/junit.xml -p no:cacheprovider --maxfail=0 --continue-on-collection-errors"
 )
 
@@ -39,6 +48,10 @@ class ImageSettings:
     seconds: float
     solution_seconds: float = 0
     variables: dict[str, str] = field(default_factory=dict)
+    keeps_history: bool = False  # the task is about that
+    script: dict[str, Any] | None = None  # a `RowScript`, in the place of pytest
+    commit: str = ""  # a row's, which its script may name
+    tests: Sequence[str] = ()  # the files that its test patch changes
 
     def asset(self) -> Asset:
         return Asset(SETTINGS, json.dumps(asdict(self)).encode())
@@ -51,6 +64,7 @@ class ImageProblem:
     task: Task
     verifier: Verifier
     limits: Limits
+    images: ImageStore = field(default_factory=ImageStore)
 
     @cached_property
     def settings(self) -> ImageSettings:
@@ -60,18 +74,43 @@ class ImageProblem:
 
     @cached_property
     def start(self) -> Tree:
-        with self.started() as box:
+        with self._unhidden(0) as box:
             return box.working_tree()
+
+    @property
+    def test_line(self) -> str | None:
+        """How an agent runs the tests, where that is known and names none that are hidden."""
+        if script := self.settings.script:
+            return script["test_line"]
+        return None if self.task.kind == "terminal" else "python -m pytest"
 
     def assets(self, folder: str) -> Tree:
         inside = (a for a in self.verifier.assets if a.path.startswith(f"{folder}/"))
         return {asset.path.partition("/")[2]: File(asset.data, "executable") for asset in inside}
 
     @contextmanager
-    def started(self, episode_seconds: float = 0) -> Iterator[Container]:
-        settings = self.settings
+    def started(self, episode_seconds: float = 0, shown: Tree | None = None) -> Iterator[Container]:
+        """As the agent finds it. `shown` is the start tree with any files of an overlay."""
+        with self._unhidden(episode_seconds) as box:
+            if new := {p: f for p, f in (shown or {}).items() if self.start.get(p) != f}:
+                box.write(box.workdir, new)
+            if not self.settings.keeps_history:
+                hide_history(box, has_planted_fault=bool(self.task.start_patch))
+            yield box
+
+    def history(self) -> Tree:
+        """The objects of the image's own repository."""
+        with self._unhidden(0) as box:
+            return box.read(".git/objects")
+
+    @contextmanager
+    def _unhidden(self, episode_seconds: float) -> Iterator[Container]:
+        settings, image = self.settings, Image(self.task.image or "", self.task.image_digest)
         seconds = settings.seconds + settings.solution_seconds + episode_seconds + 600
-        with container(self.task.image or "", settings.workdir, self.limits, seconds) as box:
+        with (
+            self.images.using(image) as name,
+            container(name, settings.workdir, self.limits, seconds) as box,
+        ):
             change_files(box, self.task.start_patch)
             yield box
 
@@ -87,23 +126,35 @@ def patched_files(box: Container, patch: bytes) -> tuple[Tree, Tree]:
     return before, apply_lazily(patch, read)
 
 
-def change_files(box: Container, patch: bytes, code_only: bool = False) -> list[str]:
-    """Apply a patch in the working folder, and return the paths that were left out."""
+def change_files(
+    box: Container, patch: bytes, takes: Callable[[str], bool] = lambda _: True
+) -> tuple[list[str], list[str]]:
+    """Apply a patch in the working folder. Returns the paths that were taken, and the others."""
     before, after = patched_files(box, patch)
     paths = changed_paths(before, after)
-    taken = [p for p in paths if not code_only or is_code(p)]
+    taken = [p for p in paths if takes(p)]
     if gone := [path for path in taken if path not in after]:
         box.run(shlex.join(["rm", "-f", "--", *gone]), 60, user="0")
     if written := {path: after[path] for path in taken if path in after}:
         box.write(box.workdir, written)
-    return [path for path in paths if path not in taken]
+    return taken, [path for path in paths if path not in taken]
 
 
 def is_code(path: str) -> bool:
     """Data inside a package counts too. What pytest or Python loads first does not."""
     is_inside = "/" in path and not re.search(r"(^|/)\.|\.(pth|pyc)$|\.(dist|egg)-info/", path)
     is_hook = re.fullmatch(r"(_?pytest|pluggy)(\.py|/.*)|(.*/)?(site|user)customize\.py", path)
-    return (is_program_path(path) or is_inside) and not is_test_path(path) and not is_hook
+    is_tools = re.search(r"(^|/)(node_modules/|package\.json$|[^/]*\.config\.\w+$)", path)
+    is_test = is_test_path(path, any_language=not path.endswith(".py"))
+    is_built = COMPILED.search(path)
+    return (is_program_path(path) or is_inside) and not (is_test or is_hook or is_tools or is_built)
+
+
+def apply_to_row(
+    box: Container, problem: ImageProblem, patch: bytes
+) -> tuple[list[str], list[str]]:
+    """Only its code counts. Raises PatchError."""
+    return change_files(box, patch, lambda p: is_code(p) and p not in problem.settings.tests)
 
 
 def grade_in_image(problem: ImageProblem, patch: bytes = b"", script: str | None = None) -> Grade:
@@ -111,9 +162,15 @@ def grade_in_image(problem: ImageProblem, patch: bytes = b"", script: str | None
     is_terminal = problem.task.kind == "terminal"
     with problem.started() as box:
         try:
-            ignored = change_files(box, patch, code_only=not is_terminal)
+            apply = change_files if is_terminal else partial(apply_to_row, problem=problem)
+            taken, ignored = apply(box, patch=patch)
         except PatchError as error:
             return Grade("fail", f"The patch does not apply: {error}.")
+        if not is_terminal and not rebuild(box, problem, taken):
+            with problem.started() as fresh:
+                if not rebuild(fresh, problem, taken):
+                    raise Fault("The image's own code does not compile, so no change to it can.")
+            return Grade("fail", "It does not compile.", ignored_paths=ignored)
         if script is not None:
             # Only the reference may need the files that lie beside it.
             beside = problem.assets("solution") if script == problem.task.reference_text else {}
@@ -123,8 +180,16 @@ def grade_in_image(problem: ImageProblem, patch: bytes = b"", script: str | None
         return replace(grade_state(box, problem), ignored_paths=ignored)
 
 
+def rebuild(box: Container, problem: ImageProblem, changed: Sequence[str]) -> bool:
+    """A row's script does this for itself."""
+    if problem.settings.script or not any(map(NATIVE.search, changed)):
+        return True
+    build = f"[ ! -f setup.py ] || {_PYTHON} setup.py -q build_ext --inplace --force"
+    return box.run(SET_PATH + build, problem.settings.seconds)[0] == 0
+
+
 def grade_state(box: Container, problem: ImageProblem) -> Grade:
-    run = _run_own_script if problem.task.kind == "terminal" else _run_pytest
+    run = _run_own_script if problem.task.kind == "terminal" else _run_row
     passed, reason, failed = run(box, problem)
     return Grade("pass" if passed else "fail", f"{reason} {_WEAK}", failed, verified=passed)
 
@@ -143,8 +208,10 @@ def _clear(box: Container) -> bool:
 def _run_own_script(box: Container, problem: ImageProblem) -> tuple[bool, str, list[str]]:
     if not _clear(box):
         return False, "The container was left in a state in which no test can run.", []
-    box.write("/tests", problem.assets("tests"))
+    box.write("/tests", tests := problem.assets("tests"))
     settings = problem.settings
+    if not settings.keeps_history and any(_NAMES_COMMIT.search(f.data) for f in tests.values()):
+        lend_objects(box, problem.history())
     status, log = box.run(_script("/tests/test.sh"), settings.seconds, settings.variables)
     if status is None:
         return False, "Its tests do not finish in time.", []
@@ -171,28 +238,27 @@ def run_row_tests(box: Container, problem: ImageProblem) -> dict[str, bool] | No
     if not _clear(box):
         raise Fault(f"No folder for a report can be made in the image {problem.task.image}.")
     box.write(box.workdir, problem.assets("repository"))
+    if script := (settings := problem.settings).script:
+        stand_in_for(box, settings.commit)
+        return run_script(box, RowScript(**script), wanted, settings.seconds)
     files = sorted({test_id.partition("::")[0] for test_id in wanted})
     if box.run(f"{_PYTEST} {shlex.join(files)}", problem.settings.seconds)[0] is None:
         return None
     reports = box.read_files([f"{_LOGS}/junit.xml"]).values()
     outcomes = read_reports([report.data.decode(errors="replace") for report in reports])
-    return {test_id: _has_passed(test_id, outcomes) for test_id in wanted}
+    listing = Listing(outcomes)
+    found = {test_id: listing.find(_in_junit(test_id)) for test_id in wanted}
+    return {test_id: {outcomes[n] for n in names} == {"passed"} for test_id, names in found.items()}
 
 
-def _has_passed(test_id: str, outcomes: dict[str, str]) -> bool:
-    """SWE-bench cuts an id at its first space, and then it stands for all that start so."""
+def _in_junit(test_id: str) -> str:
     address, bracket, parameters = test_id.partition("[")
     path, *classes, name = address.split("::")
     group = ".".join([posixpath.splitext(path)[0].replace("/", "."), *classes])
-    key = f"{group}::{name}{bracket}{parameters}"
-    if key in outcomes or not bracket:
-        return outcomes.get(key) == "passed"
-    return {outcome for other, outcome in outcomes.items() if other.startswith(f"{key} ")} == {
-        "passed"
-    }
+    return f"{group}::{name}{bracket}{parameters}"
 
 
-def _run_pytest(box: Container, problem: ImageProblem) -> tuple[bool, str, list[str]]:
+def _run_row(box: Container, problem: ImageProblem) -> tuple[bool, str, list[str]]:
     if (found := run_row_tests(box, problem)) is None:
         return False, "The tests do not finish in time.", []
     if failed := [test_id for test_id, passed in found.items() if not passed]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from ..environments.baseline import Baseline, measure_baseline, proposed_cases
 from ..environments.cases import observe
+from ..environments.extensions import ReferenceDoesNotCompile
 from ..environments.installers import BuildError
 from ..environments.junit import run_suite
 from ..environments.testing import GRADING, SuiteRun, run_tests
@@ -64,20 +65,29 @@ def measure_change(base: Workbench, bench: Workbench, before: Tree, min_cases: i
 
     It gives up early if the failing tests have cases, and fewer than `min_cases` of those fail.
     """
+    broken = _broken(bench, before)
+    try:
+        changed = [path for path in changed_paths(before, bench.tree) if bench.is_test(path)]
+        _screen(bench, broken, changed, min_cases)
+        baseline, environment = measure_baseline(bench)
+        bench = replace(bench, environment=environment)
+        return compare(base, bench, baseline, before, MAX_FAILING_SHARE)
+    except (BuildError, ReferenceDoesNotCompile) as error:
+        raise Rejected("cannot_be_built", str(error)) from None
+
+
+def _broken(bench: Workbench, before: Tree) -> Tree:
     broken = _with_library(bench, bench.tree, before)
     if broken == bench.tree or in_the_way(broken, broken):
         raise Rejected("no_failing_test", "it changes none of the library's code")
-    try:
-        _screen(
-            bench,
-            broken,
-            [p for p in changed_paths(before, bench.tree) if bench.is_test(p)],
-            min_cases,
-        )
-        baseline, environment = measure_baseline(bench)
-    except BuildError as error:
-        raise Rejected("cannot_be_built", str(error)) from None
-    bench = replace(bench, environment=environment)
+    return broken
+
+
+def compare(
+    base: Workbench, bench: Workbench, baseline: Baseline, before: Tree, max_failing: float = 1
+) -> Measured:
+    """What the code from `before` fails of a measured tree's tests and cases. Raises Rejected."""
+    broken = _broken(bench, before)
     runs = [_run(bench, broken, baseline, seed) for seed in range(2)]
     failing, again = (run.not_passed(baseline.stable) for run in runs)
     if runs[0].ending != "finished":
@@ -88,7 +98,7 @@ def measure_change(base: Workbench, bench: Workbench, before: Tree, min_cases: i
         raise Rejected("not_repeatable", "the failing tests differ in a second run")
     # A test file that imports a new name fails as a whole, and that says little.
     ran = [test_id for test_id in failing if test_id in runs[0].outcomes]
-    if len(ran) > max(10, MAX_FAILING_SHARE * len(baseline.stable)):
+    if len(ran) > max(10, max_failing * len(baseline.stable)):
         raise Rejected("breaks_too_much", f"{len(ran)} tests fail")
     with Worker(bench, bench.library(broken)) as worker:
         found = observe(worker, [case.code for case in baseline.cases], limit=GRADING.floor)

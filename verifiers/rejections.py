@@ -30,3 +30,7 @@ class Rejected(Exception):
     def __init__(self, reason: str, detail: str | None = None) -> None:
         super().__init__(REASONS[reason])
         self.reason, self.detail = reason, detail
+
+
+class Unverifiable(Exception):
+    """An imported task cannot be run here. The message says why, and what would help."""

@@ -24,7 +24,7 @@ _SECONDS, _OUTPUT_BYTES = 60, 1 << 20
 def git_folder(bench: Workbench, start: Tree) -> dict[str, File]:
     """What makes the start tree a one-commit repository. A task's episodes can share it."""
     with tempfile.TemporaryDirectory(prefix="taskmill-") as name:
-        write_repository(start, Path(name), excluded=bench.environment.installed)
+        write_repository(start, Path(name), excluded=bench.untracked)
         files = {f".git/{path}": file for path, file in read_tree(Path(name, ".git")).items()}
     return files | {".git/config": File(files[".git/config"].data + _IDENTITY)}
 
@@ -97,7 +97,7 @@ class SandboxDesk:
         """Without new files that git would not add, unless they are library code."""
         paths = {p for p in before.keys() | after.keys() if before.get(p) != after.get(p)}
         new = {path for path in paths if path not in self._start}
-        left_out = {path for path in new if _lies_in(path, self._bench.environment.installed)}
+        left_out = {path for path in new if _lies_in(path, self._bench.untracked)}
         others = [path for path in new - left_out if not self._bench.is_library(path)]
         return tuple(sorted(paths - left_out - ignored_paths(self._start, others)))
 
@@ -106,6 +106,8 @@ class SandboxDesk:
 
     def _result(self, step: str, *, counted: bool = False, **job: Any) -> dict[str, Any]:
         reply = self._job(step, _SECONDS, counted=counted, **job)
+        if reply.ending == "services":
+            raise Fault(f"The agent's services did not start. {reply.log}.")
         if reply.ending != "finished":
             raise FileProblem(f"Too much to handle: it {ENDINGS[reply.ending]}")
         if "problem" in reply.events[-1]:

@@ -17,12 +17,17 @@ _LINTERS = (
 
 
 class Collecting:
-    def __init__(self, required: Collection[str]) -> None:
-        """The `required` doctests run from trusted text, even if their file has no example left."""
+    def __init__(self, required: Collection[str], wanted: Collection[str]) -> None:
+        """The `required` doctests run from trusted text, even if their file has no example left.
+
+        If only some tests are `wanted`, their ids are given.
+        """
+        self._wanted = {test_id.partition("::")[0] for test_id in wanted}
         self._required = {Path(test_id.partition("::")[0]).absolute() for test_id in required}
 
     def pytest_addoption(self, parser: pytest.Parser) -> None:
         parser.addoption("--taskmill-doctests", action="append", default=[])
+        parser.addoption("--taskmill-file", action="append", default=[])
         parser.addoption("--taskmill-no-doctests", action="store_true")
 
     @pytest.hookimpl(tryfirst=True)
@@ -41,6 +46,9 @@ class Collecting:
 
     def pytest_sessionstart(self, session: pytest.Session) -> None:
         config = session.config
+        if config.option.taskmill_file and not config.option.file_or_dir:
+            files = (path for path in config.option.taskmill_file if Path(path).is_file())
+            config.args[:] = [path for path in files if path in self._wanted or not self._wanted]
         self._places = [Path(place).absolute() for place in config.option.taskmill_doctests]
         given = [Path(argument).absolute() for argument in config.args]
         config.args += [str(p) for p in self._places if not any(map(p.is_relative_to, given))]

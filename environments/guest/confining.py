@@ -11,6 +11,7 @@ import os
 import re
 import resource
 import signal
+from collections.abc import Collection
 from typing import Any
 
 from .scratch import Scratch
@@ -67,11 +68,22 @@ class Watch:
         return None
 
 
-def end_job(child: int) -> None:
+def end_child(child: int) -> None:
     for kill in (os.killpg, os.kill):
         with contextlib.suppress(ProcessLookupError, PermissionError):
             kill(child, signal.SIGKILL)
     os.waitpid(child, 0)
+
+
+def orphans() -> set[int]:
+    """Each of the processes that are left is one of these, or descends from one."""
+    return {pid for pid in _descendants() if _number(pid, "status", "PPid") == os.getpid()}
+
+
+def end_orphans(spared: Collection[int] = ()) -> None:
+    if spared:
+        _end_others(spared)
+        return
     with contextlib.suppress(ChildProcessError):
         while True:
             os.waitpid(-1, os.WNOHANG)  # raises once nothing is left
@@ -82,6 +94,24 @@ def end_job(child: int) -> None:
                 with contextlib.suppress(ProcessLookupError, PermissionError):
                     os.kill(pid, signal.SIGKILL)
             os.waitpid(-1, 0)
+
+
+def _end_others(spared: Collection[int]) -> None:
+    """Everything is stopped meanwhile, so that no process can outrun this by forking."""
+    if not orphans().difference(spared):
+        return
+    _signal_all(signal.SIGSTOP)
+    while left := orphans().difference(spared):
+        for pid in left:
+            os.kill(pid, signal.SIGKILL)
+            os.waitpid(pid, 0)
+    _signal_all(signal.SIGCONT)
+
+
+def _signal_all(number: int) -> None:
+    for pid in [-1] if os.getpid() == 1 else _descendants():
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.kill(pid, number)
 
 
 def reap_orphans(child: int) -> None:

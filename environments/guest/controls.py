@@ -48,7 +48,7 @@ class Controls:
         # Beside a real test, since plugins expect a test to have a module.
         modules = (i.getparent(pytest.Module) for i in items if isinstance(i, pytest.Function))
         parent = next(filter(None, modules), session)
-        for name, function in zip(self._names, _MUST_FAIL, strict=True):
+        for name, function in zip(self._names, _MUST_FAIL):
             items.append(pytest.Function.from_parent(parent, name=name, callobj=function))
         return result
 

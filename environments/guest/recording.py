@@ -14,7 +14,7 @@ import sys
 from collections.abc import Generator
 from functools import cache
 from types import CodeType, FrameType
-from typing import Any
+from typing import Any, Union
 
 import pytest
 
@@ -32,7 +32,7 @@ _SIMPLE = (
     *(ast.FunctionDef, ast.ClassDef),
 )
 
-Step = tuple[ast.stmt, list[Holds | Raises]]
+Step = tuple[ast.stmt, list[Union[Holds, Raises]]]
 
 
 class Recorder:

@@ -26,7 +26,7 @@ def run(job: Event, emit: Emit) -> None:
 
 def link_installed(paths: list[str]) -> None:
     for path in paths:
-        _link(os.path.join(sys.prefix, "installed", path), path)
+        _link(os.path.join(os.environ.get("TASKMILL_RUNTIME", sys.prefix), "installed", path), path)
 
 
 def _link(target: str, path: str) -> None:

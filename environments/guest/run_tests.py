@@ -24,7 +24,10 @@ _OUTCOMES = ("passed", "xpassed", "xfailed", "skipped", "failed")
 
 
 def run(job: Event, emit: Emit) -> None:
-    plugins: list[object] = [_Reporter(job, emit), Collecting(job["doctests"] or ())]
+    plugins: list[object] = [
+        _Reporter(job, emit),
+        Collecting(job["doctests"] or (), job["limits"] or ()),
+    ]
     if job["trace"]:
         from .covering import Coverage
 
@@ -178,5 +181,6 @@ def _order_set_parameters() -> None:
 
 def _warm_modules() -> list[str]:
     """Loaded modules that cannot have imported the library."""
-    safe = {*sys.stdlib_module_names, "_pytest", "pytest", "pluggy", "pytest_cov", "coverage"}
+    standard = getattr(sys, "stdlib_module_names", ())  # from Python 3.10 on
+    safe = {*standard, "_pytest", "pytest", "pluggy", "pytest_cov", "coverage"}
     return sorted(name for name in sys.modules if name.partition(".")[0] in safe)

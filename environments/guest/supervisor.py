@@ -17,7 +17,15 @@ import time
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-from .confining import Watch, confine_child, end_job, guard_supervisor, reap_orphans
+from .confining import (
+    Watch,
+    confine_child,
+    end_child,
+    end_orphans,
+    guard_supervisor,
+    orphans,
+    reap_orphans,
+)
 from .scratch import Scratch
 
 Event = dict[str, Any]
@@ -43,16 +51,19 @@ def serve() -> None:
     # An agent may leave no folder in which a file can be made, so its log is made beforehand.
     lasting_log = _unnamed_file(scratch.root) if start["lasting"] else None
     _warm_up(start["modules"])
+    services: set[int] = set()
     reply({"ready": True})
     try:
         for line in requests:
             request = json.loads(line)
             if "tree" in request:
+                services.clear()
+                end_orphans()
                 scratch.fill(request["tree"], requests)
                 reply({"ready": True})
             else:
                 own = (requests.fileno(), replies.fileno())
-                reply(_run_job(request, start["limits"], scratch, own, lasting_log))
+                reply(_run_job(request, start["limits"], scratch, own, lasting_log, services))
     finally:
         if not start["isolated"]:  # the host may have been killed
             with contextlib.suppress(OSError):
@@ -70,11 +81,17 @@ def _warm_up(modules: list[str]) -> None:
 
 
 def _run_job(
-    job: Event, limits: Event, scratch: Scratch, own: tuple[int, int], lasting_log: int | None
+    job: Event,
+    limits: Event,
+    scratch: Scratch,
+    own: tuple[int, int],
+    lasting_log: int | None,
+    services: set[int],
 ) -> Event:
     """`own` are the descriptors that lead from and to the host.
 
-    With a `lasting_log`, the tree stays as the job leaves it.
+    With a `lasting_log`, the tree stays as the job leaves it. What a job that `serves` leaves
+    running is added to the `services`, which outlive later jobs.
     """
     action = importlib.import_module(f"{__package__}.{job['action']}").run
     saved = {path: scratch.swap(path, base64.b64decode(d)) for path, d in job["files"].items()}
@@ -92,7 +109,10 @@ def _run_job(
         ending = watch.exceeded() or ending
     finally:
         os.close(reader)
-        end_job(child)
+        end_child(child)
+        if job.get("serves"):
+            services.update(orphans())
+        end_orphans(services)
     wanted = job.get("log_bytes", 3000)
     tail = os.pread(log, wanted, max(0, os.fstat(log).st_size - wanted))
     os.ftruncate(log, 0)
@@ -100,7 +120,8 @@ def _run_job(
     try:
         for path, data in saved.items():
             scratch.swap(path, data)
-        dirty = lasting_log is None and not scratch.tidy(allowance=limits["disk_mb"] << 18)
+        is_kept = lasting_log is not None or job.get("serves")
+        dirty = not is_kept and not scratch.tidy(allowance=limits["disk_mb"] << 18)
     except (OSError, RecursionError):
         dirty = True
     return {

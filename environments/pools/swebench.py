@@ -2,16 +2,21 @@
 
 import json
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from ...warehouse.ids import digest
 from ..patches import PatchError, reversed_patch
+from ..recipes import RowScript
 from ..sources import repository_name
 from .fields import Unreadable, text, texts, unix
 
 # SWE-smith names its mirrors and instances OWNER__NAME.COMMIT.
 _SMITH = re.compile(r"([\w.-]+?)__([\w.-]+?)\.([0-9a-f]{8})(\.|$)")
+
+
+_MARKS = (": '>>>>> Start Test Output'", ": '>>>>> End Test Output'")
 
 
 @dataclass(frozen=True)
@@ -27,6 +32,15 @@ class CommitRow:
     fail_to_pass: tuple[str, ...]
     pass_to_pass: tuple[str, ...]
     original: str
+    names_image: bool = False  # or else `images` are the usual names
+    script: RowScript | None = None
+
+    def image_to_pull(self, namespace: str | None) -> str | None:
+        """A name that is only a guess is asked of no registry, unless the user says which."""
+        if self.names_image:
+            return self.images[0]
+        usual = (name for name in self.images if name.startswith(f"{namespace}/"))
+        return namespace and next(usual, f"{namespace}/{self.images[0].partition('/')[2]}")
 
     @property
     def kind(self) -> str:
@@ -84,7 +98,33 @@ def read_commit(row: dict[str, Any]) -> CommitRow:
         fail_to_pass=failing,
         pass_to_pass=texts(row, "PASS_TO_PASS"),
         original=json.dumps(row, default=str),
+        names_image=bool(named),
+        script=_script(row, name, repository),
     )
+
+
+def _script(row: dict[str, Any], name: str, repository: str) -> RowScript | None:
+    """swebench's rows have a whole one. SWE-rebench's have the commands to make one of."""
+    version = "" if row.get("version") is None else str(row["version"])
+    kind = text(row, "eval_type", required=False).strip() or "pass_and_fail"
+    if kind not in ("pass_and_fail", "fail_only"):
+        raise Unreadable(f"Its `eval_type` is {kind[:40]!r}, not pass_and_fail or fail_only.")
+    parser = text(row, "log_parser", required=False).strip()
+    if parser and (whole := text(row, "eval_script", required=False)):
+        # The patch in it may have CRLF of its own, but its first line would not.
+        whole = unix(whole) if whole.partition("\n")[0].endswith("\r") else whole
+        return RowScript(whole, parser, kind, True, name, repository, version)
+    config = row.get("install_config")
+    with suppress(ValueError, RecursionError):
+        config = json.loads(config) if isinstance(config, str) else config
+    if not isinstance(config, dict) or not config.get("test_cmd"):
+        return None
+    is_one = isinstance(config["test_cmd"], str)
+    commands = [config["test_cmd"]] if is_one else texts(config, "test_cmd")
+    if not (parser := parser or text(config, "log_parser", required=False).strip()):
+        return None
+    whole = "\n".join([_MARKS[0], *commands, _MARKS[1]])
+    return RowScript(whole, parser, kind, False, name, repository, version, " && ".join(commands))
 
 
 def _patch(row: dict[str, Any], *names: str, required: bool = True) -> bytes:

@@ -44,6 +44,7 @@ class Plan:
     tree_bytes: int
     workspace: Path
     cache: Path
+    assignments: tuple[str, ...] = ()  # the user's own variables, as NAME=VALUE
 
     @property
     def scratch_bytes(self) -> int:
@@ -57,6 +58,7 @@ class Plan:
     def variables(self, runtime: str, scratch: str) -> dict[str, str]:
         """The whole of the guest's environment, with the paths as it sees them."""
         search = [*(Path(scratch, "repo", r) for r in self.import_roots), Path(scratch, "site")]
+        own = {name: value for name, _, value in (a.partition("=") for a in self.assignments)}
         return {
             "PATH": f"{runtime}/bin:/usr/local/bin:/usr/bin:/bin",
             "HOME": f"{scratch}/home",
@@ -67,6 +69,7 @@ class Plan:
             "PYTHONHASHSEED": "0",
             "PYTHONDONTWRITEBYTECODE": "1",
             "PYTHONNOUSERSITE": "1",
+            **own,
         }
 
 

@@ -155,5 +155,5 @@ def _offers(option: str) -> bool:
 def _interpreter(python: Path) -> list[Path]:
     """The Python that the runtime links to. It may lie in the user's home, so only its parts."""
     prefix = python.parent.parent
-    parts = [python, prefix / "lib", prefix / "lib64"]
+    parts = [python, prefix / "lib", prefix / "lib64", prefix / "include"]
     return [part for part in parts if part.exists() and not part.is_relative_to("/usr")]

@@ -1,27 +1,24 @@
-"""A container of an imported task's own image, in which its scripts run as the image's user."""
+"""A container that can be written to, in which commands run as the image's user."""
 
 import io
 import os
 import posixpath
-import re
 import tarfile
 import tempfile
 import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from dataclasses import dataclass
 from time import monotonic, time
 from typing import TYPE_CHECKING, Any
 
 from ...warehouse.errors import Fault
-from ..installers import BuildError
 from ..sources import usable
-from ..trees import File, Tree, tar_members, tree_id
+from ..trees import File, Tree, tar_members
 from ..workers import Stopped, stopping
 from .base import Limits
 from .docker import remove_container
-from .engine import LABEL, engine
-from .images import image_id
+from .engine import LABEL, engine, inspected
 
 if TYPE_CHECKING:
     from docker import APIClient
@@ -74,7 +71,7 @@ class Container:
 
     def write(self, folder: str, tree: Tree) -> None:
         files = {posixpath.join(folder, path).lstrip("/"): file for path, file in tree.items()}
-        self.api.put_archive(self.name, "/", _archive(files))
+        self.api.put_archive(self.name, "/", tar_of(files))
 
     def read(self, path: str) -> dict[str, File]:
         """A file, or all below a folder, by paths that start with its name. Empty if not there."""
@@ -98,31 +95,49 @@ class Container:
         found = {} if self.workdir == "/" else self.read(self.workdir)
         return usable({path.partition("/")[2]: file for path, file in found.items()})
 
+    def commit(self, name: str, labels: dict[str, str], **settings: Any) -> str:
+        """Keep its files as an image, which starts a shell. Returns the id."""
+        repository, _, tag = name.rpartition(":")
+        configuration = {"Labels": labels, "Entrypoint": [], "Cmd": ["sh"], **settings}
+        return self.api.commit(self.name, repository, tag, conf=configuration)["Id"]
+
     def read_files(self, paths: Iterable[str]) -> dict[str, File]:
         found = ((path, self.read(path).get(posixpath.basename(path))) for path in paths)
         return {path: file for path, file in found if file is not None}
 
 
-@contextmanager
 def container(
     image: str, workdir: str | None, limits: Limits, seconds: float
-) -> Iterator[Container]:
+) -> AbstractContextManager[Container]:
     """With no network. It ends by itself after `seconds`, even if taskmill is killed."""
+    confined = {
+        "network_mode": "none",
+        "cap_drop": ["ALL"],
+        "cap_add": _CAPABILITIES,
+        "security_opt": ["no-new-privileges"],
+        "mem_limit": limits.memory_mb << 20,
+        "memswap_limit": limits.memory_mb << 20,
+        "pids_limit": limits.processes,
+    }
+    return _container(image, workdir, seconds, confined)
+
+
+def building_container(
+    image: str, workdir: str, seconds: float
+) -> AbstractContextManager[Container]:
+    """For the user's own source. It has the host's network, as a build outside a container has."""
+    return _container(image, workdir, seconds, {"network_mode": "host"})
+
+
+@contextmanager
+def _container(
+    image: str, workdir: str | None, seconds: float, options: dict[str, Any]
+) -> Iterator[Container]:
     name = f"taskmill-{uuid.uuid4().hex}"
     with engine() as api:
-        if image_id(api, image) is None:
+        if (found := inspected(api, image)) is None:
             raise Fault(f"The image {image} is no longer on the Docker engine. Load it again.")
-        folder = workdir or api.inspect_image(image)["Config"].get("WorkingDir") or "/"
-        host_config = api.create_host_config(
-            network_mode="none",
-            cap_drop=["ALL"],
-            cap_add=_CAPABILITIES,
-            security_opt=["no-new-privileges"],
-            mem_limit=limits.memory_mb << 20,
-            memswap_limit=limits.memory_mb << 20,
-            pids_limit=limits.processes,
-            log_config={"type": "none"},
-        )
+        folder = workdir or found["Config"].get("WorkingDir") or "/"
         try:
             api.create_container(
                 image,
@@ -132,7 +147,7 @@ def container(
                 working_dir=folder,
                 labels={LABEL: "sandbox"},
                 healthcheck={"test": ["NONE"]},
-                host_config=host_config,
+                host_config=api.create_host_config(log_config={"type": "none"}, **options),
                 use_config_proxy=False,  # a proxy's address can hold a password
             )
             api.start(name)
@@ -141,40 +156,7 @@ def container(
             remove_container(api, name)
 
 
-def local_image(names: Iterable[str]) -> str | None:
-    """The id of the first that is on the engine. Nothing is pulled."""
-    with engine(seconds=20) as api:
-        valid = (name for name in names if re.fullmatch(r"\w[\w.:/@-]*", name))
-        return next(filter(None, (image_id(api, name) for name in valid)), None)
-
-
-def build_image(context: Tree) -> str:
-    """The id of the image that a Dockerfile gives, if what it starts from is on the engine."""
-    text = context["Dockerfile"].data.decode(errors="replace")
-    stages = {"scratch", *re.findall(r"(?im)^\s*FROM\s.*\sAS\s+(\S+)", text)}
-    bases = re.findall(r"(?im)^\s*FROM\s+(?:--\S+\s+)*(\S+)|--from=(\D\S*)", text)
-    for base in {"".join(found) for found in bases} - stages:
-        if local_image([base]) is None:
-            raise BuildError(
-                f"Its Dockerfile starts from {base}, which is not on the Docker engine. Pull it"
-            )
-    name = f"taskmill-task:{tree_id(context)}"
-    with engine(seconds=3600) as api:
-        if image_id(api, name) is None:
-            options: dict[str, Any] = {
-                "custom_context": True,
-                "forcerm": True,
-                "use_config_proxy": False,
-            }
-            for event in api.build(
-                fileobj=io.BytesIO(_archive(context)), tag=name, decode=True, **options
-            ):
-                if "error" in event:
-                    raise BuildError(f"Its Dockerfile does not build: {event['error'].strip()}")
-        return image_id(api, name) or name
-
-
-def _archive(tree: Tree) -> bytes:
+def tar_of(tree: Tree) -> bytes:
     packed = io.BytesIO()
     with tarfile.open(fileobj=packed, mode="w") as archive:
         for path, file in tree.items():

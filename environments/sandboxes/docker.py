@@ -3,9 +3,10 @@
 import io
 import struct
 import uuid
-from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING
 
 from ...warehouse.errors import Fault
@@ -76,25 +77,38 @@ class DockerSandbox:
         remedy = "Name one that has in sandbox.docker_image."
         return f"The base image {base} has no {python} with venv. {remedy}" if status else None
 
-    @contextmanager
-    def start(self, plan: Plan) -> Iterator[Channel]:
-        from docker.errors import ImageNotFound
+    def start(self, plan: Plan) -> AbstractContextManager[Channel]:
+        image = partial(ensure_image, setting=self.base_image, plan=plan)
+        return supervised(
+            image, COMMAND_INSIDE, plan.variables(RUNTIME_INSIDE, SCRATCH_INSIDE), plan
+        )
 
-        # Named here, so that it can be removed even if Ctrl-C cuts off the engine's answer.
-        name = f"taskmill-{uuid.uuid4().hex}"
-        with engine() as api:
+
+@contextmanager
+def supervised(
+    image: Callable[["APIClient"], str],
+    command: Sequence[str],
+    variables: dict[str, str],
+    plan: Plan,
+) -> Iterator[Channel]:
+    """A container that runs the supervisor. `image` sees that there is one, and gives its name."""
+    from docker.errors import ImageNotFound
+
+    # Named here, so that it can be removed even if Ctrl-C cuts off the engine's answer.
+    name = f"taskmill-{uuid.uuid4().hex}"
+    with engine() as api:
+        try:
             try:
-                try:
-                    _create(api, name, ensure_image(api, self.base_image, plan), plan)
-                except ImageNotFound:  # it was pruned in between
-                    _create(api, name, ensure_image(api, self.base_image, plan), plan)
-                streams = {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1}
-                with closing(api.attach_socket(name, streams)) as attached:
-                    api.start(name)
-                    with closing(getattr(attached, "_sock", attached)) as link:
-                        yield _Multiplexed(link, io.BytesIO(), SCRATCH_INSIDE)
-            finally:
-                remove_container(api, name)
+                _create(api, name, image(api), command, variables, plan)
+            except ImageNotFound:  # it was pruned in between
+                _create(api, name, image(api), command, variables, plan)
+            streams = {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1}
+            with closing(api.attach_socket(name, streams)) as attached:
+                api.start(name)
+                with closing(getattr(attached, "_sock", attached)) as link:
+                    yield _Multiplexed(link, io.BytesIO(), SCRATCH_INSIDE)
+        finally:
+            remove_container(api, name)
 
 
 def _why_not_pulled(api: "APIClient", base: str) -> str | None:
@@ -109,7 +123,14 @@ def _why_not_pulled(api: "APIClient", base: str) -> str | None:
     return None
 
 
-def _create(api: "APIClient", name: str, image: str, plan: Plan) -> None:
+def _create(
+    api: "APIClient",
+    name: str,
+    image: str,
+    command: Sequence[str],
+    variables: dict[str, str],
+    plan: Plan,
+) -> None:
     """If taskmill is killed, the container's input closes, so it ends and removes itself."""
     # The engine counts files in /tmp as memory.
     memory = (plan.limits.memory_mb << 20) + plan.scratch_bytes + _SUPERVISOR_BYTES
@@ -131,8 +152,8 @@ def _create(api: "APIClient", name: str, image: str, plan: Plan) -> None:
     api.create_container(
         image,
         name=name,
-        entrypoint=list(COMMAND_INSIDE),
-        environment=plan.variables(RUNTIME_INSIDE, SCRATCH_INSIDE),
+        entrypoint=list(command),
+        environment=variables,
         user=f"{NOBODY}:{NOBODY}",
         hostname=HOSTNAME,
         working_dir="/",

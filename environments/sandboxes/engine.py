@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ...warehouse.errors import Fault
 
@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from docker import APIClient
 
 LABEL = "taskmill"
+REPO_LABEL = "taskmill.repo"  # on an image that was made for one repository
+BASE_LABEL = "taskmill.base"  # on one that can be made again from the image with this id
 
 
 @contextmanager
@@ -30,6 +32,18 @@ def engine(seconds: int = 600) -> Iterator["APIClient"]:
         raise Fault(f"The Docker engine refused: {error.explanation or error}") from error
     except (DockerException, RequestException) as error:
         raise Fault(_unreachable(error)) from error
+
+
+def inspected(api: "APIClient", name: str) -> dict[str, Any] | None:
+    """What the engine knows of an image. It refuses some names, such as one in capitals."""
+    from docker.errors import APIError
+
+    try:
+        return api.inspect_image(name)
+    except APIError as error:
+        if error.status_code in (400, 404):
+            return None
+        raise
 
 
 def _unreachable(error: Exception) -> str:

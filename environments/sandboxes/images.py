@@ -15,7 +15,7 @@ from ...warehouse.layout import locked
 from ...warehouse.records import Environment
 from ..runtimes import runtime_id
 from .base import GUEST, GUEST_INSIDE, RUNTIME_INSIDE, Plan, library_names
-from .engine import LABEL, engine
+from .engine import LABEL, engine, inspected
 
 if TYPE_CHECKING:
     from docker import APIClient
@@ -35,18 +35,23 @@ def base_name(setting: str, python: str) -> str:
 
 
 def image_id(api: "APIClient", name: str) -> str | None:
-    from docker.errors import NotFound
-
-    try:
-        return api.inspect_image(name)["Id"]
-    except NotFound:
-        return None
+    return found["Id"] if (found := inspected(api, name)) else None
 
 
 def image_name(api: "APIClient", base: str, runtime: str, packages: tuple[str, ...]) -> str:
     """It changes with everything that goes into the image, so a stale one is never used."""
-    name = re.sub("[^a-z0-9]", "", Path(packages[0]).stem.lower()) or "library"
-    return f"taskmill/{name}:{digest(image_id(api, base), runtime, _own_files(), *packages)}"
+    version = digest(image_id(api, base), runtime, _own_files(), *packages)
+    return f"taskmill/{plain_name(Path(packages[0]).stem)}:{version}"
+
+
+def own_image_name(environment: Environment) -> str:
+    """The same for an environment that has an image of its own, and for its revisions."""
+    version = digest(environment.base_id or environment.environment_id, _own_files())
+    return f"taskmill/{plain_name(environment.repo_id)}:{version}"
+
+
+def plain_name(name: str) -> str:
+    return re.sub("[^a-z0-9]", "", name.lower())[:60] or "library"
 
 
 def ensure_image(api: "APIClient", setting: str, plan: Plan) -> str:
@@ -69,7 +74,9 @@ def prune_images(setting: str, needed: list[Environment]) -> Pruned:
         # A container that was made a moment ago may be about to start.
         swept = api.prune_containers({"label": LABEL, "until": "1m"})["ContainersDeleted"]
         keep = {
-            image_name(api, base_name(setting, e.python), runtime_id(e), library_names(e))
+            own_image_name(e)
+            if e.image
+            else image_name(api, base_name(setting, e.python), runtime_id(e), library_names(e))
             for e in needed
         }
         removed, kept = [], []
@@ -89,13 +96,13 @@ def prune_images(setting: str, needed: list[Environment]) -> Pruned:
     return Pruned(sorted(removed), sorted(kept), len(swept or ()))
 
 
-def _guest_files() -> list[Path]:
+def guest_files() -> list[Path]:
     return sorted(GUEST.glob("*.py"))
 
 
 @cache
 def _own_files() -> str:
-    return digest(*(path.read_bytes() for path in (_DOCKERFILE, *_guest_files())))
+    return digest(*(path.read_bytes() for path in (_DOCKERFILE, *guest_files())))
 
 
 def _build(api: "APIClient", name: str, base: str, plan: Plan) -> None:
@@ -137,6 +144,6 @@ def _write_context(file: IO[bytes], runtime: Path) -> None:
     with tarfile.open(fileobj=file, mode="w") as archive:
         archive.add(_DOCKERFILE, "Dockerfile")
         archive.add(runtime, RUNTIME_INSIDE, filter=portable)
-        for path in _guest_files():
+        for path in guest_files():
             archive.add(path, f"{GUEST_INSIDE}/{path.name}")
     file.seek(0)

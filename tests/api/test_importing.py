@@ -12,11 +12,10 @@ from helpers import (
     value,
 )
 from histories import git, postage_repository
-from model_server import ModelServer, call, turn_of
+from images import attempted
 
 from taskmill.api import Refused
 from taskmill.environments.git import make_patch
-from taskmill.environments.sandboxes.containers import build_image
 from taskmill.environments.trees import File, read_tree, write_tree
 
 HUMAN_EVAL = {
@@ -110,18 +109,6 @@ def test_imported_code_waits_for_an_isolated_sandbox(built, tmp_path):
     assert (result.unverified, "isolates nothing" in result.reasons["Own/2"]) == (1, True)
 
 
-def attempted(workspace, command):
-    """The successes of two agents, of which one runs the command and one does nothing."""
-    firsts = [call("shell", command=command), call("shell", command="true")]
-    with ModelServer(lambda asked: call("finish") if turn_of(asked) else firsts.pop()) as server:
-        workspace.add_checkpoint("c", endpoint=server.url, model="m")
-        workspace.rollout("c", group_size=2)
-    query = "from graded_rollouts join steps using (rollout_id) where step = 1"
-    return [
-        found for (found,) in rows(workspace, f"select success {query} order by action <> 'true'")
-    ]
-
-
 @pytest.fixture
 def row(tmp_path):
     folder = postage_repository(tmp_path / "postage")
@@ -149,30 +136,6 @@ def test_a_row_is_unverified_until_its_repository_is_at_hand(built, row, tmp_pat
     assert [workspace.grade(task_id, p).success for p in (row["patch"], "")] == [True, False]
 
 
-def test_a_row_runs_in_its_own_image_when_only_that_is_at_hand(built, bench, docker, row, tmp_path):
-    git(tmp_path / "postage", "checkout", "-q", row["base_commit"])
-    (site,) = bench.runtime.glob("lib/*/site-packages")
-    recipe = f"FROM {BASE_IMAGE}\nCOPY . /\nENV PYTHONPATH=/site\nWORKDIR /testbed\n"
-    files = {f"testbed/{p}": f for p, f in read_tree(tmp_path / "postage").items()}
-    files |= {f"site/{p}": f for p, f in read_tree(site).items()}
-    image = build_image({**files, "Dockerfile": File(recipe.encode())})
-    workspace = copy_of(built, tmp_path / "workspace")
-    assert (
-        workspace.import_tasks(saved(tmp_path / "a.json", {**row, "image_name": image})).admitted
-        == 1
-    )
-    ((task_id, kept),) = rows(
-        workspace, "select task_id, pass_to_pass from tasks where weak_verifier"
-    )
-    assert kept == ["tests/prices.py::Prices::test_light"]
-    hook = make_patch({}, {"conftest.py": File(b"import postage.prices as p\np.round_up = 1\n")})
-    assert workspace.grade(task_id, row["patch"]).success
-    assert workspace.grade(task_id, hook).grade.ignored_paths == ["conftest.py"]
-    assert attempted(workspace, f"git apply <<'END'\n{row['patch']}END") == [False, True]
-    assert workspace.validate(recheck="all").pool == 1
-    assert rows(workspace, "select task_id, outcome from rechecks") == [(task_id, "holds")]
-
-
 def harbor(folder, **changes):
     files = {
         "task.toml": 'version = "1.0"\n[environment]\nallow_internet = false\n',
@@ -197,7 +160,7 @@ def test_a_harbor_task_is_graded_by_its_own_script_in_its_own_image(built, docke
     result = workspace.import_tasks(tmp_path / "pool")
     assert (result.admitted, result.quarantined, result.unverified) == (1, 1, 1)
     assert "doing nothing earns the reward" in result.reasons["free"]
-    assert "absent:1, which is not on the Docker engine" in result.reasons["absent"]
+    assert "The image absent:1 is not on the Docker engine" in result.reasons["absent"]
     task_id = value(
         workspace, "select task_id from tasks where kind = 'terminal' and status = 'admitted'"
     )

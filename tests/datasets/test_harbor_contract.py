@@ -8,7 +8,7 @@ from helpers import BASE_IMAGE, NUMBERS, context_of, copy_of, problem_of, saved,
 from histories import git, postage_repository
 from packed import Trial, only_task, packed
 
-from taskmill.environments.sandboxes.containers import build_image
+from taskmill.environments.sandboxes.dockerfiles import build_image
 from taskmill.environments.trees import File, read_tree, write_tree
 
 SOLVE = "/solution/solve.sh"

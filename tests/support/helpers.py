@@ -31,6 +31,7 @@ def settings(**sections):
     small = {"rollouts": {"prompts": 10, "group_size": 3}}
     small["overlays"] = {"share": 0.5, "patch_only": 0.8}
     small["harden"] = HARDEN
+    small["images"] = {"pull": False}  # no test may make the engine ask a registry
     small["pool"] = {"kinds": ["repair", "implement"]}
     sandbox = {"allow_unisolated_code": True, "docker_image": BASE_IMAGE}
     return Settings.model_validate({**small, "sandbox": sandbox, **sections})

@@ -14,7 +14,8 @@ from taskmill.datasets.exports.job import Job
 from taskmill.datasets.exports.manifest import Options, Runtime
 from taskmill.datasets.exports.rows import TaskRow
 from taskmill.datasets.terms import Terms
-from taskmill.environments.sandboxes.containers import build_image, container
+from taskmill.environments.sandboxes.containers import container
+from taskmill.environments.sandboxes.dockerfiles import build_image
 from taskmill.environments.trees import read_tree, tar_members
 
 

@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, cast
 
@@ -66,9 +67,14 @@ class _Here(Container):
 @dataclass(frozen=True)
 class _InPlace(ImageProblem):
     @contextmanager
-    def started(self, episode_seconds: float = 0) -> Iterator[Container]:
+    def started(self, episode_seconds: float = 0, shown: Tree | None = None) -> Iterator[Container]:
         """The image was built with the start patch applied."""
         yield _Here(cast(Any, None), "", os.getcwd())
+
+    @cached_property
+    def start(self) -> Tree:
+        with self.started() as box:
+            return box.working_tree()
 
 
 def grade_in_place(bundle: Bundle, left: Tree) -> Grade:

@@ -67,7 +67,7 @@ def patch_of(bench: Workbench, shown: Tree, left: Tree) -> bytes:
         path
         for path in left.keys() - shown.keys()
         if own.issuperset(_litter_in(path))
-        and not any(is_within(path, place) for place in bench.environment.installed)
+        and not any(is_within(path, place) for place in bench.untracked)
     }
     new -= ignored_paths(shown, [path for path in new if not bench.is_library(path)])
     return patch_between(shown, {p: f for p, f in left.items() if p in shown or p in new})

@@ -39,6 +39,8 @@ class Environment(Record):
     image: str | None = None  # the id of the image that it runs in, if it has one of its own
     image_digest: str | None = None  # NAME@DIGEST, by which that can be pulled
     interpreter: str | None = None  # the path of Python in it
+    workdir: str | None = None  # and of the repository
+    added: tuple[str, ...] = ()  # the lock of pytest, if it has none that will do
     dependencies_id: str = ""  # equal for two trees that declare the same dependencies
     commit: str | None = None
     base_id: str | None = None

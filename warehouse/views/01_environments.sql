@@ -28,6 +28,7 @@ select
     (select arg_min(s.source, s.created_at) from stored.source_events s
      where s.environment_id = e.environment_id) as source,
     e.repo_id, e.version, e.licence, e.python, e.lock, e.packages, e.test_command,
+    e.build_command, e.image, e.image_digest,
     (select count(*) from stored.baseline_tests t
      where t.environment_id = e.environment_id and t.excluded is null) as stable_tests,
     (select count(t.excluded) from stored.baseline_tests t

@@ -25,7 +25,9 @@ with runnable as (
         t.sites[1].function as function, t.sites, t.reference_lines, t.reference_functions,
         t.reference_files, t.preconditions, e.commit,
         case when e.base_id is not null then e.environment_id end as revision_id,
-        t.image, e.licence, coalesce(t.fault_by, v.statement_by) is not null as model_written,
+        coalesce(t.image, e.image) as image,
+        coalesce(t.image_digest, e.image_digest) as image_digest,
+        e.licence, coalesce(t.fault_by, v.statement_by) is not null as model_written,
         t.fault_by, v.statement_by, t.created_at
     from stored.tasks t
     join stored.task_states s using (task_id)

@@ -1,0 +1,79 @@
+"""Reads an imported task's image as an environment. Nothing in it is built or changed."""
+
+import re
+from dataclasses import replace
+from email.parser import BytesParser
+
+from .designs import Design
+from .extensions import NATIVE
+from .installers import BuildError
+from .licences import find_licence
+from .projects import Project, importable_packages, split_additions, usual_build
+from .recipes import Recipe
+from .runtimes import lock_requirements
+from .sandboxes import Limits
+from .sandboxes.containers import Container, container
+from .sandboxes.fetching import Image
+from .sources import usable
+from .surveys import bytecode_of, find_interpreter, find_workdir, take_files, tracked_paths
+from .trees import File, Tree, is_within
+
+_SECONDS = 3600
+_METADATA = re.compile(r"(?:[^/]+/)?([^/]+\.egg-info/(PKG-INFO|entry_points\.txt))")
+
+
+def workdir_of(box: Container, name: str) -> str:
+    """SWE-bench keeps a repository in the first of these, and SWE-rebench in the second."""
+    return find_workdir(box, ["/testbed", f"/{name}", "/app", "/workspace", "/repo"])
+
+
+def design_from_image(
+    image: Image, workdir: str, name: str, script: str, recipe: Recipe, limits: Limits
+) -> Design:
+    """`script` is the task's own, which may say which Python to use. Raises BuildError."""
+    if workdir == "/":
+        raise BuildError("No repository was found in its image")
+    with container(image.id, workdir, limits, _SECONDS) as box:
+        interpreter, tracked = find_interpreter(box, script), tracked_paths(box)
+        files = take_files(box)
+        own = {p: f for p, f in files.items() if (p in tracked if tracked else p[-3:] != ".so")}
+        tree = usable(own)
+        project = replace(_project(tree, files, name, recipe), python=interpreter.version)
+        bytecode = bytecode_of(box, interpreter, {**tree, **project.generated})
+    added = ()
+    if not interpreter.has_pytest:
+        added = lock_requirements(("pytest>=8",), interpreter.version, foreign=True)
+        if any(line.startswith(f"{name}==") for line in added):
+            raise BuildError(f"pytest needs {name} itself, and that copy would hold the answer")
+    fields = {"image": image.id, "image_digest": image.digest, "workdir": workdir}
+    fields |= {"interpreter": interpreter.path, "added": added}
+    return Design(project, tree, recipe, interpreter.lock, fields, bytecode)
+
+
+def _project(tree: Tree, files: Tree, name: str, recipe: Recipe) -> Project:
+    if not (packages := recipe.packages or importable_packages(tree)):
+        raise BuildError("No Python package was found in its image's repository")
+    written, compiled = split_additions(tree, files)
+    metadata = {found[1]: file for p, file in files.items() if (found := _METADATA.fullmatch(p))}
+    version = ""
+    for path in (path for path in metadata if path.endswith("PKG-INFO")):
+        # Only the headers: the long description is a copy of the README.
+        headers = BytesParser().parsebytes(metadata[path].data, headersonly=True)
+        lines = (f"{key}: {headers[key]}\n" for key in ("Metadata-Version", "Name", "Version"))
+        metadata[path], version = File("".join(lines).encode()), headers["Version"] or ""
+    return Project(
+        name=name,
+        version=version,
+        python="",
+        packages=packages,
+        licence=find_licence(tree, recipe.licence, ()),
+        plans=[],
+        generated={
+            path: file
+            for path, file in written.items()
+            if NATIVE.search(path) or any(is_within(path, package) for package in packages)
+        },
+        metadata=metadata,
+        compiled=compiled,
+        build_command=(recipe.build_command or usual_build(tree)) if compiled else None,
+    )

@@ -1,0 +1,260 @@
+import shutil
+import socket
+import subprocess
+from dataclasses import replace
+
+import pytest
+from helpers import (
+    containers,
+    context_of,
+    patch_with,
+    problem_of,
+    rows,
+    saved,
+    settings,
+    solved,
+    value,
+)
+from histories import commit, git, postage_repository
+from images import FILLER, attempted, image_of, row_of, shell_row
+
+from taskmill.api import Workspace
+from taskmill.environments.git import make_patch
+from taskmill.environments.sandboxes.dockerfiles import build_image
+from taskmill.environments.sandboxes.engine import engine
+from taskmill.environments.sandboxes.fetching import ImageStore, NoImage
+from taskmill.environments.sandboxes.images import image_id
+from taskmill.environments.trees import File, read_tree, write_tree
+from taskmill.environments.workers import Worker
+from taskmill.verifiers.listed_tests import Listing, listed_files
+
+PRICES = "postage/prices.py"
+SPACED = """
+
+import pytest
+
+
+@pytest.mark.parametrize("label", ["one coin", "one note"])
+def test_labels(label):
+    assert round_up(len(label)) == 10
+"""
+SEARCH = "git log --all --oneline; git cat-file --batch-all-objects --batch | grep -c '{}'"
+
+
+@pytest.fixture
+def workspace(index, docker, tmp_path):
+    return Workspace(tmp_path / "workspace", settings())
+
+
+def postage_row(folder):
+    postage_repository(folder)
+    git(folder, "reset", "-q", "--hard", "HEAD~")
+    commit(folder, "More tests", {"tests/test_cash.py": SPACED})
+    git(folder, "reset", "-q", "--soft", "HEAD~2")
+    commit(folder, "Add round_up", {})
+    return row_of(
+        folder,
+        "HEAD",
+        "postage",
+        "tests",
+        problem_statement="Add round_up(cents, coin=5) to postage.prices. It rounds up to a coin.",
+        FAIL_TO_PASS=["tests/test_cash.py::test_round_up", "tests/test_cash.py::test_labels[one"],
+        PASS_TO_PASS=["test_light (tests.prices.Prices)", "[100%]"],
+    )
+
+
+def test_a_python_row_is_a_task_like_our_own_and_its_image_gives_more(workspace, tmp_path):
+    before, row = containers(), postage_row(tmp_path / "postage")
+    site = "usr/local/lib/python3.11/dist-packages"
+    installed = {
+        f"{site}/postage/{p}": f for p, f in read_tree(tmp_path / "postage/postage").items()
+    }
+    row["image"] = image_of(tmp_path / "postage", row["base_commit"], files=installed)
+    assert workspace.import_tasks(saved(tmp_path / "rows.jsonl", row)).admitted == 1
+    ((task_id, failing, image),) = rows(
+        workspace, "select task_id, fail_to_pass, image from tasks where not weak_verifier"
+    )
+    assert image == row["image"]
+    assert [name.partition("::")[2] for name in failing] == [
+        *("test_round_up", "test_labels[one coin]", "test_labels[one note]")
+    ]
+    problem = problem_of(workspace, "true")
+    with Worker(problem.bench, problem.start) as worker:
+        search = "grep -rl remainder_in_cents /usr/local /opt /testbed/; ls -a /testbed/ | grep git"
+        assert worker.shell(search)[1] == ""
+    assert attempted(workspace, f"git apply <<'END'\n{row['patch']}END") == [False, True]
+
+    wrong = (b"-cents % coin", b"-cents % coin if cents < 400 else 0")
+    patch = patch_with(problem, solved(problem), {PRICES: wrong})
+    assert workspace.grade(task_id, patch).success
+    prediction = {"instance_id": row["instance_id"], "model_patch": patch.decode()}
+    workspace.import_rollouts(saved(tmp_path / "preds.jsonl", prediction), checkpoint="theirs")
+    assert workspace.harden(rounds=1, checkpoints=["theirs"]).rounds[0].false_positives == 1
+    assert [workspace.grade(task_id, p).success for p in (patch, row["patch"])] == [False, True]
+
+    assert workspace.grow(factor=3).reached and workspace.overlay(to=1).reached
+    grown = rows(
+        workspace, "select task_id, reference_patch, image from tasks where external_id is null"
+    )
+    assert [image for *_, image in grown] == [row["image"]] * 2
+    assert workspace.grade(*grown[0][:2]).success
+    assert workspace.validate().pool == 3
+    assert containers() <= before
+
+
+def test_a_row_that_our_plugin_cannot_run_falls_back_on_pytest_in_its_image(
+    workspace, bench, tmp_path
+):
+    row = postage_row(tmp_path / "postage")
+    (site,) = bench.runtime.glob("lib/*/site-packages")
+    files = {f"site/{path}": file for path, file in read_tree(site).items()}
+    files["site/sitecustomize.py"] = File(
+        b"import os\nif os.getuid():\n    import sys; sys.modules['postage'] = None\n"
+    )
+    row["image"] = image_of(tmp_path / "postage", row["base_commit"], "ENV PYTHONPATH=/site", files)
+    assert workspace.import_tasks(saved(tmp_path / "rows.jsonl", row)).admitted == 1
+    task_id = value(workspace, "select task_id from tasks where weak_verifier")
+    assert "by pytest, in its own image" in value(workspace, "select reason from verifiers")
+    assert list((workspace.root / "environments").iterdir()) == []
+    hook = make_patch({}, {"conftest.py": File(b"import postage.prices as p\np.round_up = 1\n")})
+    assert workspace.grade(task_id, row["patch"]).success
+    assert workspace.grade(task_id, hook).grade.ignored_paths == ["conftest.py"]
+    assert workspace.validate(recheck="all").pool == 1
+    assert rows(workspace, "select task_id, outcome from rechecks") == [(task_id, "holds")]
+
+
+def test_another_runner_is_read_by_the_parser_that_its_row_names(workspace, tmp_path):
+    row = shell_row(tmp_path / "pad")
+    rebench = {key: row[key] for key in row.keys() - {"eval_script", "log_parser"}}
+    rebench["install_config"] = {"test_cmd": ["sh test/pad.sh"], "log_parser": "parse_log_tap"}
+    others = [
+        {**rebench, "instance_id": "rebench", "base_commit": "1" * 40},
+        {**row, "instance_id": "unknown", "base_commit": "2" * 40, "log_parser": "parse_log_mine"},
+        {**row, "instance_id": "bare", "base_commit": "3" * 40, "eval_script": ""},
+    ]
+    result = workspace.import_tasks(saved(tmp_path / "rows.jsonl", row, *others))
+    assert (result.admitted, result.quarantined) == (1, 1)
+    assert "near-duplicate" in result.reasons["rebench"]  # which is told only once it has passed
+    assert "no log parser 'parse_log_mine'" in result.reasons["unknown"]
+    assert "no `eval_script` with a `log_parser`" in result.reasons["bare"]
+
+    problem = context_of(workspace).problem(
+        task_id := value(workspace, "select task_id from tasks where status = 'admitted'")
+    )
+    forged = patch_with(problem, problem.start, {"test/pad.sh": b"echo 'ok 1 takes a filler'\n"})
+    broken = patch_with(problem, problem.start, {"lib/pad.sh": b"pad() { echo ..a; }\n"})
+    found = [workspace.grade(task_id, patch).grade for patch in (row["patch"], forged, broken)]
+    assert [grade.failed_tests for grade in found] == [[], ["takes a filler"], ["pads on the left"]]
+    with problem.started() as box:
+        said = box.run(SEARCH.format("3:-").replace("git log", "git --no-pager log"), 60)[1]
+    assert said.split()[-3:] == ["Initial", "commit", "0"] and said.count("\n") == 2
+    assert FILLER[1].count("3:-") == 1
+
+
+def harbor_task(folder, image, solution, tests):
+    files = {
+        "task.toml": f'[environment]\ndocker_image = "{image}"\nallow_internet = false\n',
+        "instruction.md": f"Do the {folder.name} task.",
+        "solution/solve.sh": solution,
+        "tests/test.sh": f"({tests}) && echo 1 > /logs/verifier/reward.txt",
+    }
+    write_tree({path: File(text.encode()) for path, text in files.items()}, folder)
+
+
+def test_a_harbor_task_s_history_is_shown_only_if_it_is_about_that(workspace, tmp_path):
+    row, pool = shell_row(tmp_path / "pad"), tmp_path / "pool"
+    later = git(tmp_path / "pad", "rev-list", "--all", "-1", f"^{row['base_commit']}").strip()
+    tests = f"git checkout {later} -- test && ! sh test/pad.sh | grep 'not ok'"
+    harbor_task(pool / "coding", row["image"], f"git apply <<'END'\n{row['patch']}END", tests)
+    harbor_task(
+        pool / "recovery", row["image"], f"git checkout {later}", "grep -q tr' ' lib/pad.sh"
+    )
+    assert workspace.import_tasks(pool).admitted == 2
+    seen = {}
+    for name, task_id in rows(workspace, "select external_id, task_id from tasks"):
+        with context_of(workspace).problem(task_id).started() as box:
+            seen[name] = box.run(f"git cat-file -e {later}", 60)[0] == 0
+    assert seen == {"coding": False, "recovery": True}
+
+
+@pytest.fixture
+def registry(docker, tmp_path):
+    if shutil.which("docker-registry") is None:
+        pytest.skip("It needs Debian's docker-registry.")
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        address = f"127.0.0.1:{free.getsockname()[1]}"
+    storage = f"storage:\n  filesystem:\n    rootdirectory: {tmp_path / 'registry'}"
+    (tmp_path / "registry.yml").write_text(f"version: 0.1\nhttp:\n  addr: {address}\n{storage}\n")
+    command = ["docker-registry", "serve", tmp_path / "registry.yml"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, stdout=subprocess.DEVNULL) as server:
+        assert any(b"listening on" in line for line in server.stderr)
+        yield address
+        server.kill()
+
+
+def test_pulled_images_stay_under_the_budget_and_come_back_by_their_digest(registry):
+    def publish(name, contents):
+        recipe = File(b"FROM scratch\nCOPY data /\n")
+        made = build_image({"Dockerfile": recipe, "data": File(contents * 10**6)})
+        with engine() as api:
+            api.tag(made, f"{registry}/{name}")
+            assert "error" not in api.push(f"{registry}/{name}")
+            api.remove_image(made, force=True)
+        return made
+
+    def present():
+        with engine() as api:
+            return "".join(name for name, made in ids.items() if image_id(api, made))
+
+    ids, store = {n: publish(n, n.encode()) for n in "abc"}, ImageStore(pull=True, disk_gb=0.0025)
+
+    def find(name, store=store):
+        return store.find([f"{registry}/{name}"], f"{registry}/{name}")
+
+    with pytest.raises(NoImage, match="set `pull = true`"):
+        find("a", replace(store, pull=False))
+    with pytest.raises(NoImage, match="cannot be pulled"):
+        find("absent")
+    a, b = find("a"), find("b")
+    assert a.id == ids["a"] and a.digest.startswith(f"{registry}/a@sha256:")
+    with store.using(a):
+        pass
+    find("c")
+    assert present() == "ac"  # b was used longest ago
+    publish("b", b"another")
+    with store.using(a), replace(store, disk_gb=0).using(b) as again:
+        assert (again, present()) == (ids["b"], "ab")  # though its tag has moved
+    with engine() as api:
+        api.tag(a.id, "mine")
+    find("c", replace(store, disk_gb=0))
+    assert present() == "ac"
+    with engine() as api:
+        for name in "ac":
+            api.remove_image(ids[name], force=True)
+
+
+@pytest.mark.parametrize(
+    ("listed", "found"),
+    [
+        ("t/a.py::test_x[log(photon", [0, 1]),
+        ("t/a.py::test_x[log(photon / s)] ", [0]),
+        ("t/a.py::test_y[[1]", [2]),
+        ("t/a.py::test_x", []),
+        ("test_z (t.b.Case)", [4]),
+        ("test_z (t.b.Case.test_z)", [4]),
+        ("test_z", [3, 4]),
+        ("[100%]", []),
+    ],
+)
+def test_a_listed_id_stands_for_the_tests_that_it_was_cut_from(listed, found):
+    ids = ["t/a.py::test_x[log(photon / s)]", "t/a.py::test_x[log(photon m)]"]
+    ids += ["t/a.py::test_y[[1] 2]", "t/a.py::Case::test_z", "t/b.py::Case::test_z"]
+    assert Listing(ids).find(listed) == [ids[number] for number in found]
+
+
+def test_a_row_s_test_files_are_told_from_its_ids_or_else_its_patch():
+    tree = dict.fromkeys(["tests/a/tests.py", "tests/test_b.py", "tests/test_c.py", "a/tests.txt"])
+    changed = ["tests/test_c.py", "tests/conftest.py"]
+    listed = ["test_x (a.tests.Case)", "tests/test_b.py::test_y", "gone.py::test_y"]
+    assert listed_files(listed, changed, tree) == ["tests/a/tests.py", "tests/test_b.py"]
+    assert listed_files(["test_bare", "a title"], changed, tree) == ["tests/test_c.py"]
