@@ -23,6 +23,7 @@ from ..warehouse.ids import digest
 from ..warehouse.records import Asset, Environment, Task
 from .changes import Change
 from .drafts import Admitted, Draft, with_reference
+from .harbor_rows import as_row, may_be_row
 from .imported import Baselines, admit_in_environment
 from .in_image import (
     ImageProblem,
@@ -197,7 +198,22 @@ class ImageAdmission:
                 raise Rejected("reference_fails", results[-1].reason)
             if grade_in_image(problem).outcome != "fail":
                 raise Rejected("no_failing_test", "doing nothing earns the reward")
+            if may_be_row(found) and not problem.settings.keeps_history:
+                with suppress(*UNFIT, Rejected):
+                    if admitted := self._as_row(draft, found, problem, image):
+                        return admitted
         return Admitted(problem.task, problem.verifier)
+
+    def _as_row(
+        self, draft: Draft, found: HarborTask, problem: ImageProblem, image: Image
+    ) -> Admitted | None:
+        script = found.files["tests/test.sh"].data.decode(errors="replace")
+        workdir = found.workdir or self.workdir(image, found.repo_id)
+        base = self.base(image, workdir, found.repo_id, script)
+        if (row := as_row(problem, found, base)) is None:
+            return None
+        draft = replace(draft, shape="imported_history", source=found.repo_id)
+        return admit_in_environment(draft, row, base, self.baselines)
 
     def _terminal_problem(
         self, draft: Draft, found: HarborTask, image: Image, *, keeps_history: bool

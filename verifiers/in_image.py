@@ -171,13 +171,16 @@ def grade_in_image(problem: ImageProblem, patch: bytes = b"", script: str | None
                 if not rebuild(fresh, problem, taken):
                     raise Fault("The image's own code does not compile, so no change to it can.")
             return Grade("fail", "It does not compile.", ignored_paths=ignored)
-        if script is not None:
-            # Only the reference may need the files that lie beside it.
-            beside = problem.assets("solution") if script == problem.task.reference_text else {}
-            box.write("/solution", {**beside, "solve.sh": File(script.encode(), "executable")})
-            if box.run(_script("/solution/solve.sh"), problem.settings.solution_seconds)[0] is None:
-                return Grade("fail", "The script does not finish in time.")
+        if script is not None and not run_solution(box, problem, script):
+            return Grade("fail", "The script does not finish in time.")
         return replace(grade_state(box, problem), ignored_paths=ignored)
+
+
+def run_solution(box: Container, problem: ImageProblem, script: str) -> bool:
+    """Whether it finishes in time. Only the reference may need the files that lie beside it."""
+    beside = problem.assets("solution") if script == problem.task.reference_text else {}
+    box.write("/solution", {**beside, "solve.sh": File(script.encode(), "executable")})
+    return box.run(_script("/solution/solve.sh"), problem.settings.solution_seconds)[0] is not None
 
 
 def rebuild(box: Container, problem: ImageProblem, changed: Sequence[str]) -> bool:

@@ -35,6 +35,7 @@ class Container:
     api: "APIClient"
     name: str
     workdir: str
+    user: str = ""  # the image's own
 
     def run(
         self,
@@ -47,6 +48,7 @@ class Container:
         """The exit status, or None if it ran out of time, and the end of what it printed."""
         if not self.is_running():
             return 1, "The container was stopped from inside."
+        user = user or self.user
         options = {"environment": variables, "workdir": self.workdir, "user": user, "tty": True}
         job = self.api.exec_create(self.name, ["sh", "-c", command], **options)["Id"]
         deadline, log = monotonic() + seconds, b""
@@ -98,7 +100,8 @@ class Container:
     def commit(self, name: str, labels: dict[str, str], **settings: Any) -> str:
         """Keep its files as an image, which starts a shell. Returns the id."""
         repository, _, tag = name.rpartition(":")
-        configuration = {"Labels": labels, "Entrypoint": [], "Cmd": ["sh"], **settings}
+        configuration = {"Labels": labels, "Entrypoint": [], "Cmd": ["sh"], "User": self.user}
+        configuration |= settings
         return self.api.commit(self.name, repository, tag, conf=configuration)["Id"]
 
     def read_files(self, paths: Iterable[str]) -> dict[str, File]:
@@ -145,13 +148,14 @@ def _container(
                 entrypoint=["sleep", str(round(seconds))],
                 command=[],
                 working_dir=folder,
+                user="0",  # or a later command as root would have none of root's capabilities
                 labels={LABEL: "sandbox"},
                 healthcheck={"test": ["NONE"]},
                 host_config=api.create_host_config(log_config={"type": "none"}, **options),
                 use_config_proxy=False,  # a proxy's address can hold a password
             )
             api.start(name)
-            yield Container(api, name, folder)
+            yield Container(api, name, folder, found["Config"].get("User") or "")
         finally:
             remove_container(api, name)
 

@@ -26,6 +26,8 @@ if command git --version >/dev/null 2>&1; then
   git update-index --add --remove -z --stdin <"$kept/tracked" 2>/dev/null || true
   GIT_AUTHOR_DATE=2000-01-01T00:00:00Z GIT_COMMITTER_DATE=2000-01-01T00:00:00Z \
     git commit --quiet --allow-empty --no-gpg-sign --message "Initial commit"
-  chown -R "$(stat -c %u:%g .)" .git
 fi
+# What was written as root must be the agent's to change.
+owner=$(stat -c %u:%g .)
+[ "$owner" = 0:0 ] || find . -user 0 -exec chown -h "$owner" {} +
 rm -rf "$kept"

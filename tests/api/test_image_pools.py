@@ -63,6 +63,11 @@ def postage_row(folder):
     )
 
 
+def with_pytest(bench):
+    (site,) = bench.runtime.glob("lib/*/site-packages")
+    return "ENV PYTHONPATH=/site", {f"site/{path}": file for path, file in read_tree(site).items()}
+
+
 def test_a_python_row_is_a_task_like_our_own_and_its_image_gives_more(workspace, tmp_path):
     before, row = containers(), postage_row(tmp_path / "postage")
     site = "usr/local/lib/python3.11/dist-packages"
@@ -106,12 +111,11 @@ def test_a_row_that_our_plugin_cannot_run_falls_back_on_pytest_in_its_image(
     workspace, bench, tmp_path
 ):
     row = postage_row(tmp_path / "postage")
-    (site,) = bench.runtime.glob("lib/*/site-packages")
-    files = {f"site/{path}": file for path, file in read_tree(site).items()}
+    steps, files = with_pytest(bench)
     files["site/sitecustomize.py"] = File(
         b"import os\nif os.getuid():\n    import sys; sys.modules['postage'] = None\n"
     )
-    row["image"] = image_of(tmp_path / "postage", row["base_commit"], "ENV PYTHONPATH=/site", files)
+    row["image"] = image_of(tmp_path / "postage", row["base_commit"], steps, files)
     assert workspace.import_tasks(saved(tmp_path / "rows.jsonl", row)).admitted == 1
     task_id = value(workspace, "select task_id from tasks where weak_verifier")
     assert "by pytest, in its own image" in value(workspace, "select reason from verifiers")
@@ -175,6 +179,28 @@ def test_a_harbor_task_s_history_is_shown_only_if_it_is_about_that(workspace, tm
         with context_of(workspace).problem(task_id).started() as box:
             seen[name] = box.run(f"git cat-file -e {later}", 60)[0] == 0
     assert seen == {"coding": False, "recovery": True}
+
+
+def test_a_harbor_task_that_only_pytest_judges_gets_the_whole_grader(workspace, bench, tmp_path):
+    row, pool = postage_row(tmp_path / "postage"), tmp_path / "pool"
+    image = image_of(tmp_path / "postage", row["base_commit"], *with_pytest(bench))
+    solution = f"git apply <<'END'\n{row['patch']}END"
+    tests = f"git apply <<'END' &&\n{row['test_patch']}END\npython3 -m pytest tests/test_cash.py"
+    harbor_task(pool / "plain", image, solution, tests)
+    harbor_task(pool / "strict", image, solution, f"{tests} && grep -q remainder_in {PRICES}")
+    assert workspace.import_tasks(pool).admitted == 2
+    query = "select kind, weak_verifier, len(fail_to_pass) from tasks order by external_id"
+    assert rows(workspace, query) == [("history", False, 3), ("terminal", True, 0)]
+    task_id = value(workspace, "select task_id from tasks where kind = 'history'")
+    assert [workspace.grade(task_id, p).success for p in (row["patch"], "")] == [True, False]
+
+
+def test_an_image_whose_user_is_not_root_is_that_user_s_to_work_in(workspace, tmp_path):
+    row = shell_row(tmp_path / "pad")
+    image = image_of(tmp_path / "pad", row["base_commit"], "RUN chown -R 99 .\nUSER 99")
+    solution = "id -u > who && git add who && git commit -qm Who"
+    harbor_task(tmp_path / "task", image, solution, "git show HEAD:who | grep -x 99")
+    assert workspace.import_tasks(tmp_path / "task").reasons == {}
 
 
 @pytest.fixture
