@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import fields
 from typing import Any
 
-from ..datasets.exports import FORMATS, Format
+from ..datasets.exports import FORMATS, SNAPSHOT, Format
 from ..datasets.exports.manifest import Options
 from ..warehouse.errors import BadInput, unknown_choice
 from .checkpoints import EFFORTS, find_checkpoint
@@ -15,10 +15,11 @@ _FOR_ROLLOUTS = ("checkpoints", "keep_failed_groups", "include_search", "max_sta
 
 
 def format_named(name: str | None) -> Format:
+    names = [*FORMATS, SNAPSHOT]
     if name is None:
-        raise BadInput(f"Name a format ({', '.join(FORMATS)}), or give --manifest.")
+        raise BadInput(f"Name a format ({', '.join(names)}), or give --manifest.")
     if name not in FORMATS:
-        raise BadInput(unknown_choice("export format", name, FORMATS))
+        raise BadInput(unknown_choice("export format", name, names))
     return FORMATS[name]
 
 
@@ -39,6 +40,11 @@ def flags_in(options: Options) -> dict[str, str]:
         for field in fields(Options)
         if getattr(options, field.name) != field.default
     }
+
+
+def check_snapshot_options(given: dict[str, Any], has_manifest: bool) -> None:
+    if flags := [*flags_in(options_of(given)).values(), *["--manifest"] * has_manifest]:
+        raise BadInput(f"A snapshot has all rows, as they are now. Leave out {', '.join(flags)}.")
 
 
 def check_options(context: Context, format: Format, options: Options) -> None:

@@ -10,7 +10,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from ..datasets.exports import FORMATS
+from ..datasets.exports import FORMATS, Format
 from ..datasets.exports.choosing import choose, without_local_paths
 from ..datasets.exports.finishing import finish
 from ..datasets.exports.job import Job
@@ -21,12 +21,13 @@ from ..datasets.exports.spool import Spool
 from ..warehouse.errors import BadInput, Refused
 from ..warehouse.ids import digest
 from ..warehouse.layout import publishing, require_vacant
-from ..warehouse.records import Rollout
+from ..warehouse.records import RECORDS, Exported, Rollout
 from .complying import check_rollouts
 from .context import Context, log
+from .copying import copying, record_copy, repositories
 from .export_options import check_options, flags_in, format_named, options_of
 from .export_rows import StoredRows
-from .manifests import read_manifest
+from .manifests import read_manifest, require_unpurged
 from .remaking import check_same, libraries, require_own, withdrawn_since
 from .rewarding import store_cost_penalties
 from .terms import terms_of
@@ -63,11 +64,18 @@ def export(
     kind = format_named(earlier.format if earlier else format)
     if folder is not None:
         require_vacant(folder)
-    context.layout.check()
-    if earlier:
-        require_own(context, earlier)
-    else:
-        check_options(context, kind, options)
+    with copying(context):
+        if earlier:
+            require_unpurged(context, earlier)
+            require_own(context, earlier)
+        else:
+            check_options(context, kind, options)
+        return _export(context, kind, folder, options, earlier)
+
+
+def _export(
+    context: Context, kind: Format, folder: Path | None, options: Options, earlier: Manifest | None
+) -> Export:
     # The rest reads the store as it is at one moment, so it need not keep other writers waiting.
     with context.store.writing():
         seen = context.store.moment(Rollout)  # `serve` goes on storing them while the gate runs
@@ -79,6 +87,7 @@ def export(
         made = _write(context, wanted, Path(scratch), is_again=earlier is not None)
         identical = earlier and check_same(earlier, made)
         target = folder or parent / _name(made)
+        record_copy(context, made.format, target, repositories(context, made.verifiers))
         if folder or not target.exists():
             os.replace(Path(scratch, "export"), target)
     levels = () if kind.imitates else made.terms.levels
@@ -126,7 +135,8 @@ def _wanted(context: Context, format: str, options: Options) -> Manifest:
     return Manifest(
         format=format,
         taskmill=version("taskmill"),
-        moment=context.store.moment(),
+        # That an export was recorded does not make the next one differ.
+        moment=context.store.moment(*(record for record in RECORDS if record is not Exported)),
         options=options,
         mix=None if options.mix is None else settings.mixes[options.mix],
         terms=terms_of(context, options.base, options.efforts),

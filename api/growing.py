@@ -18,6 +18,7 @@ from .commissioning import Commissioner
 from .context import Context
 from .filling import HISTORY, Filler
 from .intake import take_in
+from .purged import Refusals
 from .settings import MAX_FACTOR
 from .splitting import store_exclusions
 
@@ -211,7 +212,9 @@ def _needs_commits(filler: Filler) -> bool:
 def _unused_catalogue(context: Context) -> list[str]:
     taken = {row["repo_id"] for row in context.fetch("source_states")}
     taken.update(context.store.values(Exclusion, "name"))
-    return [name for name in CATALOGUE if parse_source(name).short_name not in taken]
+    refusals = Refusals.of(context)
+    free = (name for name in CATALOGUE if parse_source(name).short_name not in taken)
+    return [name for name in free if not refusals.of_source(name)]
 
 
 def _advice(context: Context, filler: Filler, kinds: Sequence[str], catalogue: bool) -> list[str]:

@@ -12,7 +12,7 @@ from ..rollouts.episodes import Episode
 from ..rollouts.readers import ReportedVerdict
 from ..rollouts.recording import record
 from ..rollouts.spending import prices_of
-from ..warehouse.errors import BadInput, unknown_choice
+from ..warehouse.errors import BadInput, Refused, unknown_choice
 from ..warehouse.records import BadRow, Checkpoint, Overlay, ParkedRollout, Record, Report, Rollout
 from .checkpoints import EFFORTS, add_checkpoint, check_name
 from .context import Context, log
@@ -21,6 +21,8 @@ from .grading import grade_rollouts
 from .importing import Importing, store_pool
 from .joining import Joiner, parked_imports
 from .pairing import Known, pair_up
+from .purged import Refusals, refusal
+from .refusing import mention_left_out, storable, without_purged
 from .suspecting import inspect_steps
 
 
@@ -47,6 +49,7 @@ class RolloutImport:
     bad_rows: list[BadRow]
     passed_over: list[str]
     tasks: Importing | None  # if the paths held tasks too
+    purged: int = 0  # left out, since their repository was
 
 
 def import_rollouts(
@@ -66,15 +69,19 @@ def import_rollouts(
     if details.patch is not None and len(finder.arrivals(None, None)) != 1:
         raise BadInput(f"--patch is for one rollout, and {finder.count} were found.")
     with context.store.writing():
+        pool, _ = without_purged(context, pool)
         has_tasks = pool.tasks or pool.bad_rows
         tasks = store_pool(context, pool, repositories) if has_tasks else None
         details = _resolved(context, details)
+        arrivals, purged = _arrivals(context, finder, details)
+        if purged and not (arrivals or has_tasks):
+            raise Refused(f"Nothing was imported. {refusal(purged[0])}")
         checkpoint = add_checkpoint(context, name)
         stored = [Known(**row) for row in context.fetch("imported", checkpoint=name)]
-        arrivals = finder.arrivals(details.effort, details.overlay)
         new, ids = _store(context, checkpoint, details, arrivals, stored)
         reports, unplaced = _reports(context, name, arrivals, finder.verdicts, ids)
-        context.store.append([*finder.bad_rows, *unplaced])
+        bad_rows = storable(context, [*finder.bad_rows, *unplaced])
+        context.store.append(bad_rows)
         inspect_steps(context, sorted(set(ids.values())))
         verdicts = {}
         if problem := context.isolation_problem("Their code"):
@@ -91,15 +98,35 @@ def import_rollouts(
     return RolloutImport(
         checkpoint=name,
         new=new,
-        known=finder.count - new,
+        known=finder.count - new - len(purged),
         reports=reports,
         verdicts=verdicts,
         waiting=dict(Counter(row["waiting"] for row in states if row["waiting"]).most_common()),
         cheats=sum(row["cheated"] for row in states),
-        bad_rows=[*finder.bad_rows, *unplaced],
+        bad_rows=bad_rows,
         passed_over=[] if tasks else pool.passed_over,
         tasks=tasks,
+        purged=len(purged),
     )
+
+
+def _arrivals(
+    context: Context, finder: Finder, details: Details
+) -> tuple[list[Arrival], list[str]]:
+    """Those that may be stored, and the purged repository of each of the others."""
+    arrivals, refusals = finder.arrivals(details.effort, details.overlay), Refusals.of(context)
+    if details.task or not refusals:
+        return arrivals, []
+    names = (n for row in context.fetch("task_names") for n in (row["task_id"], row["external_id"]))
+    here = {name.lower() for name in names if name}
+    whose = [
+        None
+        if (found.external_id or "").lower() in here
+        else refusals.of_rollout(found.external_id, found.prompt)
+        for found in (arrival.trajectory for arrival in arrivals)
+    ]
+    mention_left_out("Rollouts", purged := list(filter(None, whose)))
+    return [arrival for arrival, name in zip(arrivals, whose, strict=True) if not name], purged
 
 
 def _resolved(context: Context, details: Details) -> Details:

@@ -6,8 +6,10 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from ..datasets.exports.manifest import MANIFEST, Manifest
-from ..warehouse.errors import BadInput
+from ..warehouse.errors import BadInput, Refused
 from ..warehouse.text_files import read_text
+from .context import Context
+from .purged import Refusals
 from .settings import Settings
 from .settings_file import overridden
 
@@ -15,6 +17,15 @@ from .settings_file import overridden
 def under_manifest(settings: Settings, manifest: Manifest) -> Settings:
     """The sandbox's limits decide verdicts too."""
     return overridden(settings, "sandbox", **asdict(manifest.runtime.limits))
+
+
+def require_unpurged(context: Context, manifest: Manifest) -> None:
+    refusals = Refusals.of(context)
+    if purged := next(filter(None, map(refusals.of_task_id, manifest.verifiers)), None):
+        raise Refused(
+            f"The manifest's export has tasks of {purged}, which was purged from this workspace. "
+            "Make a new export."
+        )
 
 
 def read_manifest(path: Path) -> Manifest:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from ..environments.pools import CommitRow, Imported
 from ..environments.sources import repository_name
+from ..warehouse.errors import BadInput
 from ..warehouse.ids import digest
 from ..warehouse.records import Purge
 
@@ -88,14 +89,17 @@ class Refusals:
             return self._origins.get(origin_of(row.source)) or self._imported.get(row.repo_id)
         return self._names.get(row.repo_id)
 
+    def of_task_id(self, task_id: str) -> str | None:
+        """It may be an external one."""
+        return self._task_marks.get(task_mark(task_id)) if self else None
+
     def of_rollout(self, external_id: str | None, prompt: str | None) -> str | None:
         """For one whose task is not in the workspace."""
         return self._of_name((external_id or "").lower()) or self._of_prompt(prompt or "")
 
     def _of_name(self, name: str) -> str | None:
-        for known in (name, f"mbpp/{name}"):
-            if found := self._task_marks.get(task_mark(known)):
-                return found
+        if found := self.of_task_id(name) or self.of_task_id(f"mbpp/{name}"):
+            return found
         if made := _INSTANCE.fullmatch(name.rpartition("/")[2]):
             by_origin = self._origins.get(f"{made[1]}/{made[2]}")
             return by_origin or self._imported.get(repository_name(made[2]))
@@ -123,3 +127,21 @@ class Refusals:
                 alike = found.setdefault(int(opening), {}).setdefault(int(length), {})
                 alike[whole] = purge.repo_id
         return found
+
+
+class Watch:
+    """For a process that outlasts purges."""
+
+    def __init__(self, context: "Context") -> None:
+        self._context, self._known = context, (0, Refusals(()))
+
+    def refusals(self) -> Refusals:
+        """The same object for as long as nothing has changed."""
+        count = len(self._context.store.values(Purge, "sequence"))
+        if count != self._known[0]:
+            self._known = (count, Refusals.of(self._context))
+        return self._known[1]
+
+    def require(self, task_id: str) -> None:
+        if purged := self.refusals().of_task_id(task_id):
+            raise BadInput(f"Task {task_id} is gone. {refusal(purged)}")

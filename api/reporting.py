@@ -8,6 +8,7 @@ from ..datasets.report.page import write_page
 from ..warehouse.errors import BadInput, Fault
 from ..warehouse.layout import require_makeable
 from .context import Context, log
+from .copying import REPORT, copying, record_copy, repositories
 from .validating import validate
 
 DEFAULT_MB = 15  # as an attachment it grows by a third, and many mail servers stop at 25
@@ -22,6 +23,12 @@ def write_report(context: Context, path: Path | None, max_mb: float | None = Non
     if path.is_dir():
         raise BadInput(f"{path} is a folder. Name a file, such as {path / 'report.html'}.")
     require_makeable(path)
+    with copying(context):
+        _write(context, path, max_mb)
+    return path
+
+
+def _write(context: Context, path: Path, max_mb: float) -> None:
     with ExitStack() as stack:
         try:
             stack.enter_context(context.store.writing())
@@ -32,6 +39,8 @@ def write_report(context: Context, path: Path | None, max_mb: float | None = Non
             validate(context)
             is_validated = True
         moment = context.store.moment()
+    if path.resolve() != context.layout.report.resolve():
+        record_copy(context, REPORT, path, repositories(context))
     write_page(
         context.layout,
         moment,
@@ -40,4 +49,3 @@ def write_report(context: Context, path: Path | None, max_mb: float | None = Non
         sources=context.settings.sources,
         is_validated=is_validated,
     )
-    return path

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import duckdb
 
+from ..datasets.exports import SNAPSHOT
 from ..datasets.log_columns import Columns
 from ..warehouse.errors import BadInput
 from ..warehouse.layout import Layout
@@ -19,6 +20,7 @@ from . import (
     compacting,
     comparing,
     diagnosing,
+    export_warehouse,
     exporting,
     grading,
     grading_one,
@@ -40,8 +42,10 @@ from . import (
 from .batches import Threads
 from .choosing import Selection
 from .context import Context
+from .export_options import check_snapshot_options
 from .kinds import KindInfo, list_kinds
 from .live.gym import Bounds, Local, open_gym
+from .purging.operation import Purged, purge
 from .settings import Settings
 from .settings_file import find_settings, overridden, read_settings
 
@@ -326,6 +330,13 @@ class Workspace:
         """Merge each table's small parts. Readers are not disturbed."""
         return compacting.compact(self._context)
 
+    def purge(self, repository: str, *, yes: bool = False) -> Purged:
+        """Remove all of a repository, and refuse it from then on. Without `yes`, only say what.
+
+        `repository` is a `repo_id`, a source, or `owner/name`.
+        """
+        return purge(self._context, repository, yes)
+
     def export(
         self,
         format: str | None = None,
@@ -341,26 +352,36 @@ class Workspace:
         include_search: bool = False,
         max_staleness: int | None = None,
         image_prefix: str | None = None,
-    ) -> exporting.Export:
+        include_answers: bool = False,
+        without_attempts: bool = False,
+    ) -> exporting.Export | export_warehouse.Snapshot:
         """Raises Refused if the quality gate fails, or if there is nothing to export.
 
         A `manifest` takes the place of the format and the options, and makes its export again.
+        The format `warehouse` is a snapshot for analysts. It takes only the last two options, and
+        is written whatever the gate says.
         """
-        return exporting.export(
-            self._context,
-            format,
-            None if folder is None else Path(folder).resolve(),
-            manifest,
-            where=where,
-            efforts=efforts,
-            checkpoints=checkpoints,
-            base=base,
-            mix=mix,
-            keep_failed_groups=keep_failed_groups,
-            include_search=include_search,
-            max_staleness=max_staleness,
-            image_prefix=image_prefix,
-        )
+        place = None if folder is None else Path(folder).resolve()
+        given = {
+            "where": where,
+            "efforts": efforts,
+            "checkpoints": checkpoints,
+            "base": base,
+            "mix": mix,
+            "keep_failed_groups": keep_failed_groups,
+            "include_search": include_search,
+            "max_staleness": max_staleness,
+            "image_prefix": image_prefix,
+        }
+        if format == SNAPSHOT:
+            check_snapshot_options(given, manifest is not None)
+            return export_warehouse.export_warehouse(
+                self._context, place, include_answers, without_attempts
+            )
+        if include_answers or without_attempts:
+            flag = "--include-answers" if include_answers else "--without-attempts"
+            raise BadInput(f"{flag} is only for the {SNAPSHOT} format. Leave it out.")
+        return exporting.export(self._context, format, place, manifest, **given)
 
     def gym(
         self,

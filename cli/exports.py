@@ -5,19 +5,20 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ..datasets.exports import FORMATS
+from ..datasets.exports import FORMATS, SNAPSHOT
 from . import summaries
 from .options import DEFAULT, AsJson, Config, Root, finish, open_workspace
 from .wording import some
 
 if TYPE_CHECKING:
+    from ..api.export_warehouse import Snapshot
     from ..api.exporting import Export
     from ..datasets.exports.mixes import Reached
 
 
 def export(
     format: Annotated[
-        str | None, typer.Argument(metavar="FORMAT", help=f"{', '.join(FORMATS)}.")
+        str | None, typer.Argument(metavar="FORMAT", help=f"{', '.join([*FORMATS, SNAPSHOT])}.")
     ] = None,
     output: Annotated[
         Path | None, typer.Option("-o", "--output", metavar="DIR", help="A new or empty folder.")
@@ -55,11 +56,19 @@ def export(
     manifest: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Make an earlier export again.")
     ] = None,
+    include_answers: Annotated[
+        bool, typer.Option("--include-answers", help="warehouse: also references and hidden tests.")
+    ] = False,
+    without_attempts: Annotated[
+        bool, typer.Option("--without-attempts", help="warehouse: no patches or transcripts.")
+    ] = False,
     root: Root = DEFAULT,
     config: Config = None,
     as_json: AsJson = False,
 ) -> None:
-    """Write tasks and rollouts in a trainer's format."""
+    """Write tasks and rollouts in a trainer's format, or a snapshot for analysts."""
+    from ..api.export_warehouse import Snapshot
+
     result = open_workspace(root, config).export(
         format,
         output,
@@ -73,8 +82,26 @@ def export(
         include_search=include_search,
         max_staleness=max_staleness,
         image_prefix=image_prefix,
+        include_answers=include_answers,
+        without_attempts=without_attempts,
     )
+    if isinstance(result, Snapshot):
+        finish(result, as_json, _snapshot)
     finish(result, as_json, describe, good=result.identical is not False)
+
+
+def _snapshot(result: "Snapshot") -> str:
+    sizes = f"{result.rows['tasks']} tasks and {result.rows['rollouts']} rollouts"
+    if result.has_answers:
+        secrets = "It holds references and hidden tests."
+    elif result.has_attempts:
+        secrets = (
+            "References and hidden tests are left out. A passing rollout is a solution too, and "
+            "--without-attempts leaves out its patch and transcript."
+        )
+    else:
+        secrets = "References, hidden tests, patches and transcripts are left out."
+    return f"{summaries.near(result.folder)}: {len(result.rows)} views, with {sizes}.\n{secrets}"
 
 
 def describe(result: "Export") -> str:

@@ -11,6 +11,7 @@ from ..api import Workspace
 from ..api.adding import configured_sources
 from ..api.batches import Threads
 from ..api.context import Context, log
+from ..api.purged import Refusals
 from ..api.runs import busy, sole_refresh
 from ..environments.installers import BuildError
 from ..environments.sources import download, parse_source
@@ -62,8 +63,9 @@ def run(workspace: Workspace, only: Sequence[str] = ()) -> Summary:
 def _download_meanwhile(context: Context, server: Server) -> None:
     """The server needs some seconds of one core. A failure here is met again in `build`."""
     known = {row["source"] for row in context.fetch("sources")}
+    refusals = Refusals.of(context)
     packages = (name for name in configured_sources(context) if name.startswith("pypi:"))
-    for source in map(parse_source, packages):
+    for source in (parse_source(name) for name in packages if not refusals.of_source(name)):
         if source.name not in known and not server.is_ready():
             log.info("Downloading %s", source.name)
             with suppress(BuildError):

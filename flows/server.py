@@ -21,7 +21,6 @@ from ..warehouse.layout import Layout, locked
 _START_SECONDS = 180
 _PR_SET_PDEATHSIG = 1
 _USUAL_PORT = 4200
-_SCHEDULE_LOCK = ".schedule.lock"
 _APP = "prefect.server.api.server:create_app"
 # Its start makes millions of objects that stay, and Python would search them again and again.
 _LAUNCH = (
@@ -134,7 +133,7 @@ def _free_port(wanted: int | None) -> int:
 @contextmanager
 def sole_schedule(layout: Layout) -> Iterator[Callable[[Server], object]]:
     """Yields a function that makes its server known to `schedules_server`."""
-    path = layout.root / _SCHEDULE_LOCK
+    path = layout.schedule_lock
     with ExitStack() as stack:
         try:
             stack.enter_context(locked(path, wait=False))
@@ -148,7 +147,7 @@ def sole_schedule(layout: Layout) -> Iterator[Callable[[Server], object]]:
 
 def schedules_server(layout: Layout) -> str | None:
     """The address of the server that a running `taskmill schedule` has started."""
-    path = layout.root / _SCHEDULE_LOCK
+    path = layout.schedule_lock
     if not path.exists():
         return None
     try:

@@ -76,7 +76,9 @@ class Summary:
         if count := self.hardening and self.hardening.unisolated:
             found.append(f"Tasks that need an isolated sandbox to be hardened: {count}.")
         if errors := self.hardening and self.hardening.errors:
-            found.append(f"Tasks that could not be hardened: {len(errors)}. {min(errors.values())}")
+            # By the task's id, a purge knows whose code the cause may quote.
+            task_id, cause = min(errors.items())
+            found.append(f"Tasks that could not be hardened: {len(errors)}. {task_id}: {cause}")
         if errors := self.rechecked and self.rechecked.errors:
             found.append(f"Tasks that could not be rechecked: {len(errors)}. See `rechecks`.")
         return found

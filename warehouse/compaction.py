@@ -1,7 +1,7 @@
 """Merging small parts: which ones, and the merge itself. Rows keep their order and their values."""
 
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -68,11 +68,11 @@ def _merge(parts: list[Path], target: Path) -> None:
     # The parts' own columns, not the record's: one that this version does not know is kept.
     schema, rows = pa.schema([]), 0
     for part in parts:
-        with _opened(part) as file:
+        with opened(part) as file:
             schema = pa.unify_schemas([schema, file.schema_arrow], promote_options="permissive")
             rows += file.metadata.num_rows
     with pq.ParquetWriter(target, schema, compression="zstd") as writer:
-        for group in _row_groups(parts, schema):
+        for group in row_groups(batch for part in parts for batch in batches_of(part, schema)):
             writer.write_table(group)
     sync(target)
     if (written := pq.read_metadata(target).num_rows) != rows:
@@ -82,12 +82,15 @@ def _merge(parts: list[Path], target: Path) -> None:
         )
 
 
-def _row_groups(parts: list[Path], schema: pa.Schema) -> Iterator[pa.Table]:
+def row_groups(
+    batches: Iterable[pa.RecordBatch], most_bytes: int = _GROUP_BYTES
+) -> Iterator[pa.Table]:
+    """Gathers batches until there are enough for one."""
     joined, loose, size, rows = list[pa.RecordBatch](), list[pa.RecordBatch](), 0, 0
-    for batch in (batch for part in parts for batch in _batches(part, schema)):
+    for batch in batches:
         loose.append(batch)
         size, rows = size + batch.get_total_buffer_size(), rows + len(batch)
-        if size >= _GROUP_BYTES or rows >= _GROUP_ROWS:
+        if size >= most_bytes or rows >= _GROUP_ROWS:
             yield pa.Table.from_batches(joined + loose)
             joined, loose, size, rows = [], [], 0, 0
         elif len(loose) == _BATCHES_APART:  # a batch of one row takes far more than its bytes
@@ -96,13 +99,15 @@ def _row_groups(parts: list[Path], schema: pa.Schema) -> Iterator[pa.Table]:
         yield pa.Table.from_batches(joined + loose)
 
 
-def _batches(part: Path, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
-    with _opened(part) as file:
+def batches_of(part: Path, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
+    """Each of a few megabytes, with the schema's columns only."""
+    with opened(part) as file:
+        columns = [name for name in file.schema_arrow.names if name in schema.names]
         for number in range(file.num_row_groups):
             group = file.metadata.row_group(number)
             fitting = _BATCH_BYTES * group.num_rows // max(group.total_byte_size, 1)
             rows = min(max(fitting, 1), _BATCH_ROWS)
-            for batch in file.iter_batches(rows, row_groups=[number], use_threads=False):
+            for batch in file.iter_batches(rows, [number], columns, use_threads=False):
                 yield conformed(batch, schema)
 
 
@@ -119,12 +124,12 @@ def conformed(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
 
 
 @contextmanager
-def _opened(part: Path) -> Iterator[pq.ParquetFile]:
+def opened(part: Path) -> Iterator[pq.ParquetFile]:
     try:
         with pq.ParquetFile(part, buffer_size=1 << 20, pre_buffer=False) as file:
             yield file
     except (pa.ArrowException, OSError) as error:
         raise Fault(
-            f"{part} cannot be merged: {error}. Nothing was changed. "
+            f"{part} cannot be read: {error}. No row was changed. "
             "Restore that file from a backup, or move it out of the workspace."
         ) from error

@@ -32,7 +32,7 @@ from .schemas import schema_of
 
 log = logging.getLogger("taskmill")
 
-_NAME, _AS_MADE = "warehouse.duckdb", "sha256"
+_NAME, _AS_MADE, _KEPT = "warehouse.duckdb", "sha256", "warehouse-kept-{}.duckdb"
 # A program that has just followed the old link has yet to lock its file.
 _GRACE_SECONDS = 0.5
 
@@ -74,6 +74,16 @@ def sweep(layout: Layout) -> set[Path]:
     return {file.parent.with_name("tables") for file in files if file.exists()}
 
 
+def saved_in(layout: Layout) -> list[Path]:
+    """The files in which a user has saved something, with their logs."""
+    files, own = _files(layout), layout.database
+    found = [file for file in files if _is_changed(file, [file])]
+    if own.is_file() and not own.is_symlink() and _is_changed(own, files):
+        found.append(own)
+    found += sorted(layout.root.glob(_KEPT.format("*")))
+    return [path for file in found for path in (_log_of(file), file) if path.exists()]
+
+
 def _files(layout: Layout) -> list[Path]:
     return [file for tables in every(layout) for file in tables.parent.glob(f"[!.]*/{_NAME}")]
 
@@ -94,7 +104,7 @@ def _is_changed(file: Path, originals: list[Path]) -> bool:
 
 def _keep(layout: Layout, file: Path) -> None:
     """A user has saved something in it, which is not ours to delete."""
-    kept = layout.root / f"warehouse-kept-{datetime.now(UTC):%Y%m%d-%H%M%S-%f}.duckdb"
+    kept = layout.root / _KEPT.format(f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}")
     if _log_of(file).exists():
         shutil.copyfile(_log_of(file), _log_of(kept))
     shutil.move(file, kept)

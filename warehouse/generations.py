@@ -130,6 +130,15 @@ def retire(layout: Layout, tables: Path) -> None:
     shutil.rmtree(gone, ignore_errors=True)
 
 
+def drop_older(layout: Layout) -> None:
+    """For the writer: delete every older generation, whoever reads it."""
+    with locked(layout.clock, wait=True):
+        for tables in older(layout):
+            shutil.move(tables.parent, layout.generations / f"{DRAFT}{tables.parent.name}", _link)
+    for gone in layout.generations.glob(f"{DRAFT}*"):
+        shutil.rmtree(gone)
+
+
 def _is_plain(layout: Layout) -> bool:
     try:
         return Path(os.readlink(layout.tables)).parent.parent.name != layout.generations.name

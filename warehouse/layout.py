@@ -47,6 +47,11 @@ class Layout:
         return self.root / ".append.lock"
 
     @property
+    def schedule_lock(self) -> Path:
+        """Locked while `taskmill schedule` serves this workspace."""
+        return self.root / ".schedule.lock"
+
+    @property
     def environments(self) -> Path:
         return self.root / "environments"
 
@@ -152,6 +157,17 @@ def locked(path: Path, *, wait: bool) -> Iterator[None]:
     with path.open("a") as file:
         fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
         yield
+
+
+@contextmanager
+def folder_locked(folder: Path, how: int) -> Iterator[None]:
+    """`how` is as for `flock`. It needs no permission to write."""
+    opened = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(opened, how)
+        yield
+    finally:
+        os.close(opened)
 
 
 def require_makeable(path: Path) -> None:

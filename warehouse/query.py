@@ -7,7 +7,7 @@ import re
 import threading
 import uuid
 import weakref
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -63,11 +63,17 @@ def connect_now(layout: Layout, only_for: str | None = None) -> duckdb.DuckDBPyC
     layout.check()
     hold = Hold(layout)
     tables, views = _needed(hold.tables, only_for)
-    listed = at_one_instant(tables)
-    stored = [_stored(table, _files(table, parts), None) for table, parts in listed.items()]
-    connection = _run(layout, new_connection(), [_GUARDS, *stored, *map(_unbound, views)])
+    connection = connect_to(layout, at_one_instant(tables), views)
     weakref.finalize(connection, hold.release)
     return connection
+
+
+def connect_to(
+    layout: Layout, listed: Mapping[Path, tuple[Part, ...]], views: Iterable[str]
+) -> duckdb.DuckDBPyConnection:
+    """Over these parts of these tables, which the caller holds."""
+    stored = [_stored(table, _files(table, parts), None) for table, parts in listed.items()]
+    return _run(layout, new_connection(), [_GUARDS, *stored, *map(_unbound, views)])
 
 
 class _HoldInView(Hold):

@@ -7,10 +7,15 @@ from concurrent.futures import Future
 from contextlib import contextmanager
 
 from ...warehouse.errors import Fault
-from ...warehouse.records import Attempt, Checkpoint, GivenReward, Record
+from ...warehouse.records import Attempt, Checkpoint, GivenReward, ParkedRollout, Record, Rollout
 from ..context import Context
+from ..purged import Refusals, Watch
 
 _GATHER_SECONDS = 5
+
+
+class _Overtaken(Exception):
+    """By a purge."""
 
 
 class Ledger:
@@ -23,6 +28,7 @@ class Ledger:
         self._rows: list[Record] = []
         self._stored: Future[None] = Future()
         self._grading = 0
+        self._purges = Watch(context)
         self._checkpoints = set[str]()
         self._episodes: dict[str, set[str]] = {}  # by run
 
@@ -47,6 +53,8 @@ class Ledger:
         if is_first:
             self._write_gathered(stored)
         stored.result()
+        for row in (row for row in rows if isinstance(row, Rollout)):
+            self._purges.require(row.task_id)
 
     def _write_gathered(self, stored: Future[None]) -> None:
         deadline = time.monotonic() + _GATHER_SECONDS
@@ -74,11 +82,24 @@ class Ledger:
             for r in rows
             if not isinstance(r, Checkpoint) or r.checkpoint not in self._checkpoints
         ]
-        self._store.append_beside(sorted(new, key=lambda row: isinstance(row, Attempt)))
+        self._append(sorted(new, key=lambda row: isinstance(row, Attempt)))
         self._checkpoints |= names
         for row in rows:
             if isinstance(row, GivenReward) and row.run in self._episodes:
                 self._episodes[row.run].add(row.episode_id)
+
+    def _append(self, rows: list[Record]) -> None:
+        """Episodes that were open when their repository was purged are not stored."""
+        refusals = self._purges.refusals()
+
+        def check() -> None:
+            if self._purges.refusals() is not refusals:
+                raise _Overtaken
+
+        try:
+            self._store.append_beside(_without_purged(rows, refusals), check)
+        except _Overtaken:
+            self._append(rows)
 
     def given(self, episode_id: str, run: str | None = None) -> GivenReward | None:
         """What a stored episode earned. With its run, one that is new is told apart quickly."""
@@ -90,3 +111,14 @@ class Ledger:
             return None
         rows = self._context.fetch("given_reward", episode_id=episode_id, run=run)
         return GivenReward(**rows[0]) if rows else None
+
+
+def _without_purged(rows: list[Record], refusals: Refusals) -> list[Record]:
+    attempts = (row for row in rows if isinstance(row, Rollout | ParkedRollout))
+    gone = [row for row in attempts if refusals.of_task_id(row.task_id or "")]
+    ids = {name for row in gone for name in (row.rollout_id, row.episode_id) if name}
+    return [
+        row
+        for row in rows
+        if (getattr(row, "rollout_id", None) or getattr(row, "episode_id", None)) not in ids
+    ]

@@ -24,6 +24,8 @@ class Format:
         import_module(f".{self.name}", __name__).write(job)
 
 
+SNAPSHOT = "warehouse"  # is exported too, but is for analysts and has no job
+
 FORMATS = {
     format.name: format
     for format in (

@@ -57,6 +57,6 @@ class Purge(Record):
     statement_marks: tuple[str, ...] = ()
     # What a repeat looks for, once the rows that named it are gone.
     image_ids: tuple[str, ...] = ()
-    image_names: tuple[str, ...] = ()  # without their tags
+    libraries: tuple[str, ...] = ()  # after which the docker back end names its images
     checkpoints: tuple[Use, ...] = ()
     copies: tuple[Copy, ...] = ()  # out of reach

@@ -1,0 +1,37 @@
+"""Purges a repository from workspaces, and is killed at a given step of each.
+
+A step is a change to the names in a folder. Each line of input, `ROOT REPO STEP`, gets a process,
+and its exit status is printed. All are forked from this one, which spares them the imports.
+"""
+
+import os
+import signal
+import sys
+from itertools import count
+
+from taskmill.api import Workspace
+from taskmill.warehouse import database
+
+
+def work(root, repo, fatal):
+    steps = count(1)
+
+    def watch(event, arguments):
+        # Most links and removals are alike, one for each table, so only one table's count.
+        is_sample = event in ("os.link", "os.remove", "os.rmdir") and "overlays" in str(arguments)
+        if (event == "os.rename" or is_sample) and next(steps) == fatal:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    database._GRACE_SECONDS = 0
+    workspace = Workspace(root)
+    sys.addaudithook(watch)
+    workspace.purge(repo, yes=True)
+
+
+if __name__ == "__main__":
+    for line in sys.stdin:
+        root, repo, fatal = line.rsplit(maxsplit=2)
+        if not (child := os.fork()):
+            work(root, repo, int(fatal))
+            os._exit(0)
+        print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), flush=True)
