@@ -30,7 +30,7 @@ from .sandboxes.images import image_id
 from .sandboxes.own_image import ImageSandbox, UnfitImage
 from .secrets import grant_for, in_folder, in_tree, refuse_traces
 from .sources import Source, fetch_source, without_environments
-from .trees import Tree, read_tree, tree_id, write_tree
+from .trees import File, Tree, read_tree, tree_id, write_tree
 from .workbench import Workbench
 from .workers import NO_LOOPBACK, Worker
 
@@ -81,7 +81,8 @@ class Builder:
     def prepare(self, tree: Tree, name: str, recipe: Recipe) -> Workbench:
         """Install what the tree needs, and put it in the workspace. Raises BuildError."""
         with self.access(recipe):
-            refuse_traces(in_tree(tree), "its own files")
+            stored = {**tree, "its settings": File(recipe.text.encode())}
+            refuse_traces(in_tree(stored), "the workspace")
             if recipe.has_image:
                 design = design_in_image(tree, name, recipe, self.images, self._check)
             else:

@@ -2,6 +2,7 @@
 
 import os
 import posixpath
+import sys
 import tarfile
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Literal, NamedTuple
 from ..warehouse.ids import digest
 
 _MAX_LINK_HOPS = 40  # as many as Linux follows
+_MAX_SHARED_BYTES = 512 << 20
 
 
 class File(NamedTuple):
@@ -18,6 +20,9 @@ class File(NamedTuple):
 
 
 Tree = Mapping[str, File]
+
+_shared: dict[File, File] = {}
+_shared_bytes = 0
 
 
 def read_tree(root: Path, paths: Iterable[str] | None = None) -> dict[str, File]:
@@ -31,6 +36,16 @@ def read_tree(root: Path, paths: Iterable[str] | None = None) -> dict[str, File]
             executable = full.stat().st_mode & 0o100
             tree[path] = File(full.read_bytes(), "executable" if executable else "file")
     return tree
+
+
+def shared(tree: Tree) -> Tree:
+    """The same tree, but a file that an earlier one had too is in memory only once."""
+    global _shared_bytes
+    if _shared_bytes > _MAX_SHARED_BYTES:
+        _shared.clear()
+        _shared_bytes = 0
+    _shared_bytes += sum(len(file.data) for file in tree.values() if file not in _shared)
+    return {sys.intern(path): _shared.setdefault(file, file) for path, file in tree.items()}
 
 
 def _walk(folder: Path | str, prefix: str) -> Iterator[str]:

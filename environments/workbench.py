@@ -21,7 +21,7 @@ from .runtimes import ensure_runtime
 from .sandboxes.base import Limits, Plan, Sandbox, library_names
 from .secrets import grant_for
 from .testpaths import is_beside_code, is_program_path, is_test_path
-from .trees import File, Tree, is_within, read_tree, write_tree
+from .trees import File, Tree, is_within, read_tree, shared, write_tree
 
 _PAGE_BYTES = resource.getpagesize()
 _LOADING_FLOOR_SECONDS, _LOADING_FACTOR = 20, 30
@@ -59,7 +59,8 @@ class Workbench:
     def base_tree(self) -> Tree:
         if not (self.folder / "tree").is_dir():
             raise Fault(f"{self.folder} is missing from the workspace. Restore it from a backup.")
-        return read_tree(self.folder / "tree")
+        # An imported pool has an environment for each of a repository's rows.
+        return shared(read_tree(self.folder / "tree"))
 
     @cached_property
     def runtime(self) -> Path:
@@ -177,7 +178,7 @@ class Workbench:
                     with publishing(folder) as draft:
                         self._compile(draft)
         compiled = {}
-        for path, file in read_tree(folder).items():
+        for path, file in shared(read_tree(folder)).items():
             parent, name = path.rsplit("__pycache__/", 1)
             compiled[f"{parent}{name.rsplit('.', 2)[0]}.py"] = (path, file)
         return compiled

@@ -18,6 +18,7 @@ from helpers import (
     context_of,
     copy_of,
     grow_tally,
+    require,
     saved,
     settings,
 )
@@ -201,8 +202,7 @@ def working(engine_address, monkeypatch):
             monkeypatch.delenv("DOCKER_HOST")
             if engine_address:
                 monkeypatch.setenv("DOCKER_HOST", engine_address)
-        if problem := _problem(name):
-            (pytest.fail if os.environ.get("TASKMILL_REQUIRE_SANDBOXES") else pytest.skip)(problem)
+        require(_problem(name) is None, _problem(name))
         return SANDBOXES[name]
 
     return find

@@ -20,7 +20,7 @@ from ...warehouse.ids import digest
 from ...warehouse.records import GivenReward
 from ..checkpoints import check_name
 from ..context import Context, log
-from ..manifests import read_manifest, under_manifest
+from ..manifests import read_manifest, require_unpurged, under_manifest
 from ..rewarding import store_cost_penalties
 from ..terms import terms_of
 from . import requests
@@ -60,8 +60,10 @@ def open_gym(context: Context, manifest: Path | None, base: str | None, bounds: 
     if not all(value > 0 for value in asdict(bounds).values()):
         raise BadInput("The limits on episodes, requests and idle time must be above 0.")
     context.store.complete_tables()
+    context.store.require_purges_finished()
     if manifest is not None:
         found = read_manifest(manifest)
+        require_unpurged(context, found)
         context = Context(
             context.layout, under_manifest(context.settings, found), context.run_batches
         )

@@ -12,6 +12,7 @@ from ...verifiers.problems import Problem
 from ...warehouse.errors import BadInput, unknown_choice
 from ...warehouse.records import Overlay
 from ..context import Context, log
+from ..purged import Watch
 from .requests import Start
 
 # Tasks are read a page at a time, since those of one environment share most of what is read.
@@ -32,6 +33,7 @@ class Pinned:
     def __init__(self, context: Context, terms: Terms, versions: Mapping[str, int] | None) -> None:
         """Without `versions`, it has every admitted task as it is now."""
         self._context, self.terms, self._lock = context, terms, threading.Lock()
+        self._purges = Watch(context)
         rows, self._is_export = context.fetch("served_tasks"), versions is not None
         if versions is None:
             versions = {r["task_id"]: r["verifier_version"] for r in rows if r["is_admitted"]}
@@ -70,6 +72,7 @@ class Pinned:
 
     def assignment(self, start: Start) -> Assignment:
         name = start.task_id.lower()
+        self._purges.require(name)
         if (task_id := name if name in self.versions else self._names.get(name)) is None:
             where = f"in the manifest. {_SAME_EXPORT}" if self._is_export else "admitted here."
             raise BadInput(f"No task with the whole id {start.task_id!r} is {where}")

@@ -27,7 +27,7 @@ _QUERIES = ("references", "statements", "tasks", "overlays", "rollouts", "audits
 # No frame reads these, and they are written between one run of the gate and the next.
 _UNREAD = (
     *("validations", "checks", "quarantine_events"),
-    *("calibrations", "baseline_choices", "run_events"),
+    *("calibrations", "baseline_choices", "run_events", "exports"),
 )
 
 

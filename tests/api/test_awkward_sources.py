@@ -1,5 +1,6 @@
 import glob
 import json
+import os
 import shutil
 
 import pytest
@@ -19,6 +20,7 @@ from helpers import (
     context_of,
     patch_with,
     problem_of,
+    require,
     rows,
     settings,
     solved,
@@ -30,6 +32,7 @@ from model_server import ModelServer, call, turn_of
 from taskmill.api import BadInput, Workspace
 from taskmill.api.settings_file import read_settings
 from taskmill.environments.sandboxes.engine import engine
+from taskmill.environments.sandboxes.images import own_image_name
 from taskmill.environments.workers import Worker
 
 
@@ -71,8 +74,8 @@ def check_grading_of_c(workspace):
 
 @pytest.mark.system
 def test_c_a_database_and_a_private_index_need_only_settings(bwrap, host, tmp_path):
-    if not (shutil.which("gcc") and glob.glob("/usr/lib/postgresql/*/bin/initdb")):
-        pytest.skip("It needs gcc, and PostgreSQL in /usr/lib/postgresql.")
+    has_tools = shutil.which("gcc") and glob.glob("/usr/lib/postgresql/*/bin/initdb")
+    require(has_tools, "It needs gcc, and PostgreSQL in /usr/lib/postgresql.")
     workspace = grown_ledger(tmp_path, host)
     problem = check_grading_of_c(workspace)
     (module,) = problem.bench.environment.compiled
@@ -101,14 +104,13 @@ def test_c_a_database_and_a_private_index_need_only_settings(bwrap, host, tmp_pa
 
 
 def test_the_same_in_an_image_which_keeps_no_password(docker, host, tmp_path):
-    if BUILD_IMAGE is None:
-        pytest.skip("TASKMILL_TEST_BUILD_IMAGE names no image with gcc and PostgreSQL.")
+    require(BUILD_IMAGE, "TASKMILL_TEST_BUILD_IMAGE names no image with gcc and PostgreSQL.")
     before = containers()
     workspace = grown_ledger(tmp_path, host, image=BUILD_IMAGE, setup=["echo $ACME_TOKEN | wc -c"])
-    check_grading_of_c(workspace)
+    problem = check_grading_of_c(workspace)
     assert files_with_password(workspace.root) == []
     with engine() as api:
-        (name,) = api.images("taskmill/ledger", quiet=True)[:1]
+        name = own_image_name(problem.bench.environment)  # whose layers hold the built image's
         assert not has_password(b"".join(api.get_image(name)))
     assert containers() <= before
 
@@ -148,6 +150,20 @@ def test_a_secret_that_a_build_would_keep_fails_it_and_is_never_shown(
     assert "The secret ACME_TOKEN would be kept in" in said[0] and ".npmrc" in said[0]
     assert said[1].endswith("no login for ${ACME_TOKEN}")
     assert files_with_password(workspace.root) == []
+
+
+def test_a_dockerfile_may_mount_a_secret_and_not_write_it_into_a_layer(
+    docker, host, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("PATH", f"/usr/bin:{os.environ['PATH']}")  # the engine's own client
+    step = "RUN --mount=type=secret,id=ACME_TOKEN cp /run/secrets/ACME_TOKEN /token"
+    folder = postage_repository(tmp_path / "postage")
+    commit(folder, "Add an image", {"ci/Dockerfile": f"FROM {BASE_IMAGE}\n{step}\nRUN rm /token\n"})
+    workspace = workspace_for(folder, {"secrets": ["ACME_TOKEN"], "dockerfile": "ci/Dockerfile"})
+    failure = workspace.add(str(folder)).failed[str(folder)]
+    assert "ACME_TOKEN would be kept in token in a layer of its Dockerfile's image" in failure
+    with engine() as api:
+        assert api.images("taskmill-built/draft") == []
 
 
 def test_a_build_sees_only_its_own_secrets_and_needs_them_set(index, tmp_path, monkeypatch):

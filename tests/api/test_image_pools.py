@@ -9,6 +9,7 @@ from helpers import (
     context_of,
     patch_with,
     problem_of,
+    require,
     rows,
     saved,
     settings,
@@ -16,7 +17,7 @@ from helpers import (
     value,
 )
 from histories import commit, git, postage_repository
-from images import FILLER, attempted, image_of, row_of, shell_row
+from images import attempted, image_of, row_of, shell_row
 
 from taskmill.api import Workspace
 from taskmill.environments.git import make_patch
@@ -38,7 +39,9 @@ import pytest
 def test_labels(label):
     assert round_up(len(label)) == 10
 """
-SEARCH = "git log --all --oneline; git cat-file --batch-all-objects --batch | grep -c '{}'"
+SEARCH = (
+    "git -P log --all --oneline; git cat-file --batch-all-objects --batch | grep -c 3:-"
+)
 
 
 @pytest.fixture
@@ -150,9 +153,8 @@ def test_another_runner_is_read_by_the_parser_that_its_row_names(workspace, tmp_
     found = [workspace.grade(task_id, patch).grade for patch in (row["patch"], forged, broken)]
     assert [grade.failed_tests for grade in found] == [[], ["takes a filler"], ["pads on the left"]]
     with problem.started() as box:
-        said = box.run(SEARCH.format("3:-").replace("git log", "git --no-pager log"), 60)[1]
+        said = box.run(SEARCH, 60)[1]
     assert said.split()[-3:] == ["Initial", "commit", "0"] and said.count("\n") == 2
-    assert FILLER[1].count("3:-") == 1
 
 
 def harbor_task(folder, image, solution, tests):
@@ -205,8 +207,7 @@ def test_an_image_whose_user_is_not_root_is_that_user_s_to_work_in(workspace, tm
 
 @pytest.fixture
 def registry(docker, tmp_path):
-    if shutil.which("docker-registry") is None:
-        pytest.skip("It needs Debian's docker-registry.")
+    require(shutil.which("docker-registry"), "It needs Debian's docker-registry.")
     with socket.create_server(("127.0.0.1", 0)) as free:
         address = f"127.0.0.1:{free.getsockname()[1]}"
     storage = f"storage:\n  filesystem:\n    rootdirectory: {tmp_path / 'registry'}"

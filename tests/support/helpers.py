@@ -8,6 +8,7 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
+import pytest
 from forking import Forks
 
 from taskmill.api import Settings, Workspace
@@ -35,6 +36,12 @@ def settings(**sections):
     small["pool"] = {"kinds": ["repair", "implement"]}
     sandbox = {"allow_unisolated_code": True, "docker_image": BASE_IMAGE}
     return Settings.model_validate({**small, "sandbox": sandbox, **sections})
+
+
+def require(is_there, what):
+    """CI has every tool, so there a test fails for want of one."""
+    if not is_there:
+        (pytest.fail if os.environ.get("TASKMILL_REQUIRE_SANDBOXES") else pytest.skip)(what)
 
 
 def copy_of(workspace, folder, **sections):
