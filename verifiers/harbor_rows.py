@@ -3,7 +3,6 @@
 import json
 import posixpath
 from contextlib import suppress
-from dataclasses import replace
 
 from ..environments.git import ignored_paths, make_patch
 from ..environments.pools import CommitRow, HarborTask
@@ -74,11 +73,8 @@ def _watch(
     search = box.run(f'chmod 777 {_HOME}; printf %s "$PYTHONPATH"', 60, user="0")[1]
     variables = {"PYTHONPATH": f"{_HOME}:{search}".rstrip(":"), "PYTEST_PLUGINS": _PLUGIN}
     variables |= {"TASKMILL_WORKDIR": box.workdir, "PYTHONDONTWRITEBYTECODE": "1"}
-    settings = replace(problem.settings, variables=problem.settings.variables | variables)
-    assets = (settings.asset(), *problem.verifier.assets)  # the first of a name counts
-    if not grade_state(
-        box, replace(problem, verifier=replace(problem.verifier, assets=assets))
-    ).verified:
+    watched = problem.with_settings(variables=problem.settings.variables | variables)
+    if not grade_state(box, watched).verified:
         return None
     files = box.read(_HOME)
     notes = [posixpath.dirname(path) for path in files if path.endswith("/passed.json")]

@@ -2,6 +2,7 @@
 
 import shutil
 import threading
+import time
 from collections import defaultdict
 from collections.abc import Callable, Collection
 from contextlib import suppress
@@ -18,6 +19,7 @@ from ..environments.sandboxes.containers import container
 from ..environments.sandboxes.dockerfiles import build_image
 from ..environments.sandboxes.fetching import Image, NoImage
 from ..environments.sandboxes.own_image import UnfitImage
+from ..environments.testing import GRADING
 from ..environments.workbench import Workbench
 from ..warehouse.ids import digest
 from ..warehouse.records import Asset, Environment, Task
@@ -26,6 +28,7 @@ from .drafts import Admitted, Draft, with_reference
 from .harbor_rows import as_row, may_be_row
 from .imported import Baselines, admit_in_environment
 from .in_image import (
+    MAX_ROW_SECONDS,
     ImageProblem,
     ImageSettings,
     apply_to_row,
@@ -40,7 +43,7 @@ from .measuring import change_key
 from .rejections import Rejected, Unverifiable
 from .row_scripts import require_parser
 
-_TEST_SECONDS = 1800
+_FLOOR_SECONDS = 200
 UNFIT = (BuildError, UnfitImage, ReferenceDoesNotCompile)
 
 
@@ -129,7 +132,7 @@ class ImageAdmission:
         if script:
             require_parser(script)
         settings = ImageSettings(
-            workdir, _TEST_SECONDS, script=script and asdict(script), commit=row.commit
+            workdir, MAX_ROW_SECONDS, script=script and asdict(script), commit=row.commit
         )
         means = (
             f"The row's script and {script.log_parser}" if script else "The row's tests, by pytest"
@@ -155,20 +158,21 @@ class ImageAdmission:
         settings = replace(settings, tests=sorted({*tests_before, *tests}))
         assets = (Asset(f"repository/{path}", file.data) for path, file in trusted.items())
         verifier = replace(verifier, assets=(settings.asset(), *assets))
-        problem, runs = replace(problem, verifier=verifier), []
-        for patch in (b"", row.reference_patch, row.reference_patch):
-            with problem.started() as box:
-                is_built = rebuild(box, problem, apply_to_row(box, problem, patch)[0])
-                runs.append((is_built and run_row_tests(box, problem)) or {})
-        stable = {name for name, passed in runs[1].items() if passed and runs[2].get(name)}
+        problem, began = replace(problem, verifier=verifier), time.monotonic()
+        first, second = (_outcomes(problem, row.reference_patch) for _ in range(2))
+        # The start may hang, and so may a rollout.
+        limit = max(_FLOOR_SECONDS, GRADING.factor * (time.monotonic() - began) / 2)
+        problem = problem.with_settings(seconds=min(round(limit), MAX_ROW_SECONDS))
+        stable = {name for name, passed in first.items() if passed and second.get(name)}
         if missing := [name for name in verifier.fail_to_pass if name not in stable]:
             raise Rejected("reference_fails", f"{missing[0]} does not pass in its image, offline")
-        if not (failing := tuple(name for name in verifier.fail_to_pass if not runs[0].get(name))):
+        before = _outcomes(problem, b"")
+        if not (failing := tuple(name for name in verifier.fail_to_pass if not before.get(name))):
             raise Rejected("no_failing_test")
-        passing = tuple(name for name in runs[1] if name in stable and name not in failing)
+        passing = tuple(name for name in first if name in stable and name not in failing)
         keys = (change_key(Change(start, solved)),)
         task = replace(with_reference(task, start, solved), keys=keys)
-        return Admitted(task, replace(verifier, fail_to_pass=failing, pass_to_pass=passing))
+        return Admitted(task, replace(problem.verifier, fail_to_pass=failing, pass_to_pass=passing))
 
     def terminal(self, draft: Draft, found: HarborTask) -> Admitted:
         """Its own solution must earn the reward twice, and doing nothing must not."""
@@ -242,6 +246,12 @@ class ImageAdmission:
             return Image(build_image(found.part("environment"), self.builder.images, found.repo_id))
         except BuildError as error:
             raise Unverifiable(f"{error}.") from None
+
+
+def _outcomes(problem: ImageProblem, patch: bytes) -> dict[str, bool]:
+    with problem.started() as box:
+        is_built = rebuild(box, problem, apply_to_row(box, problem, patch)[0])
+        return (is_built and run_row_tests(box, problem)) or {}
 
 
 def _in(image: Image) -> dict[str, str | None]:

@@ -56,7 +56,9 @@ def admit_in_repository(
         raise Unverifiable(f"Its repository does not build at {commit[:12]}. {error}.") from None
     before, after = _trees(row, with_generated(tree, base))
     try:
-        found = _measure(row, base, revision_of(base, after, commit=commit), before, baselines)
+        bench = revision_of(base, after, commit=commit)
+        baseline, environment = baselines.of(bench, is_shared=bool(row.bug_patch))
+        found = compare(base, replace(bench, environment=environment), baseline, before)
     except (BuildError, ReferenceDoesNotCompile) as error:
         raise Unverifiable(f"Its tests do not run here. {error}") from None
     return _admit(draft, row, found)
@@ -74,14 +76,23 @@ def admit_in_environment(
     if not (files := listed_files(listed, changed_paths(before, after), after)):
         raise BuildError("Its tests are in no Python file")
     bench = revision_of(base, after, files, commit=row.commit or None)
-    found = _measure(row, base, bench, before, baselines)
+    baseline, environment = baselines.of(bench, is_shared=bool(row.bug_patch))
     # A test that passes and is unsteady is left out, as it is of any verifier.
-    tests = found.baseline.tests
-    passing = Listing(t.test_id for t in tests if (t.excluded or "flaky").startswith(_UNSTEADY))
-    lost = [name for name in listed if not is_stray(name) and not passing.find(name)]
+    stable = Listing(baseline.stable)
+    unsteady = Listing(
+        t.test_id for t in baseline.tests if (t.excluded or "").startswith(_UNSTEADY)
+    )
+    lost = [n for n in listed if not (is_stray(n) or stable.find(n) or unsteady.find(n))]
     if set(lost) & set(row.fail_to_pass) or len(lost) > _MAX_LOST_SHARE * len(row.pass_to_pass):
         raise BuildError(f"{lost[0]} does not pass under pytest in a sandbox")
-    return _admit(draft, row, found)
+    if not any(map(stable.find, row.fail_to_pass)):
+        ordered = Listing(t.test_id for t in baseline.tests if t.excluded == "depends on order")
+        if any(map(ordered.find, row.fail_to_pass)):  # which its own script keeps
+            raise BuildError("Its tests depend on their order")
+        detail = "each test in FAIL_TO_PASS depends on the clock, the network or chance"
+        raise Rejected("not_repeatable", detail)
+    bench = replace(bench, environment=environment)
+    return _admit(draft, row, compare(base, bench, baseline, before))
 
 
 def _trees(row: CommitRow, tree: Tree) -> tuple[Tree, Tree]:
@@ -90,13 +101,6 @@ def _trees(row: CommitRow, tree: Tree) -> tuple[Tree, Tree]:
         return before, apply_patch(apply_patch(before, row.reference_patch), row.test_patch)
     except PatchError as error:
         raise Rejected("reference_fails", f"a patch does not apply: {error}") from None
-
-
-def _measure(
-    row: CommitRow, base: Workbench, bench: Workbench, before: Tree, baselines: Baselines
-) -> Measured:
-    baseline, environment = baselines.of(bench, is_shared=bool(row.bug_patch))
-    return compare(base, replace(bench, environment=environment), baseline, before)
 
 
 def _admit(draft: Draft, row: CommitRow, found: Measured) -> Admitted:

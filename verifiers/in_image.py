@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, Self
 
 from ..environments.extensions import COMPILED, NATIVE
 from ..environments.git import apply_lazily
@@ -32,6 +32,7 @@ from .problems import Grade
 from .row_scripts import run_script
 
 SETTINGS = "settings.json"
+MAX_ROW_SECONDS = 1800
 _LOGS = "/logs/verifier"
 _WEAK = "The tests ran beside the solution, so this verdict is weaker than others."
 _PYTHON = '"$(command -v python || command -v python3)"'
@@ -84,6 +85,11 @@ class ImageProblem:
             return script["test_line"]
         return None if self.task.kind == "terminal" else "python -m pytest"
 
+    def with_settings(self, **changes: Any) -> Self:
+        others = (asset for asset in self.verifier.assets if asset.path != SETTINGS)
+        assets = (replace(self.settings, **changes).asset(), *others)
+        return replace(self, verifier=replace(self.verifier, assets=assets))
+
     def assets(self, folder: str) -> Tree:
         inside = (a for a in self.verifier.assets if a.path.startswith(f"{folder}/"))
         return {asset.path.partition("/")[2]: File(asset.data, "executable") for asset in inside}
@@ -106,7 +112,12 @@ class ImageProblem:
     @contextmanager
     def _unhidden(self, episode_seconds: float) -> Iterator[Container]:
         settings, image = self.settings, Image(self.task.image or "", self.task.image_digest)
-        seconds = settings.seconds + settings.solution_seconds + episode_seconds + 600
+        seconds = (
+            max(settings.seconds, 2 * MAX_ROW_SECONDS)
+            + settings.solution_seconds
+            + episode_seconds
+            + 600
+        )
         with (
             self.images.using(image) as name,
             container(name, settings.workdir, self.limits, seconds) as box,
@@ -166,6 +177,8 @@ def grade_in_image(problem: ImageProblem, patch: bytes = b"", script: str | None
             taken, ignored = apply(box, patch=patch)
         except PatchError as error:
             return Grade("fail", f"The patch does not apply: {error}.")
+        if not is_terminal and any(map(NATIVE.search, taken)):  # which must be compiled too
+            problem = problem.with_settings(seconds=MAX_ROW_SECONDS)
         if not is_terminal and not rebuild(box, problem, taken):
             with problem.started() as fresh:
                 if not rebuild(fresh, problem, taken):

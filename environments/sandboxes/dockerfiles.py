@@ -44,7 +44,7 @@ def build_dockerfile(
     secrets: tuple[str, ...] = (),
 ) -> str:
     """`secrets` are variables, which `RUN --mount=type=secret` may ask for. Raises BuildError."""
-    text = context[path].data.decode(errors="replace")
+    text = context[path].data.decode("utf-8-sig", "replace")
     with ExitStack() as held:
         for base in sorted(set(_bases(text))):
             try:
