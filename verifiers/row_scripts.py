@@ -39,8 +39,11 @@ def run_script(
     if box.run(command, seconds, _OFFLINE, user="0")[0] is None:
         return None
     printed = box.read_files([_LOG]).get(_LOG, File(b"")).data
-    with tempfile.NamedTemporaryFile("w", errors="replace") as log:
-        log.write(printed.decode(errors="replace"))
+    with tempfile.NamedTemporaryFile("w") as log:
+        try:
+            log.write(printed.decode(errors="replace"))
+        except UnicodeEncodeError:
+            raise Fault("swebench cannot read this log in your locale. Set LANG=C.UTF-8.") from None
         log.flush()
         try:
             statuses, has_run = _swebench("grading").get_logs_eval(spec, log.name)
