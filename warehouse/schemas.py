@@ -44,6 +44,17 @@ def _hints(record: type) -> dict[str, Any]:
     return {field.name: _required(hints[field.name]) for field in fields}
 
 
+def _defaults(record: type) -> dict[str, Any]:
+    """Of the fields that cannot be None. A row has none of a column that is newer than it."""
+    hints = typing.get_type_hints(record)
+    return {
+        field.name: field.default
+        for field in dataclasses.fields(record)
+        if field.default is not dataclasses.MISSING
+        if _required(hints[field.name]) is hints[field.name]
+    }
+
+
 def _required(hint: Any) -> Any:
     if typing.get_origin(hint) in (types.UnionType, typing.Union):
         (hint,) = (arg for arg in typing.get_args(hint) if arg is not type(None))
@@ -78,5 +89,11 @@ def _builder(hint: Any) -> Callable[[Any], Any]:
         return lambda values: None if values is None else tuple(map(item, values))
     if isinstance(hint, type) and dataclasses.is_dataclass(hint):
         fields = {name: _builder(inner) for name, inner in _hints(hint).items()}
-        return lambda row: hint(**{name: build(row[name]) for name, build in fields.items()})
+        defaults = _defaults(hint)
+        return lambda row: hint(
+            **{
+                name: defaults.get(name) if (value := row[name]) is None else build(value)
+                for name, build in fields.items()
+            }
+        )
     return lambda value: value

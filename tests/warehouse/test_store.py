@@ -55,6 +55,13 @@ def test_a_column_that_older_parts_lack_is_null_after_the_next_write(store):
     assert found.fetchall() == [("e", None)]
 
 
+def test_a_record_from_before_one_of_its_columns_has_the_default(store):
+    store.append([overlay("a")])
+    for part in (store.layout.tables / Overlay.TABLE).glob("*.parquet"):
+        pq.write_table(pq.read_table(part).drop_columns(["seed", "patch_only", "system"]), part)
+    assert store.read(Overlay) == [overlay("a")]
+
+
 @pytest.mark.parametrize("small", [0, 1 << 20])
 def test_filters_take_one_value_or_several(store, monkeypatch, small):
     monkeypatch.setattr("taskmill.warehouse.parts._SMALL_BYTES", small)
