@@ -23,8 +23,12 @@ from .summary import STAGES, Summary
 
 def _build(context: Context, summary: Summary) -> None:
     summary.added = refresh_sources(context, context.settings.refresh.pauses)
-    if not context.fetch("sources"):
+    if context.fetch("sources"):
+        return
+    if summary.added.failed:
         raise BadInput("No source could be built. Mend the causes given, or name other sources.")
+    if not context.fetch("pool"):
+        raise BadInput("Every source has been purged, and no task is left. Name other sources.")
 
 
 def _grow(context: Context, summary: Summary) -> None:

@@ -198,7 +198,7 @@ def test_a_request_that_is_sent_again_is_carried_out_once_even_after_a_restart(f
 
 
 def test_no_reward_is_given_until_its_episode_is_stored(functions, monkeypatch):
-    def full(_):
+    def full(*_):
         raise OSError("No space left on device")
 
     with functions.gym(base="base") as gym:

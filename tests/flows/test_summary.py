@@ -15,7 +15,7 @@ from taskmill.flows.summary import Summary
         ({"unsampled": {"base": "It is down."}}, "base was not fully sampled. It is down."),
         ({"hardening": Hardening(unanswered={"base": "It is down."})}, "without base. It is down."),
         ({"hardening": Hardening(unisolated=2)}, "isolated sandbox to be hardened: 2."),
-        ({"hardening": Hardening(errors={"t": "No tree."})}, "not be hardened: 1. No tree."),
+        ({"hardening": Hardening(errors={"t": "No tree."})}, "not be hardened: 1. t: No tree."),
         ({"rechecked": Rechecked(3, errors=("t",))}, "not be rechecked: 1."),
         ({"unexported": "Every task is held out."}, "Every task is held out."),
     ],
