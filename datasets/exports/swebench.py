@@ -15,9 +15,11 @@ from ...verifiers.portable.submissions import collecting
 from ...verifiers.problems import Problem
 from ..pages import render
 from .job import Job
+from .packing import parts
 from .packing.carrying import Carrier
-from .packing.contents import LAUNCHER, grader_archive, start_archive
-from .packing.images import Images, slug, steps
+from .packing.contents import LAUNCHER
+from .packing.images import Images, slug
+from .packing.surveys import Survey
 from .rows import TaskRow
 
 FILE = "tasks.jsonl"
@@ -28,7 +30,7 @@ def write(job: Job) -> None:
     with (job.folder / FILE).open("w", encoding="ascii") as file:
         for row in job.task_rows():
             if not isinstance(row.problem, Problem):
-                job.leave_out("it runs in an imported image")
+                job.leave_out("its own tests or script grade it, in an imported image")
             elif row.kind == "question":
                 job.leave_out("its submission is an answer, and a prediction is a patch")
             elif carrier.takes(row):
@@ -37,8 +39,9 @@ def write(job: Job) -> None:
                 except UnicodeDecodeError:
                     job.leave_out("its patch is not UTF-8 text")
                     continue
+                instance = _instance(row, row.problem, carrier.survey(row.problem), images)
                 # Escaped, since the loader would split a line at U+2028.
-                print(json.dumps(_instance(row, row.problem, images) | patches), file=file)
+                print(json.dumps(instance | patches), file=file)
                 carrier.wrote(row)
                 job.mark("it has no effort level, budget or cost penalty")
                 job.mark("a grading that fails would count as unresolved")
@@ -54,18 +57,19 @@ def _patches(problem: Problem, solution: bytes) -> dict[str, str]:
     return {"patch": solution.decode(), "test_patch": test_patch.decode()}
 
 
-def _instance(row: TaskRow, problem: Problem, images: Images) -> dict[str, Any]:
+def _instance(
+    row: TaskRow, problem: Problem, survey: Survey | None, images: Images
+) -> dict[str, Any]:
     bench, shown = problem.bench, shown_tree(problem.start, row.overlay)
     name = "-".join(filter(None, (f"taskmill__{slug(row.repo_id)}", row.task_id, row.overlay_id)))
-    context = images.context(
-        bench,
-        f"{steps('grader')}{steps('repository')}COPY start.tar.gz {GRADER}/\n",
-        {"grader.tar.gz": grader_archive(), "start.tar.gz": start_archive(bench, shown)},
-    )
+    own = parts.grader(survey) + parts.start(bench, shown) + parts.repository(bench)
+    context = images.context(bench, survey, own + parts.Part(f"COPY start.tar.gz {GRADER}/\n"))
     images.shelf.put(f"images/{name}", context)
+    bundle = bundle_of(problem, row.overlay, survey and survey.variables)
     script = render(
         "swebench/eval.sh",
-        bundle=base64.encodebytes(bundle_of(problem, row.overlay).pack()).decode(),
+        bundle=base64.encodebytes(bundle.pack()).decode(),
+        python=parts.grader_python(survey),
         collecting=collecting(in_own_image=False),
         grader=GRADER,
         launcher=LAUNCHER,

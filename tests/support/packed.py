@@ -1,7 +1,9 @@
 """Writes the formats that run in containers, straight from problems, and runs what they hold."""
 
+import subprocess
 import tarfile
 import tomllib
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -16,6 +18,7 @@ from taskmill.datasets.exports.rows import TaskRow
 from taskmill.datasets.terms import Terms
 from taskmill.environments.sandboxes.containers import container
 from taskmill.environments.sandboxes.dockerfiles import build_image
+from taskmill.environments.sandboxes.engine import engine
 from taskmill.environments.trees import read_tree, tar_members
 
 
@@ -27,7 +30,9 @@ class Rows:
         return iter(self.rows)
 
 
-def packed(workspace, name, folder, chosen, efforts=("medium",), prefix=None, again=False):
+def packed(
+    workspace, name, folder, chosen, efforts=("medium",), prefix=None, again=False, base=BASE_IMAGE
+):
     """`chosen` are pairs of a problem and an overlay or None. Returns what the writer counted."""
     context = context_of(workspace)
     terms = terms_of(context, None, efforts)
@@ -49,7 +54,7 @@ def packed(workspace, name, folder, chosen, efforts=("medium",), prefix=None, ag
         for level in terms.levels
     ]
     folder.mkdir()
-    runtime = Runtime(BASE_IMAGE, context.limits)
+    runtime = Runtime(base, context.limits)
     job = Job(folder, terms, Options(image_prefix=prefix), runtime, datetime.now(UTC), Rows(rows))
     FORMATS[name].write(job)
     return job.tally
@@ -58,6 +63,50 @@ def packed(workspace, name, folder, chosen, efforts=("medium",), prefix=None, ag
 def only_task(folder):
     (task,) = (folder / "tasks").iterdir()
     return task
+
+
+def build_images(folder):
+    subprocess.run([folder / "build-images.sh"], check=True)
+
+
+def trial_of(workspace, problem, folder, **options):
+    tally = packed(workspace, "harbor", folder, [(problem, None)], **options)
+    assert tally.rows, tally.left_out
+    if (folder / "build-images.sh").exists():
+        build_images(folder)
+    return Trial(only_task(folder), context_of(workspace).limits)
+
+
+def output_of(*words, **options):
+    done = subprocess.run(words, capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@contextmanager
+def running(image, workdir):
+    """As mini-swe-agent does it. Yields a function that runs a command."""
+    options = ("--detach", "--network=none", "-w", workdir)
+    name = output_of("docker", "run", *options, image, "sleep", "300").strip()
+
+    def run(command, text="", user=()):
+        return output_of("docker", "exec", "-i", *user, name, "bash", "-lc", command, input=text)
+
+    try:
+        yield run
+    finally:
+        output_of("docker", "rm", "--force", name)
+
+
+def holds(image, original, text):
+    """In a layer of the original, or in a place where the tests' images have the answer."""
+    with engine() as api:
+        ours, theirs = (set(api.inspect_image(i)["RootFS"]["Layers"]) for i in (image, original))
+    search = ("grep", "-rlsF", text, "/opt", "/srv", "/testbed", "/tmp", "/usr/local")
+    found = subprocess.run(
+        ["docker", "run", "--rm", "--network=none", "-u0", image, *search], capture_output=True
+    )
+    return bool(ours & theirs or found.stdout or found.stderr)
 
 
 def settings_of(task):
@@ -77,7 +126,7 @@ class Trial:
         self.images = {
             part: build_image(read_tree(task / part))
             if (task / part / "Dockerfile").exists()
-            else self.settings["environment"]["docker_image"]
+            else self.settings["environment"].get("docker_image")
             for part in ("environment", "tests")
         }
 

@@ -6,6 +6,7 @@ import gzip
 import json
 import types
 import typing
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any, Literal
@@ -39,6 +40,7 @@ class Bundle:
     cases: tuple[Case, ...] = ()
     shown_id: str = ""
     restored: tuple[Restored, ...] = ()
+    variables: tuple[str, ...] = ()  # NAME=VALUE: all of a sandbox's, in an environment's own image
 
     def tree(self, shown: Tree) -> Tree:
         """The environment's: the reference, and every test."""
@@ -57,9 +59,13 @@ class Bundle:
         return _built(Bundle, json.loads(gzip.decompress(data)))
 
 
-def bundle_of(problem: Problem | ImageProblem, overlay: Overlay | None) -> Bundle:
+def bundle_of(
+    problem: Problem | ImageProblem,
+    overlay: Overlay | None,
+    variables: Mapping[str, str] | None = None,
+) -> Bundle:
     """Without where the source lay and how it was built, which may name a local path."""
-    task = replace(problem.task, source=problem.task.repo_id)
+    task = replace(problem.task, source=problem.task.repo_id, image_digest=None)
     if isinstance(problem, ImageProblem):
         return Bundle(task, problem.verifier, problem.limits)
     bench, verifier, shown = problem.bench, problem.verifier, shown_tree(problem.start, overlay)
@@ -68,16 +74,18 @@ def bundle_of(problem: Problem | ImageProblem, overlay: Overlay | None) -> Bundl
         for path in changed_paths(shown, bench.tree)
     )
     case_ids = sorted({*verifier.case_ids, *verifier.shown_case_ids})
+    unbuilt = replace(bench.environment, recipe="{}", lock=(), added=(), image_digest=None)
     return Bundle(
         task,
         replace(verifier, amendments=()),
         bench.limits,
         overlay,
-        replace(bench.environment, base_id=None, base_patch=b"", recipe="{}", lock=()),
+        replace(unbuilt, base_id=None, base_patch=b""),
         tuple(sorted(problem.baseline.tests, key=lambda test: test.test_id)),
         tuple(problem.baseline.case[case_id] for case_id in case_ids),
         tree_id(shown),
         tuple(restored),
+        tuple(f"{name}={value}" for name, value in (variables or {}).items()),
     )
 
 

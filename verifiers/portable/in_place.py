@@ -12,10 +12,11 @@ from pathlib import Path
 from typing import Any, cast
 
 from ...environments.desks.base import patch_between
+from ...environments.extensions import NATIVE
 from ...environments.git import ignored_paths
 from ...environments.sandboxes.containers import Container
 from ...environments.sources import usable
-from ...environments.trees import File, Tree, read_tree, write_tree
+from ...environments.trees import File, Tree, changed_paths, read_tree, write_tree
 from ..grading import grade
 from ..in_image import ImageProblem
 from ..problems import Grade
@@ -68,13 +69,22 @@ class _Here(Container):
 class _InPlace(ImageProblem):
     @contextmanager
     def started(self, episode_seconds: float = 0, shown: Tree | None = None) -> Iterator[Container]:
-        """The image was built with the start patch applied."""
-        yield _Here(cast(Any, None), "", os.getcwd())
+        """The image was built with the start patch applied. A second start undoes a bad build."""
+        box, start = _here(), self.start
+        now = box.working_tree()
+        changed = [path for path in changed_paths(start, now) if NATIVE.search(path)]
+        for path in (path for path in changed if path not in start):
+            os.remove(path)
+        box.write(box.workdir, {path: start[path] for path in changed if path in start})
+        yield box
 
     @cached_property
     def start(self) -> Tree:
-        with self.started() as box:
-            return box.working_tree()
+        return _here().working_tree()
+
+
+def _here() -> Container:
+    return _Here(cast(Any, None), "", os.getcwd())
 
 
 def grade_in_place(bundle: Bundle, left: Tree) -> Grade:

@@ -2,15 +2,17 @@
 
 import shutil
 import tarfile
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from pathlib import Path
 
 from ...environments.baseline import Baseline
 from ...environments.desks.base import Unreadable
-from ...environments.sandboxes.base import Sandbox
-from ...environments.trees import Tree, tar_members, write_tree
+from ...environments.extensions import DoesNotCompile
+from ...environments.sandboxes.base import SCRATCH_INSIDE, Plan, Sandbox
+from ...environments.trees import Tree, changed_paths, read_tree, tar_members, write_tree
 from ...environments.workbench import Workbench
+from ...environments.workers import Worker
 from ...rollouts.episodes import Episode
 from ...warehouse.errors import Fault
 from ...warehouse.layout import Layout
@@ -44,11 +46,26 @@ class Place:
     runtime: Path
     site: Path  # the project's metadata
     private: Path  # a folder that the sandbox cannot read
+    compiled: Path | None = None  # the start's compiled modules
+
+
+class _ImagePlan(Plan):
+    def variables(self, runtime: str, scratch: str) -> dict[str, str]:
+        """Its assignments are all that the image's own sandbox has, whose scratch is elsewhere."""
+        pairs = (assignment.partition("=") for assignment in self.assignments)
+        return {name: value.replace(SCRATCH_INSIDE, scratch) for name, _, value in pairs}
 
 
 @dataclass(frozen=True)
 class _Bench(Workbench):
     installed_at: Path
+    variables: tuple[str, ...]
+
+    def plan(self, tree: Tree) -> Plan:
+        plan = super().plan(tree)
+        if not self.variables:
+            return plan
+        return replace(_ImagePlan(**vars(plan)), assignments=self.variables)
 
     @cached_property
     def runtime(self) -> Path:
@@ -89,7 +106,27 @@ def judge(bundle: Bundle, start: Path, submission: Path, place: Place) -> Judged
 def _problem(bundle: Bundle, shown: Tree, place: Place) -> Problem:
     assert bundle.environment is not None
     layout = Layout(place.private)
-    bench = _Bench(bundle.environment, layout, place.sandbox, bundle.limits, place.runtime)
+    given = (place.sandbox, bundle.limits, place.runtime, bundle.variables)
+    bench = _Bench(bundle.environment, layout, *given)
     write_tree(bundle.tree(shown), bench.folder / "tree")
     shutil.copytree(place.site, bench.folder / "site", symlinks=True)
+    (bench.folder / "bytecode").mkdir()
+    if bundle.environment.compiled and bundle.task.kind != "question":
+        write_tree(_reference_modules(bench, shown, place), bench.folder / "compiled")
+        bench = replace(bench)  # which has not yet noted that there were none
     return Problem(bundle.task, bundle.verifier, bench, Baseline(bundle.tests, (), bundle.cases))
+
+
+def _reference_modules(bench: Workbench, shown: Tree, place: Place) -> Tree:
+    """No image has them unless they are the start's too, since an agent may be root in it."""
+    changed = filter(bench.is_library, changed_paths(shown, bench.tree))
+    if place.compiled and not any(map(bench.extensions.is_source, changed)):
+        return read_tree(place.compiled)
+    with Worker(bench, bench.tree) as worker:
+        try:
+            return worker.compile(bench.extensions.build_tree(bench.tree))
+        except DoesNotCompile as error:
+            raise Fault(
+                f"The reference does not compile in this image: {error}. Export again, with a "
+                "base that has a compiler and Python's headers in sandbox.docker_image."
+            ) from None

@@ -19,11 +19,13 @@ def write(job: Job) -> None:
         parts = (slug(row.repo_id), row.task_id, row.overlay_id, row.level.effort.name)
         name, problem = "-".join(filter(None, parts)), row.problem
         if (key := (row.task_id, row.overlay_id)) not in made:  # effort levels come together
+            survey, patch = carrier.survey(problem), carrier.solution(row) or b""
             if isinstance(problem, Problem):
-                folder = own_task(problem, row.overlay, carrier.solution(row) or b"", images)
+                folder = own_task(problem, row.overlay, patch, survey, images)
             else:
+                assert survey is not None
                 make = terminal_task if row.kind == "terminal" else imported_row
-                folder = make(problem, images)
+                folder = make(problem, survey, images)
             made = {key: folder.with_names(row.repo_id, f"tasks/{name}", images)}
         folder, brief = made[key], brief_of(problem, row.overlay)
         instruction = render(
@@ -39,8 +41,8 @@ def write(job: Job) -> None:
         images.shelf.put(f"tasks/{name}", files)
         carrier.wrote(row)
         job.mark("its budget is not enforced, and its reward has no cost penalty")
-        for caveat in folder.caveats:
-            job.mark(caveat)
+        if folder.is_shared:
+            job.mark("its own script gives its reward, in the agent's container")
     images.write_script()
     card = render("harbor/card.md", has_script=(job.folder / SCRIPT).exists())
     job.add_section("Running the tasks", card)

@@ -16,6 +16,7 @@ _BUILD_SECONDS, _COLLECT_SECONDS = 1800, 600
 # The grader keeps its own limits, and makes a hang a failure. Harbor's limit would make it an
 # error, so that lies above the most that they allow, which is for tests that the agent wrote.
 _GRADER_SECONDS, _TIMES_THE_BASELINE = 9000, 400
+_COMPILE_SECONDS = 3600  # the reference, and the patch for each try
 # Beyond what a job may use: for a shell, or for the grader with a submission in memory.
 _AGENT_MB, _GRADER_MB = 512, 1536
 
@@ -31,6 +32,7 @@ def task_settings(name: str, row: TaskRow, folder: Folder, job: Job) -> str:
     if isinstance(problem, Problem):
         bench, times = problem.bench, sorted(test.seconds for test in problem.baseline.tests)
         seconds = _GRADER_SECONDS + _TIMES_THE_BASELINE * sum(times, bench.environment.load_seconds)
+        seconds += _COMPILE_SECONDS * bool(bench.environment.build_command)
         memory = bench.limits.memory_mb
         agent |= {"user": "agent"}
         environment |= {"workdir": TREE, "memory_mb": memory + _AGENT_MB}
@@ -39,7 +41,7 @@ def task_settings(name: str, row: TaskRow, folder: Folder, job: Job) -> str:
         seconds = problem.settings.seconds + _COLLECT_SECONDS * (row.kind != "terminal")
         environment |= {"workdir": problem.settings.workdir}
     verifier: dict[str, Any] = {"timeout_sec": round(seconds)}
-    is_separate = row.kind != "terminal"
+    is_separate = not folder.is_shared
     if is_separate:
         command = collecting(in_own_image=not isinstance(problem, Problem))
         hook = {"command": command, "user": "root", "timeout_sec": _COLLECT_SECONDS}

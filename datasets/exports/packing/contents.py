@@ -1,4 +1,4 @@
-"""The three archives that images are built from: an environment, a start tree, and the grader."""
+"""What images are built from: an environment, a start tree with its modules, and the grader."""
 
 import ast
 import os
@@ -7,10 +7,12 @@ from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
+from ....environments.extensions import DoesNotCompile
 from ....environments.git import LITTER
 from ....environments.sandboxes.base import GUEST, GUEST_INSIDE, RUNTIME_INSIDE
 from ....environments.trees import File, Tree, read_tree
 from ....environments.workbench import Workbench
+from ....environments.workers import Worker
 from ....verifiers import portable
 from ....verifiers.portable.main import GRADER, SITE
 from .archives import archive, text, under
@@ -26,15 +28,16 @@ _OF_THIS_MACHINE = re.compile(
 )
 
 
-def environment_archive(bench: Workbench) -> File:
+def environment_archive(bench: Workbench, others: Tree) -> File:
     """The very dependencies that were tested here, so that a build asks no index for them."""
+    files = {**others, **under(SITE[1:], read_tree(bench.folder / "site"))}
+    if bench.environment.image:  # which has them
+        return archive(files)
     runtime = {
         p: f for p, f in read_tree(bench.runtime).items() if not _OF_THIS_MACHINE.fullmatch(p)
     }
     return archive(
-        under(RUNTIME_INSIDE[1:], runtime)
-        | under(SITE[1:], read_tree(bench.folder / "site"))
-        | under(LINKS[1:], dict(_links(bench)))
+        files | under(RUNTIME_INSIDE[1:], runtime) | under(LINKS[1:], dict(_links(bench)))
     )
 
 
@@ -49,12 +52,21 @@ def _links(bench: Workbench) -> Iterator[tuple[str, File]]:
 
 def start_archive(bench: Workbench, shown: Tree) -> File:
     """With git's settings as a desk has them. The build makes the commit."""
-    excluded = [*LITTER, *(f"/{path}" for path in bench.environment.installed)]
+    excluded = [*LITTER, *(f"/{path}" for path in bench.untracked)]
     settings = {
         "attributes": text("* -text -filter -ident !working-tree-encoding\n"),
         "exclude": text("".join(f"{line}\n" for line in excluded)),
     }
     return archive({**shown, **under(".git/info", settings)})
+
+
+def start_modules(bench: Workbench, shown: Tree) -> Tree:
+    """The compiled ones, as a desk has them: none if the start does not compile."""
+    with Worker(bench, shown) as worker:
+        try:
+            return bench.extensions.of(shown, worker.compile)
+        except DoesNotCompile:
+            return {}
 
 
 @cache

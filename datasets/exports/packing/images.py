@@ -1,25 +1,21 @@
 """The images of one export: their build contexts, their names, and the script that builds them."""
 
-import json
 import re
 import shlex
 from collections.abc import Sequence
-from pathlib import PurePosixPath
 
-from ....environments.sandboxes.base import GUEST, library_names
 from ....environments.sandboxes.images import base_name
-from ....environments.sandboxes.users import USERS
-from ....environments.trees import File, Tree, tree_id
+from ....environments.trees import Tree, tree_id
 from ....environments.workbench import Workbench
-from ....verifiers.portable.main import GRADER, SITE
-from ....verifiers.portable.submissions import TREE
 from ....warehouse.errors import BadInput
 from ...pages import render
 from ..job import Job
 from .archives import Shelf, text
-from .contents import LINKS, environment_archive
+from .parts import Part, built_environment, own_environment
+from .surveys import Survey
 
 SCRIPT = "build-images.sh"
+LOCAL_IMAGE = f"its image is on this machine's engine, and {SCRIPT} must be run there"
 # An image that is missing is then asked of this machine, and never of a public registry.
 LOCAL_PREFIX = "localhost/taskmill/"
 
@@ -41,26 +37,19 @@ class Images:
                 f"No image's name can begin with {self._prefix!r}. Give --image-prefix a registry "
                 "and a path in lower case, such as registry.example.com/team/."
             )
-        self._archives: dict[str, File] = {}
+        self._environments: dict[tuple[object, ...], Part] = {}
         self._steps: dict[str, Sequence[str]] = {}
 
-    def context(self, bench: Workbench, steps: str, files: Tree) -> Tree:
-        """For an image with these Dockerfile steps after the environment's, and their files."""
-        if bench.folder.name not in self._archives:
-            self._archives[bench.folder.name] = environment_archive(bench)
-        shared = {
-            "Dockerfile": text(self._environment_steps(bench)),
-            "environment.tar.gz": self._archives[bench.folder.name],
-            "installed.py": File((GUEST / "installed.py").read_bytes()),
-        }
+    def context(self, bench: Workbench, survey: Survey | None, own: Part) -> Tree:
+        """For an image with this part after the environment's."""
+        shared, repo_id = self._environment(bench, survey), bench.environment.repo_id
         if not self.named:
-            recipe = f"{shared['Dockerfile'].data.decode()}\n{steps}"
-            return {**shared, **files, "Dockerfile": text(recipe)}
-        repo_id, folder = bench.environment.repo_id, f"images/{tree_id(shared)}"
-        if self._name(repo_id, "environment", tree_id(shared)) not in self._steps:
-            self.shelf.put(folder, shared)
-        name = self.add(repo_id, "environment", folder, shared)
-        return {**files, "Dockerfile": text(f"FROM {name}\n\n{steps}")}
+            return (shared + Part("\n") + own).context
+        folder = f"images/{(digest := tree_id(shared.context))}"
+        if self._name(repo_id, "environment", digest) not in self._steps:
+            self.shelf.put(folder, shared.context)
+        name = self.add(repo_id, "environment", folder, shared.context)
+        return (Part(f"FROM {name}\n\n") + own).context
 
     def add(self, repo_id: str, role: str, folder: str, context: Tree) -> str:
         """Has the script build the context that lies in this folder. The name follows its bytes."""
@@ -68,10 +57,16 @@ class Images:
         self._steps.setdefault(name, ("build", name, folder))
         return name
 
-    def imported(self, repo_id: str, image_id: str) -> str:
-        """Has the script name an image of this machine's engine, since `FROM` takes no id."""
-        name = self._name(repo_id, "imported", image_id.rpartition(":")[2][:16])
-        self._steps.setdefault(name, ("tag", name, image_id))
+    def imported(self, repo_id: str, image: str) -> str:
+        """Has the script name an image of this machine's engine, in which tasks run as it is."""
+        name = self._name(repo_id, "imported", image.rpartition(":")[2][:16])
+        self._steps.setdefault(name, ("tag", name, image))
+        return name
+
+    def base(self, repo_id: str, image: str) -> str:
+        """The same for one that others start from, since `FROM` takes no id."""
+        name = f"{LOCAL_PREFIX}{slug(repo_id)}:base-{image.rpartition(':')[2][:16]}"
+        self._steps.setdefault(name, ("base", name, image))
         return name
 
     def write_script(self) -> None:
@@ -83,23 +78,16 @@ class Images:
         """A repository's images are tags of one name, so that a registry keeps a layer once."""
         return f"{self._prefix}{slug(repo_id)}:{role}-{digest}"
 
-    def _environment_steps(self, bench: Workbench) -> str:
+    def _environment(self, bench: Workbench, survey: Survey | None) -> Part:
         environment = bench.environment
-        roots = [str(PurePosixPath(TREE, root)) for root in bench.import_roots]
-        names = [PurePosixPath(name).name for name in library_names(environment)]
-        return render(
-            "packing/environment.Dockerfile",
-            base=base_name(self._base, environment.python),
-            python=f"python{environment.python}",
-            users=USERS,
-            scrubbing=json.dumps(["/opt/runtime/bin/python", "-I", "/opt/installed.py", *names]),
-            search_path=re.sub(r'[\\"$]', r"\\\g<0>", ":".join([*roots, SITE])),
-        )
-
-
-def steps(template: str, **values: object) -> str:
-    """Part of a Dockerfile."""
-    return render(f"packing/{template}.Dockerfile", grader=GRADER, links=LINKS, **values)
+        if (key := (bench.folder.name, *environment.packages)) not in self._environments:
+            if survey:
+                base = self.base(environment.repo_id, survey.image)
+                part = own_environment(bench, base, survey, is_exported=True)
+            else:
+                part = built_environment(bench, base_name(self._base, environment.python))
+            self._environments[key] = part
+        return self._environments[key]
 
 
 def slug(name: str) -> str:
