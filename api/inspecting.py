@@ -1,38 +1,57 @@
 """The `show` and `checkout` operations. They change nothing in the store."""
 
-import shlex
-import shutil
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from ..environments.git import write_repository
-from ..environments.workbench import Workbench
-from ..verifiers.briefs import submission_of
+from ..datasets.exports.packing.parts import variables_of
+from ..rollouts.agent import opening
+from ..verifiers.briefs import brief_of
 from ..verifiers.in_image import ImageProblem
-from ..verifiers.overlays.presenting import needs_trajectory, prompt, shown_tree
+from ..verifiers.overlays.presenting import needs_trajectory, shown_tree
 from ..verifiers.problems import Problem
 from ..warehouse.errors import BadInput
 from ..warehouse.layout import require_vacant
 from ..warehouse.records import Overlay
+from .checkout_folders import write_folder
+from .checkout_images import make_image
 from .context import Context, log
+from .terms import terms_of
 
 
 @dataclass(frozen=True)
+class Budget:
+    effort: str
+    turns: int
+    tokens: int  # that the model may write in all
+    reply_tokens: int
+    command_seconds: float
+
+
+@dataclass(frozen=True, kw_only=True)
 class Checkout:
     task_id: str
     overlay_id: str | None
     verifier_version: int
-    folder: Path
-    commit: str  # the one that `folder` has
-    prompt: str
-    system: str | None  # the overlay's addition to the system prompt
-    later_message: str | None  # to be sent as the user, after the agent's first reply
+    import_options: tuple[str, ...]  # what `import` needs to be told of a run on this
     submission: Literal["patch", "answer", "script"]
     needs_trajectory: bool  # a patch alone cannot show that the overlay is met
+    system_prompt: str  # as taskmill's own agent gets it, with the budget and `system`
+    system: str | None  # the overlay's addition to the system prompt
+    prompt: str
+    later_message: str | None  # to be sent as the user, after the agent's first reply
+    budget: Budget
+    variables: dict[str, str]  # the source's own. The image and the commands below have them
+    start: tuple[str, ...]  # the commands that start its services
+    folder: Path | None  # None where no folder can stand for the task
+    commit: str | None  # the one that `folder` has
     python: str | None  # a shell command that starts Python in `folder` with the library importable
     test_command: str | None  # a shell command that runs the visible tests in `folder`
-    image: str | None  # for a task that runs in its own; `folder` is then its working folder
+    image: str | None  # in which to run the agent
+    workdir: str | None  # in that, and where the commands below are run
+    image_start_command: str | None  # returns once the services run, and is the entry point too
+    image_test_command: str | None
+    image_diff_command: str | None  # prints the patch to submit
 
 
 def show(context: Context, name: str) -> dict[str, Any]:
@@ -71,47 +90,53 @@ def task_with_overlay(
     return context.problem(task_id), overlay
 
 
-def checkout(context: Context, task: str, folder: Path, overlay_id: str | None) -> Checkout:
+def checkout(
+    context: Context,
+    task: str,
+    folder: Path,
+    overlay_id: str | None,
+    effort: str = "medium",
+    wants_image: bool | None = None,
+) -> Checkout:
     problem, overlay = task_with_overlay(context, task, overlay_id)
+    terms, brief = terms_of(context, None, [effort]), brief_of(problem, overlay)
+    level, own = terms.levels[0].effort, problem.task
     require_vacant(folder)
-    if author := problem.task.fault_by:
+    bench = problem.bench if isinstance(problem, Problem) else None
+    if wants_image is None:
+        wants_image = bench is None or bench.sandbox.name == "docker"
+    shown = shown_tree(problem.start, overlay)
+    # First, so that a build which fails leaves the folder free for the next try.
+    image = make_image(context, problem, shown) if wants_image else None
+    written = write_folder(problem, shown, folder.resolve())
+    if written and own.fault_by:
         log.warning(
-            "%s wrote this task's fault. What you run in the folder has no sandbox.", author
+            "%s wrote this task's fault. What you run in the folder has no sandbox.", own.fault_by
         )
-    folder = folder.resolve()
-    installed = problem.bench.environment.installed if isinstance(problem, Problem) else ()
-    write_repository(shown_tree(problem.start, overlay), folder, excluded=(*installed, "junit.xml"))
-    python, tests = (
-        _commands(problem.bench, folder) if isinstance(problem, Problem) else (None, None)
-    )
+    options = ("--task", own.task_id, *(("--overlay", overlay.overlay_id) if overlay else ()))
     return Checkout(
-        task_id=problem.task.task_id,
+        task_id=own.task_id,
         overlay_id=overlay and overlay.overlay_id,
         verifier_version=problem.verifier.verifier_version,
-        folder=folder,
-        commit=(folder / ".git/refs/heads/main").read_text().strip(),
+        import_options=(*options, "--effort", level.name),
+        submission=brief.submission,
         needs_trajectory=bool(overlay and needs_trajectory(overlay)),
-        prompt=prompt(problem.verifier.statement, overlay),
-        system=overlay and overlay.system,
-        later_message=overlay and overlay.later_message,
-        submission=submission_of(problem.task),
-        python=python,
-        test_command=tests,
-        image=problem.task.image,
+        system_prompt=opening(brief, level, terms.rules, as_text=False)[0][0]["content"],
+        system=brief.system,
+        prompt=brief.prompt,
+        later_message=brief.later_message,
+        budget=Budget(
+            level.name, level.turns, level.tokens, level.reply_tokens, terms.rules.command_seconds
+        ),
+        variables=variables_of(bench) if bench else {},
+        start=bench.environment.start if bench else (),
+        folder=written and written.path,
+        commit=written and written.commit,
+        python=written and written.python,
+        test_command=written and written.test_command,
+        image=image and image.name,
+        workdir=image and image.workdir,
+        image_start_command=image and image.start_command,
+        image_test_command=image and brief.test_command,
+        image_diff_command=image and image.diff_command,
     )
-
-
-def _commands(bench: Workbench, folder: Path) -> tuple[str | None, str]:
-    """Also gives the folder what set-up installed, where git will not see it."""
-    environment = bench.environment
-    if environment.test_command is not None:
-        if environment.installed:
-            shutil.copytree(bench.folder / "installed", folder, symlinks=True, dirs_exist_ok=True)
-        variables = 'JUNIT_XML="$PWD/junit.xml" PATH="$PWD/node_modules/.bin:$PATH"'
-        return None, f"{variables} sh -c {shlex.quote(environment.test_command)}"
-    search_path = [*(folder / root for root in bench.import_roots), bench.folder / "site"]
-    python = (
-        f"PYTHONHASHSEED=0 PYTHONPATH={shlex.quote(':'.join(map(str, search_path)))} "
-        f"{shlex.quote(str(bench.runtime / 'bin/python'))}"
-    )
-    return python, bench.test_line(python)

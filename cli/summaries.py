@@ -154,31 +154,36 @@ def graded(result: Graded) -> str:
 
 
 def checkout(result: Checkout, option: str) -> str:
-    folder = shlex.quote(near(result.folder))
     overlay = f" --overlay {result.overlay_id}" if result.overlay_id else ""
     grade = f"{program()} grade{option} {result.task_id}{overlay}"
-    diff = f"git -C {folder} add -A && git -C {folder} diff --cached --binary {result.commit[:12]}"
     parts = {
         "Add to the system prompt:": result.system,
         "The user's prompt:" * bool(result.system): result.prompt,
         "From the user, after the agent's first reply:": result.later_message,
     }
     lines = [f"{name}\n\n{text}\n\n{'=' * 60}".lstrip() for name, text in parts.items() if text]
+    budget, folder = result.budget, result.folder and shlex.quote(near(result.folder))
+    lines.append(f"At {budget.effort} effort: {budget.turns} replies and {budget.tokens} tokens.")
     if result.test_command:
         lines.append(f"Run the tests:\n  (cd {folder} && {result.test_command})")
     if result.image:
-        lines.append(
-            f"It runs in the image {result.image}. {folder} is a copy of its working folder."
-        )
+        lines.append(f"Work in its image:\n  docker run -it --network none {result.image} bash")
+        inside = {"Run the tests": result.image_test_command}
+        inside["Print your change"] = result.image_diff_command
+        lines += [f"{name} there:\n  {command}" for name, command in inside.items() if command]
+    elif not result.test_command:
+        lines.append("It needs its services or its own image to run. Check it out with --image.")
     if result.submission == "answer":
         return "\n".join([*lines, f"Grade your answer:\n  {grade} --answer VALUE"])
-    lines.append(f"Grade your change:\n  {diff} | {grade} --patch -")
+    if folder and result.commit:
+        diff = f"git -C {folder} diff --cached --binary {result.commit[:12]}"
+        lines.append(f"Grade your change:\n  git -C {folder} add -A && {diff} | {grade} --patch -")
     if result.needs_trajectory:
         lines.append(
             f"The overlay is also about the episode, so it needs:\n  {grade} --trajectory FILE"
         )
     if result.submission == "script":
-        lines.append(f"Or commands that are run in the image:\n  {grade} --script FILE")
+        lines.append(f"Grade commands that are run in the image:\n  {grade} --script FILE")
     return "\n".join(lines)
 
 
