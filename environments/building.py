@@ -20,6 +20,7 @@ from .extensions import DoesNotCompile
 from .grants import granted
 from .image_builds import design_in_image, remove_built
 from .installers import BuildError, ToolError
+from .preparations import NO_LOOPBACK
 from .projects import Project, inspect_project, is_python_project
 from .recipes import Recipe
 from .runtimes import ensure_runtime, lock_requirements, run_setup
@@ -32,7 +33,7 @@ from .secrets import grant_for, in_folder, in_tree, refuse_traces
 from .sources import Source, fetch_source, without_environments
 from .trees import File, Tree, read_tree, tree_id, write_tree
 from .workbench import Workbench
-from .workers import NO_LOOPBACK, Worker
+from .workers import Worker
 
 
 @dataclass(frozen=True)

@@ -9,11 +9,12 @@ from typing import Any
 
 from ..warehouse.ids import digest
 from ..warehouse.records import Case
+from .endings import ENDINGS
 from .functions import syntax
 from .guest.literals import LiteralWriter, Unwritable
 from .guest.values import NotPlain, decode
 from .likeness import alike
-from .workers import ENDINGS, Worker
+from .workers import Worker
 
 _NO_VALUE = object()
 _EXHAUSTED = frozenset(("builtins.RecursionError", "builtins.MemoryError"))

@@ -6,7 +6,8 @@ from typing import Any
 
 from ..warehouse.ids import digest
 from ..warehouse.records import BaselineTest
-from .workers import ENDINGS, Ending, Worker
+from .endings import ENDINGS, Ending
+from .workers import Worker
 
 SUITE_SECONDS = 900
 _CONTROLS = 3

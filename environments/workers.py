@@ -7,34 +7,15 @@ import threading
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
-from typing import Any, Literal, NoReturn, Self
+from typing import Any, NoReturn, Self
 
 from ..warehouse.errors import Fault
+from .endings import Ending
 from .extensions import COMPILED, DoesNotCompile
+from .preparations import NO_LOOPBACK, built_files, service_failure
 from .sandboxes.base import Channel
-from .trees import File, Tree, edited
+from .trees import Tree, edited
 from .workbench import Workbench
-
-Ending = Literal[
-    "finished", "timeout", "crash", "memory", "processes", "disk", "output", "build", "services"
-]
-
-# Each completes "it ...".
-ENDINGS = {
-    "timeout": "does not finish in time",
-    "crash": "ends the interpreter",
-    "memory": "takes more memory than sandbox.memory_mb",
-    "processes": "starts more processes and threads than sandbox.processes",
-    "disk": "writes more than sandbox.disk_mb",
-    "output": "prints more than sandbox.output_mb",
-    "build": "does not compile",
-    "services": "cannot start its services",
-}
-
-NO_LOOPBACK = (
-    "Its `start` commands need a loopback of their own, which the process sandbox lacks. "
-    "Install bubblewrap or Docker"
-)
 
 _START_SECONDS = 120
 _BUILD_SECONDS = 900
@@ -169,26 +150,20 @@ class Worker:
         self.close()
         raise Fault(f"The {self.bench.sandbox.name} sandbox did not start: {detail}")
 
-    def build(self, tree: Tree, command: str, wanted: str) -> Tree:
-        """The new files that match `wanted`, after the command has run in this other tree."""
+    def compile(self, tree: Tree) -> Tree:
+        """The modules that the build command makes in this other tree. Raises DoesNotCompile."""
         if self._channel is None:
             self._open()
-        job = {"command": command, "wanted": wanted, "version": self.bench.environment.version}
+        environment = self.bench.environment
+        job = {"command": environment.build_command, "version": environment.version}
+        job["wanted"] = COMPILED.pattern
         request = {"action": "run_build", "files": {}, "seconds": _BUILD_SECONDS, **job}
         answer = self._send(tree) and self._exchange(request, _BUILD_SECONDS + _GRACE_SECONDS)
         self._is_filled = False
         if not answer:
             self.close()
             raise Fault(f"The {self.bench.sandbox.name} sandbox was lost during a build.")
-        if answer["ending"] != "finished":
-            raise DoesNotCompile(f"The build {ENDINGS[answer['ending']]}")
-        if not answer["events"] or answer["events"][0].get("status"):
-            raise DoesNotCompile(_last_error(answer["log"]))
-        made = (event for event in answer["events"] if "made" in event)
-        return {str(e["made"]): File(base64.b64decode(e["data"]), "executable") for e in made}
-
-    def compile(self, tree: Tree) -> Tree:
-        return self.build(tree, self.bench.environment.build_command or "", COMPILED.pattern)
+        return built_files(answer)
 
     def _serve(self, files: dict[str, str]) -> str | None:
         """Start the environment's services unless they run. Returns why, if they do not start."""
@@ -204,16 +179,10 @@ class Worker:
         if answer is None:
             self.close()
             return "The sandbox's supervisor was ended."
-        seen = {key: value for event in answer["events"] for key, value in event.items()}
-        self._is_served = answer["ending"] == "finished" and "failed" not in seen
-        if self._is_served:
-            self.effort += 1
-            return None
-        self._is_filled = False
-        if answer["ending"] == "timeout":
-            return f"`{seen.get('command')}` does not return. Put its server in the background"
-        said = " ".join(str(seen.get("failed") or ENDINGS.get(answer["ending"], "")).split())
-        return f"`{seen.get('command')}` failed: {said[-400:]}"
+        failure = service_failure(answer)
+        self._is_served = self._is_filled = failure is None
+        self.effort += 1
+        return failure
 
     def _fill(self) -> bool:
         try:
@@ -252,9 +221,3 @@ def _effort(action: str, answer: dict[str, Any]) -> float:
     """A start, an amount for each case or test, and more for a hang."""
     start, each = (0.2, 0.003) if action == "run_tests" else (0.04, 0.0015)
     return start + each * len(answer["events"]) + 2 * (answer["ending"] == "timeout")
-
-
-def _last_error(log: str) -> str:
-    lines = [line.strip() for line in log.splitlines() if line.strip()]
-    errors = [line for line in lines if "error" in line.lower()]
-    return " ".join(errors[:2] or lines[-2:])[:400].rstrip(".") or "The build failed"

@@ -3,10 +3,10 @@
 import shlex
 import uuid
 
+from ..endings import ENDINGS
 from ..git import ignored_paths
 from ..sandboxes.containers import SET_PATH, Container
 from ..trees import File, Tree
-from ..workers import ENDINGS
 from .base import Clock, FileProblem, Ran, patch_between
 
 _OUTPUT_BYTES, _MAX_FILE_KB = 1 << 20, 8 << 10

@@ -10,10 +10,11 @@ from pathlib import Path
 from typing import Any, Self
 
 from ...warehouse.errors import Fault
+from ..endings import ENDINGS
 from ..git import LITTER, ignored_paths, write_repository
 from ..trees import File, Tree, is_within, read_tree
 from ..workbench import Workbench
-from ..workers import ENDINGS, Reply, Worker
+from ..workers import Reply, Worker
 from .base import Clock, FileProblem, Ran, Unreadable, patch_between
 
 _IDENTITY = b"[user]\n\tname = agent\n\temail = agent@localhost\n"
