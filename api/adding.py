@@ -17,7 +17,7 @@ from ..environments.sources import Source, parse_source, repository_name
 from ..environments.steadiness import UNIMPORTABLE
 from ..environments.workers import Stopped
 from ..warehouse.errors import BadInput, TaskmillError
-from ..warehouse.records import Environment, Record, SourceEvent
+from ..warehouse.records import Environment, Record, SourceEvent, Task
 from ..warehouse.text_files import read_text
 from .context import Context, log
 from .purged import Refusals
@@ -42,7 +42,8 @@ def configured_sources(context: Context) -> list[str]:
     if context.settings.sources:
         return context.settings.sources
     known = [row["source"] for row in context.fetch("sources")]
-    if set(known) <= set(STARTER_SOURCES):
+    images = (*context.store.values(Task, "image"), *context.store.values(Environment, "image"))
+    if set(known) <= set(STARTER_SOURCES) and not any(images):  # a pool of its own needs none
         return list(STARTER_SOURCES)
     # A moved workspace keeps the environment of a folder that it can no longer see.
     return [name for name in known if not name.startswith("/") or Path(name).is_dir()]

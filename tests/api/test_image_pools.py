@@ -20,6 +20,7 @@ from histories import commit, git, postage_repository
 from images import attempted, image_of, row_of, shell_row
 
 from taskmill.api import Workspace
+from taskmill.api.adding import configured_sources
 from taskmill.environments.git import make_patch
 from taskmill.environments.sandboxes.dockerfiles import build_image
 from taskmill.environments.sandboxes.engine import engine
@@ -141,6 +142,7 @@ def test_another_runner_is_read_by_the_parser_that_its_row_names(workspace, tmp_
     ]
     result = workspace.import_tasks(saved(tmp_path / "rows.jsonl", row, *others))
     assert (result.admitted, result.quarantined) == (1, 1)
+    assert configured_sources(context_of(workspace)) == []  # so a refresh adds no starters
     assert "near-duplicate" in result.reasons["rebench"]  # which is told only once it has passed
     assert "no log parser 'parse_log_mine'" in result.reasons["unknown"]
     assert "no `eval_script` with a `log_parser`" in result.reasons["bare"]
