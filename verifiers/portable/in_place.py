@@ -6,7 +6,7 @@ import subprocess
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, cast
@@ -67,6 +67,8 @@ class _Here(Container):
 
 @dataclass(frozen=True)
 class _InPlace(ImageProblem):
+    found: Tree = field(kw_only=True)  # before anything was changed
+
     @contextmanager
     def started(self, episode_seconds: float = 0, shown: Tree | None = None) -> Iterator[Container]:
         """The image was built with the start patch applied. A second start undoes a bad build."""
@@ -80,7 +82,7 @@ class _InPlace(ImageProblem):
 
     @cached_property
     def start(self) -> Tree:
-        return _here().working_tree()
+        return self.found
 
 
 def _here() -> Container:
@@ -88,7 +90,8 @@ def _here() -> Container:
 
 
 def grade_in_place(bundle: Bundle, left: Tree) -> Grade:
-    problem, left = _InPlace(bundle.task, bundle.verifier, bundle.limits), usable(left)
+    problem = _InPlace(bundle.task, bundle.verifier, bundle.limits, found=_here().working_tree())
+    left = usable(left)
     ignored = ignored_paths(problem.start, left.keys() - problem.start.keys())
     kept = {path: file for path, file in left.items() if path not in ignored}
     return grade(problem, patch_between(problem.start, kept))

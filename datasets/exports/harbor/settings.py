@@ -38,7 +38,8 @@ def task_settings(name: str, row: TaskRow, folder: Folder, job: Job) -> str:
         environment |= {"workdir": TREE, "memory_mb": memory + _AGENT_MB}
         grading |= {"memory_mb": memory + _GRADER_MB}
     else:
-        seconds = problem.settings.seconds + _COLLECT_SECONDS * (row.kind != "terminal")
+        # A row's patch may be compiled, and then the start.
+        seconds = problem.settings.seconds if folder.is_shared else _GRADER_SECONDS
         environment |= {"workdir": problem.settings.workdir}
     verifier: dict[str, Any] = {"timeout_sec": round(seconds)}
     is_separate = not folder.is_shared
