@@ -93,8 +93,8 @@ def _build(context: Context, bench: Workbench, shown: Tree) -> str:
     except BuildError as error:
         raise Fault(
             f"No image could be built for this task of {environment.repo_id}. "
-            f"{str(error).rstrip('.')}. Name a base like Debian's in sandbox.docker_image, or "
-            "check it out with --no-image."
+            f"{str(error).rstrip('.')}. Use a base that has git, and for extensions a compiler, "
+            "in sandbox.docker_image or the source's `image`. Or check it out with --no-image."
         ) from None
 
 
