@@ -76,4 +76,6 @@ $(BIN)/pip:
 .venv/.wheels: .venv/.installed Makefile
 	@$(BIN)/python -m pip download --quiet --disable-pip-version-check -c constraints.txt \
 		--dest .venv/wheels pytest pytest-timeout time-machine 'setuptools>=77' flit_core
+	@$(BIN)/python -m pip download --quiet --disable-pip-version-check --no-deps \
+		--dest .venv/wheels pytest==7.4.4
 	@touch $@

@@ -26,6 +26,10 @@ from .refusing import refused_sources, remember_refused
 _MISSING = re.compile(r"(?i)import|install|requir|need|missing|not (found|available)|no module")
 _PLATFORM = re.compile(r"(?i)windows|win32|mac ?os|darwin|pypy|python ?[<>=]* ?\d")
 _MANY_SKIPS = 0.05
+_LOST = (
+    "%s was built again, since the engine has lost the image of environment %s. That one's tasks "
+    "give only `error` verdicts until you load %s."
+)
 
 Order = tuple[Source, Recipe]
 
@@ -105,6 +109,8 @@ def add_sources(context: Context, names: Sequence[str], pauses: Iterable[float] 
                 store.append(_rows(build, build.environment, store.next_sequence(SourceEvent)))
                 result.built.append(name)
                 _mention_gaps(build)
+                if build.lost:
+                    log.warning(_LOST, name, build.lost.environment_id, build.lost.image)
             log.info("Building environments: %d of %d (%s)", done, len(pending), name)
         remember_refused(context, result.failed)
     return result

@@ -9,7 +9,7 @@ from functools import partial
 from ..datasets.exports.packing import parts
 from ..datasets.exports.packing.archives import text
 from ..datasets.exports.packing.parts import Part
-from ..datasets.exports.packing.surveys import cleaning, desk_path, survey_environment
+from ..datasets.exports.packing.surveys import desk_path, survey_environment
 from ..datasets.pages import render
 from ..environments.installers import BuildError
 from ..environments.sandboxes.containers import container
@@ -118,7 +118,7 @@ def _commit(problem: ImageProblem, shown: Tree, name: str) -> None:
         problem.started(_SECONDS, shown) as box,
     ):
         path = desk_path(box)
-        for command in (*cleaning(box, problem), *parts.path_commands(problem, path)):
+        for command in parts.path_commands(problem, path):
             if (ran := box.run(command, _SECONDS, user="0"))[0] != 0:
                 raise Fault(
                     f"The image {task.image} cannot be made fit for an agent, since `{command}` "

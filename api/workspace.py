@@ -400,10 +400,16 @@ class Workspace:
         return open_gym(self._context, path, base, Bounds(max_episodes, max_requests, idle_seconds))
 
     def checkout(
-        self, task: str, folder: Place, *, overlay: str | None = None
+        self,
+        task: str,
+        folder: Place,
+        *,
+        overlay: str | None = None,
+        effort: str = "medium",
+        image: bool | None = None,
     ) -> inspecting.Checkout:
-        """Write what the agent would see into a new folder."""
-        return inspecting.checkout(self._context, task, Path(folder), overlay)
+        """Write what the agent would see. By default, a task that runs in Docker gets an image."""
+        return inspecting.checkout(self._context, task, Path(folder), overlay, effort, image)
 
     def show(self, id: str) -> dict[str, Any]:
         return inspecting.show(self._context, id)

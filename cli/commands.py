@@ -13,6 +13,7 @@ from . import (
     hardening,
     hardening_summaries,
     overlays,
+    purging,
     quality,
     querying,
     refreshing,
@@ -232,12 +233,20 @@ def checkout(
     task: Annotated[str, typer.Argument(help="A task's id, or the start of it.")],
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")],
     overlay: OverlayId = None,
+    effort: Annotated[
+        str, typer.Option(metavar="LEVEL", help="The budget: low, medium or high.")
+    ] = "medium",
+    image: Annotated[
+        bool | None,
+        typer.Option(help="Build an image to run an agent in. By default, if it runs in Docker."),
+    ] = None,
     root: Root = DEFAULT,
     config: Config = None,
     as_json: AsJson = False,
 ) -> None:
-    """Write what the agent would see, and print its prompt."""
-    result = open_workspace(root, config).checkout(task, folder, overlay=overlay)
+    """Write what the agent would see, and print its prompt. --json has all that a harness needs."""
+    workspace = open_workspace(root, config)
+    result = workspace.checkout(task, folder, overlay=overlay, effort=effort, image=image)
     finish(result, as_json, lambda found: summaries.checkout(found, workspace_option(root)))
 
 
@@ -309,6 +318,7 @@ app.command()(serving.serve)
 
 app.command()(querying.sql)
 app.command()(compacting.compact)
+app.command()(purging.purge)
 
 
 @app.command()

@@ -116,6 +116,8 @@ def _fresh_run(bench: Workbench, seed: int) -> SuiteRun:
 
 
 def _last_words(run: SuiteRun) -> str:
+    if run.ending in ("build", "services"):  # whose ending has said it
+        return ""
     if run.uncollected:
         path, message = next(iter(run.uncollected.items()))
         return f"{path} cannot be imported: {message}"

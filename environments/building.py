@@ -14,7 +14,7 @@ from ..warehouse.errors import Fault
 from ..warehouse.layout import Layout, locked, publishing
 from ..warehouse.records import Environment
 from .baseline import Baseline, measure_baseline
-from .copies import installed_copy, vendored_copy
+from .copies import files_in, installed_copy, refuse_copy, vendored_copy
 from .designs import Design, build_key
 from .extensions import DoesNotCompile
 from .grants import granted
@@ -46,6 +46,7 @@ class Build:
     commit: str | None = None
     failure: str | None = None
     may_pass: bool = False  # the failure
+    lost: Environment | None = None  # that of the same files, whose image has gone
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ class Builder:
             if found and not (found.image and self._has_lost(found.image)):
                 return Build(source, found, commit=commit)
             baseline, environment = self.measure(self.prepare(tree, source.short_name, recipe))
-            return Build(source, environment, baseline, commit)
+            return Build(source, environment, baseline, commit, lost=found)
         except (BuildError, PermissionError) as error:
             return Build(source, failure=str(error).strip(), may_pass=isinstance(error, ToolError))
         except Fault as error:
@@ -182,7 +183,7 @@ class Builder:
                         "That installed copy would hold the answer to every task"
                     )
                 runtime = ensure_runtime(self.layout.cache, project.python, lock)
-                _refuse_copy(vendored_copy(runtime, project.packages, tree))
+                refuse_copy(vendored_copy(runtime, project.packages, tree))
                 return lock
             except BuildError as error:
                 errors.append(error)
@@ -193,16 +194,8 @@ def _set_up(project: Project, tree: Tree, folder: Path) -> None:
     """What set-up installs is kept with the tree, since running it again could give other files."""
     if project.setup:
         added = run_setup(project.setup, tree, folder / "installed")
-        _refuse_copy(installed_copy(folder / "installed", project.name, tree))
+        refuse_copy(installed_copy(files_in(folder / "installed"), project.name, tree))
         (folder / "installed.txt").write_text("".join(f"{path}\n" for path in added))
-
-
-def _refuse_copy(place: str | None) -> None:
-    if place:
-        raise BuildError(
-            f"Its test dependencies carry a copy of it in {place}, which would hold the answer "
-            "to every task"
-        )
 
 
 def _name(line: str) -> str:

@@ -1,10 +1,14 @@
 """Finds a copy of the library among what was installed for its tests."""
 
 import os
-from collections.abc import Iterable
+import posixpath
+import re
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
+from .extensions import NATIVE
 from .guest.installed import installed_packages
+from .installers import BuildError
 from .testpaths import is_program_path, is_test_path
 from .trees import Tree, is_within
 
@@ -21,18 +25,41 @@ def vendored_copy(runtime: Path, packages: tuple[str, ...], tree: Tree) -> str |
     return None
 
 
-def installed_copy(folder: Path, name: str, tree: Tree) -> str | None:
-    """A package of the library's name, or a file with most of the lines of one of its files."""
-    code = (p for p in tree if is_program_path(p) and not is_test_path(p, any_language=True))
-    ours = [lines for path in code if len(lines := _long_lines([tree[path].data])) >= 10]
-    for top, _, names in os.walk(folder):
-        if top.endswith(f"/node_modules/{name}"):
-            return os.path.relpath(top, folder)
-        for path in (Path(top, file) for file in names if is_program_path(file)):
-            theirs = _long_lines([path.read_bytes()]) if path.is_file() else set()
-            if any(len(lines & theirs) > len(lines) / 2 for lines in ours):
-                return str(path.relative_to(folder))
+def installed_copy(files: Iterable[tuple[str, bytes]], name: str, tree: Tree) -> str | None:
+    """Among what set-up has added: a package of the library's name, or a copy of a file of it."""
+    is_copy = copy_test(tree)
+    for path, data in files:
+        if found := re.match(rf"(.*/)?node_modules/{re.escape(name)}(?=/)", path):
+            return found[0]
+        if is_program_path(posixpath.basename(path)) and is_copy(data):
+            return path
     return None
+
+
+def copy_test(tree: Tree) -> Callable[[bytes], bool]:
+    """Whether a file has most lines of one of the tree's program files, or all of a short one's."""
+    code = (p for p in tree if is_program_path(p) or NATIVE.search(p))
+    own = (_long_lines([tree[p].data]) for p in code if not is_test_path(p, any_language=True))
+    ours = [(lines, len(lines) // 2 + 1 if len(lines) >= 10 else len(lines)) for lines in own]
+
+    def is_copy(data: bytes) -> bool:
+        theirs = _long_lines([data])
+        return any(len(lines & theirs) >= needed >= 2 for lines, needed in ours)
+
+    return is_copy
+
+
+def files_in(folder: Path) -> Iterator[tuple[str, bytes]]:
+    for path in (Path(top, name) for top, _, names in os.walk(folder) for name in names):
+        yield str(path.relative_to(folder)), path.read_bytes() if path.is_file() else b""
+
+
+def refuse_copy(place: str | None) -> None:
+    if place:
+        raise BuildError(
+            f"Its test dependencies carry a copy of it in {place}, which would hold the answer "
+            "to every task"
+        )
 
 
 def _is_module_of(package: str, path: str) -> bool:
@@ -40,6 +67,6 @@ def _is_module_of(package: str, path: str) -> bool:
 
 
 def _long_lines(files: Iterable[bytes]) -> set[bytes]:
-    return {
-        line for data in files for line in map(bytes.strip, data.splitlines()) if len(line) > 20
-    }
+    """Comments are left out, since many files share a licence's."""
+    lines = (line for data in files for line in map(bytes.strip, data.splitlines()))
+    return {line for line in lines if len(line) > 20 and line[:1] not in b"#/*"}

@@ -11,6 +11,7 @@ from pathlib import Path
 from uv import find_uv_bin
 
 from ..warehouse.records import Environment
+from .copies import installed_copy, refuse_copy
 from .designs import Design
 from .grants import current_grant, granted
 from .installers import SECONDS, BuildError, ToolError, cause_in, network_settings
@@ -46,6 +47,11 @@ def design_in_image(
         site = _Site(box, variables, certificates)
         site.place(tree)
         project, interpreter = _install(site, tree, name, recipe, check)
+        installed = ()
+        if project.test_command:
+            added = {p: file for p, file in site.additions().items() if p not in tree}
+            refuse_copy(installed_copy(((p, f.data) for p, f in added.items()), project.name, tree))
+            installed = added_paths(tree, added)
         site.run(f"rm -rf {_OWN}", "Tidying up")
         if current_grant().traces:
             refuse_traces(in_archive(box.api.export(box.name)), "its image")
@@ -53,8 +59,7 @@ def design_in_image(
         image = box.commit(tag, {LABEL: "built", REPO_LABEL: project.name})
         whole = {**tree, **project.generated}
         fields = {"image": image, "interpreter": interpreter.path, "workdir": WORKDIR, "added": ()}
-        if project.test_command:
-            fields["installed"] = added_paths(tree, take_files(box))
+        fields["installed"] = installed
         bytecode = bytecode_of(box, interpreter, whole)
     return Design(project, tree, recipe, interpreter.lock, fields, bytecode)
 

@@ -96,10 +96,13 @@ def cause_in(output: str) -> str:
     """The lines of a tool's output that say what went wrong, without its tracebacks."""
     output = without_credentials(current_grant().redact(output))
     lines = [line.strip() for line in output.splitlines()]
+    is_refused = any(re.search(r"\b40[13] (Unauthorized|Forbidden|Client Error)", x) for x in lines)
     lines = [line for line in lines if line and not line.startswith(("WARNING", "hint:"))]
     exceptions = [line for line in lines if re.match(r"[\w.]+(Error|Exception): ", line)]
     errors = [line for line in lines if line.startswith("ERROR: ")]  # pip's, from a nested build
-    return " ".join(exceptions[-1:] or errors[-2:] or [line[:300] for line in lines[-5:]])[:900]
+    cause = " ".join(exceptions[-1:] or errors[-2:] or [line[:300] for line in lines[-5:]])[:900]
+    names = " and ".join(sorted(set(current_grant().traces.values()))) or "its password"
+    return f"A server refused the login, so check {names}. {cause}" if is_refused else cause
 
 
 def _variables() -> dict[str, str]:

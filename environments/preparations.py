@@ -1,6 +1,7 @@
 """Reads what came of the jobs that go before others: a build, and the start of the services."""
 
 import base64
+import re
 from typing import Any
 
 from .endings import ENDINGS
@@ -34,5 +35,6 @@ def service_failure(answer: dict[str, Any]) -> str | None:
 
 def _last_error(log: str) -> str:
     lines = [line.strip() for line in log.splitlines() if line.strip()]
-    errors = [line for line in lines if "error" in line.lower()]
+    placed = [line for line in lines if re.match(r"\S+:\d+:\d+: (?!warning|note)", line)]
+    errors = placed or [line for line in lines if "error" in line.lower()]
     return " ".join(errors[:2] or lines[-2:])[:400].rstrip(".") or "The build failed"

@@ -15,7 +15,8 @@ from packaging.utils import canonicalize_name
 
 from ..warehouse.ids import digest
 from .configs import lines_of, setup_argument, table_in, text_in
-from .extensions import COMPILED, NATIVE
+from .copies import copy_test
+from .extensions import COMPILED
 from .installers import BuildError, uv
 from .interpreters import PYTHON_VERSION, choose_python, find_python
 from .licences import find_licence
@@ -139,16 +140,22 @@ def inspect_project(
 
 
 def split_additions(tree: Tree, found: Tree) -> tuple[Tree, Tree]:
-    """Of the files that a build has added, those that join the tree, and the compiled modules."""
+    """Of the files that a build has added, those that join the tree, and the compiled modules.
+
+    What repeats the library's code is dropped, since it would show every task's answer.
+    """
     new = {path: file for path, file in usable(found).items() if path not in tree}
     compiled = {path: file for path, file in new.items() if COMPILED.search(path)}
-    passing = {
-        path
-        for path in new
-        if path.endswith((".o", ".a"))
-        or (NATIVE.search(path) and f"{posixpath.splitext(path)[0]}.pyx" in tree)
-    }
-    return {p: f for p, f in new.items() if p not in compiled and p not in passing}, compiled
+    is_copy = copy_test(tree if new.keys() - compiled.keys() else {})
+
+    def is_kept(path: str) -> bool:
+        stem, suffix = posixpath.splitext(path)
+        is_translated = suffix in (".c", ".cpp", ".h", ".html") and (
+            f"{stem}.pyx" in tree or f"{stem}.py" in tree
+        )
+        return not (is_translated or suffix in (".o", ".a") or is_copy(new[path].data))
+
+    return {path: new[path] for path in new if path not in compiled and is_kept(path)}, compiled
 
 
 def usual_build(tree: Tree) -> str | None:

@@ -60,15 +60,24 @@ def logins_in(variables: dict[str, str]) -> dict[str, str]:
 def _forms(value: str) -> Iterator[str]:
     """Of a key file, each long line is a trace by itself."""
     lines = [line for line in value.splitlines() if len(line) > 40]
-    encoded = (quote(value, safe=""), base64.b64encode(os.fsencode(value)).decode())
-    yield from (value, *encoded, *lines) if len(value) >= _SHORTEST else ()
+    yield from (value, quote(value, safe=""), *lines) if len(value) >= _SHORTEST else ()
+    yield from _in_base64(value)
     yield from _login_forms(value)
+
+
+def _in_base64(value: str) -> Iterator[str]:
+    """Wherever it stands in a longer text, such as `user:TOKEN`. Its neighbours decide the ends."""
+    data = os.fsencode(value)
+    for before in range(3) if len(data) >= 2 * _SHORTEST else ():
+        whole = base64.b64encode(bytes(before) + data).decode()
+        yield whole[(0, 2, 3)[before] : (before + len(data)) * 8 // 6]
 
 
 def _login_forms(text: str) -> Iterator[str]:
     for login in _LOGIN.findall(text):
         if len(password := login.rpartition(":")[2]) >= _SHORTEST:
             yield from (password, unquote(password), _as_header(login))
+            yield from _in_base64(unquote(password))
 
 
 def _as_header(login: str) -> str:

@@ -14,6 +14,7 @@ from helpers import (
     CHECKOUT,
     SANDBOXES,
     TALLY,
+    WHEELS,
     adder,
     context_of,
     copy_of,
@@ -45,7 +46,7 @@ class QuietHandler(http.server.SimpleHTTPRequestHandler):
 @pytest.fixture(scope="session")
 def index(tmp_path_factory):
     """A package index on loopback, named only in pip's configuration file. It has tally 1.0."""
-    wheels = list(Path(os.environ.get("TASKMILL_TEST_WHEELS", CHECKOUT / ".venv/wheels")).glob("*"))
+    wheels = list(WHEELS.glob("*"))
     if not wheels:
         pytest.fail("The wheels for the test index are missing. `make test` fetches them.")
     root = tmp_path_factory.mktemp("index")

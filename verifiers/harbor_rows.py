@@ -12,21 +12,45 @@ from ..environments.sandboxes.containers import Container
 from ..environments.testpaths import is_test_path
 from ..environments.trees import File, Tree, changed_paths, is_within
 from ..environments.workbench import Workbench
+from ..rollouts.shell import HARMLESS, operands, parse
+from ..rollouts.shell_syntax import Command
 from .in_image import ImageProblem, grade_state, run_solution
 
 _HOME = "/tmp/taskmill-onlooker"
 _PLUGIN = "taskmill_onlooker"
+_PREPARING = {"pytest", "mkdir", "cp", "mv", "rm", "chmod", "tee", "conda", "pip", "uv", "apt-get"}
+_READERS = ("cat", "grep", "tail", "head")  # of pytest's output
 
 
 def may_be_row(found: HarborTask) -> bool:
-    scripts = (file for path, file in found.part("tests").items() if path.endswith(".sh"))
-    return any(b"pytest" in file.data for file in scripts)
+    """Its script may only prepare, run pytest and write the reward.
+
+    Any other command could be a check that the start passes, such as a linter, and no trial run
+    would show that.
+    """
+    commands = parse(found.files["tests/test.sh"].data.decode(errors="replace"))
+    return any(c.program == "pytest" for c in commands) and all(map(_checks_nothing, commands))
+
+
+def _checks_nothing(command: Command) -> bool:
+    given = operands(command.words[1:], "-C -c")
+    if command.program == "git":
+        return given[:1] in (["apply"], ["checkout"], ["config"], ["reset"], ["clean"])
+    if command.program in _READERS:
+        files = [*given[command.program == "grep" :], *command.reads]
+        is_given = bool(files or command.source or command.stdin is not None)
+        return is_given and all(path.startswith(("/logs/", "/tmp/", "/tests/")) for path in files)
+    if command.program in ("source", "."):
+        return command.words[-1].endswith(("/activate", "/env", "/conda.sh")) or "activate" in str(
+            given
+        )
+    return not command.unreadable and (command.wraps or command.program in HARMLESS | _PREPARING)
 
 
 def as_row(problem: ImageProblem, found: HarborTask, base: Workbench) -> CommitRow | None:
     """`base` is its image as an environment.
 
-    The script must give its reward when pytest alone sees the solution. So it checks nothing else.
+    The script must give its reward when pytest alone sees the solution.
     """
     start, workdir = problem.start, base.environment.workdir or ""
     with problem.started() as box:

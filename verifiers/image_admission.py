@@ -42,6 +42,7 @@ from .listed_tests import PYTEST_ID, is_stray
 from .measuring import change_key
 from .rejections import Rejected, Unverifiable
 from .row_scripts import require_parser
+from .stray_copies import cleaning
 
 _FLOOR_SECONDS = 200
 UNFIT = (BuildError, UnfitImage, ReferenceDoesNotCompile)
@@ -150,12 +151,13 @@ class ImageAdmission:
             with problem.started() as box:
                 tests_before, tests = patched_files(box, row.test_patch)
                 start, solved = patched_files(box, row.reference_patch)
+                cleaned = cleaning(box, {**tests_before, **start}, {**tests, **solved}, row.commit)
         except PatchError as error:
             raise Rejected("reference_fails", f"a patch does not apply: {error}") from None
         # What the reference changes besides code is no submission's to change, so all get it.
         trusted = {path: file for path, file in solved.items() if not is_code(path)}
         trusted |= {} if script and script.applies_tests else tests
-        settings = replace(settings, tests=sorted({*tests_before, *tests}))
+        settings = replace(settings, tests=sorted({*tests_before, *tests}), cleaning=cleaned)
         assets = (Asset(f"repository/{path}", file.data) for path, file in trusted.items())
         verifier = replace(verifier, assets=(settings.asset(), *assets))
         problem, began = replace(problem, verifier=verifier), time.monotonic()
@@ -187,7 +189,7 @@ class ImageAdmission:
             problem = self._terminal_problem(draft, found, image, keeps_history=False)
             script = problem.task.reference_text
             results = [grade_in_image(problem, script=script)]
-            if results[0].outcome != "pass" and problem.history():
+            if results[0].outcome != "pass" and problem.histories():
                 problem = self._terminal_problem(draft, found, image, keeps_history=True)
                 results = [grade_in_image(problem, script=script)]
             results += (

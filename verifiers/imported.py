@@ -19,8 +19,10 @@ from ..warehouse.ids import digest
 from ..warehouse.records import Environment
 from .admission import hide
 from .drafts import Admitted, Draft
+from .grading import grade
 from .listed_tests import Listing, is_stray, listed_files
 from .measuring import Measured, compare
+from .problems import Problem
 from .rejections import Rejected, Unverifiable
 
 _MAX_LOST_SHARE = 0.05  # of PASS_TO_PASS, such as tests that need the network
@@ -61,7 +63,7 @@ def admit_in_repository(
         found = compare(base, replace(bench, environment=environment), baseline, before)
     except (BuildError, ReferenceDoesNotCompile) as error:
         raise Unverifiable(f"Its tests do not run here. {error}") from None
-    return _admit(draft, row, found)
+    return _narrowed(row, found).admitted(draft, row.statement)
 
 
 def admit_in_environment(
@@ -92,7 +94,14 @@ def admit_in_environment(
         detail = "each test in FAIL_TO_PASS depends on the clock, the network or chance"
         raise Rejected("not_repeatable", detail)
     bench = replace(bench, environment=environment)
-    return _admit(draft, row, compare(base, bench, baseline, before))
+    found = _narrowed(row, compare(base, bench, baseline, before))
+    admitted = found.admitted(draft, row.statement)
+    # The image's pytest and plugins are not ours, and the grader asks more of them than this has.
+    problem = Problem(admitted.task, admitted.verifier, found.bench, found.baseline)
+    result = grade(problem, admitted.task.reference_patch or b"", check_machine=False)
+    if result.outcome != "pass":
+        raise BuildError(f"The grader does not pass its reference. {result.reason}")
+    return admitted
 
 
 def _trees(row: CommitRow, tree: Tree) -> tuple[Tree, Tree]:
@@ -103,8 +112,8 @@ def _trees(row: CommitRow, tree: Tree) -> tuple[Tree, Tree]:
         raise Rejected("reference_fails", f"a patch does not apply: {error}") from None
 
 
-def _admit(draft: Draft, row: CommitRow, found: Measured) -> Admitted:
-    """With the row's statement. Of the tests that fail before, only the row's count."""
+def _narrowed(row: CommitRow, found: Measured) -> Measured:
+    """Of the tests that fail before, only the row's count."""
     failing = Listing(found.failing_tests)
     listed = {test_id for name in row.fail_to_pass for test_id in failing.find(name)}
     if not listed:
@@ -114,7 +123,7 @@ def _admit(draft: Draft, row: CommitRow, found: Measured) -> Admitted:
     if row.bug_patch:
         hidden = [found.baseline.stable[name] for name in found.failing_tests]
         found = replace(found, before=hide(found.before, hidden))
-    return found.admitted(draft, row.statement)
+    return found
 
 
 def _without(found: Measured, unlisted: set[str]) -> Measured:

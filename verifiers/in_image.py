@@ -22,7 +22,12 @@ from ..environments.recipes import RowScript
 from ..environments.sandboxes import Limits
 from ..environments.sandboxes.containers import SET_PATH, Container, container
 from ..environments.sandboxes.fetching import Image, ImageStore
-from ..environments.sandboxes.histories import hide_history, lend_objects, stand_in_for
+from ..environments.sandboxes.histories import (
+    hide_history,
+    lend_histories,
+    read_histories,
+    stand_in_for,
+)
 from ..environments.testpaths import is_program_path, is_test_path
 from ..environments.trees import File, Tree, changed_paths
 from ..warehouse.errors import Fault
@@ -36,7 +41,11 @@ MAX_ROW_SECONDS = 1800
 _LOGS = "/logs/verifier"
 _WEAK = "The tests ran beside the solution, so this verdict is weaker than others."
 _PYTHON = '"$(command -v python || command -v python3)"'
-_NAMES_COMMIT = re.compile(rb"\bgit\b.*\b[0-9a-f]{7,40}\b|\b[0-9a-f]{40}\b")
+NAMES_COMMIT = re.compile(rb"\bgit\b.*\b[0-9a-f]{7,40}\b|\b[0-9a-f]{40}\b")
+_PYTEST_LINE = "python -m pytest"
+_NAME_PYTHON = (
+    f'{SET_PATH}command -v python || ln -s "$(command -v python3)" /usr/local/bin/python || true'
+)
 _PYTEST = (
     f"{SET_PATH}{_PYTHON} -m pytest "
     f"--junitxml={_LOGS}/junit.xml -p no:cacheprovider --maxfail=0 --continue-on-collection-errors"
@@ -53,6 +62,7 @@ class ImageSettings:
     script: dict[str, Any] | None = None  # a `RowScript`, in the place of pytest
     commit: str = ""  # a row's, which its script may name
     tests: Sequence[str] = ()  # the files that its test patch changes
+    cleaning: Sequence[str] = ()  # commands that take the answer out of what lies elsewhere
 
     def asset(self) -> Asset:
         return Asset(SETTINGS, json.dumps(asdict(self)).encode())
@@ -83,7 +93,7 @@ class ImageProblem:
         """How an agent runs the tests, where that is known and names none that are hidden."""
         if script := self.settings.script:
             return script["test_line"]
-        return None if self.task.kind == "terminal" else "python -m pytest"
+        return None if self.task.kind == "terminal" else _PYTEST_LINE
 
     def with_settings(self, **changes: Any) -> Self:
         others = (asset for asset in self.verifier.assets if asset.path != SETTINGS)
@@ -100,14 +110,17 @@ class ImageProblem:
         with self._unhidden(episode_seconds) as box:
             if new := {p: f for p, f in (shown or {}).items() if self.start.get(p) != f}:
                 box.write(box.workdir, new)
+            steps = [*self.settings.cleaning, *[_NAME_PYTHON] * (self.test_line == _PYTEST_LINE)]
+            if steps and box.run(f"set -e; {'; '.join(steps)}", 600, user="0")[0] != 0:
+                raise Fault(f"The answer could not be taken out of the image {self.task.image}.")
             if not self.settings.keeps_history:
                 hide_history(box, has_planted_fault=bool(self.task.start_patch))
             yield box
 
-    def history(self) -> Tree:
-        """The objects of the image's own repository."""
+    def histories(self) -> dict[str, Tree]:
+        """As the image has them."""
         with self._unhidden(0) as box:
-            return box.read(".git/objects")
+            return read_histories(box)
 
     @contextmanager
     def _unhidden(self, episode_seconds: float) -> Iterator[Container]:
@@ -226,8 +239,8 @@ def _run_own_script(box: Container, problem: ImageProblem) -> tuple[bool, str, l
         return False, "The container was left in a state in which no test can run.", []
     box.write("/tests", tests := problem.assets("tests"))
     settings = problem.settings
-    if not settings.keeps_history and any(_NAMES_COMMIT.search(f.data) for f in tests.values()):
-        lend_objects(box, problem.history())
+    if not settings.keeps_history and any(NAMES_COMMIT.search(f.data) for f in tests.values()):
+        lend_histories(box, problem.histories())
     status, log = box.run(_script("/tests/test.sh"), settings.seconds, settings.variables)
     if status is None:
         return False, "Its tests do not finish in time.", []

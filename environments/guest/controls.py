@@ -53,7 +53,8 @@ class Controls:
         return result
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        hooks = vars(session.config.hook).items()
+        # In pytest 7 and 8, `config.hook` is a proxy.
+        hooks = vars(session.config.pluginmanager.hook).items()
         installed = [(name, h.function) for name, caller in hooks for h in caller.get_hookimpls()]
         for name, value in (*installed, *_attributes()):
             function = getattr(value, "__func__", None) if type(value) in _METHODS else value

@@ -18,7 +18,7 @@ from typing import Any
 _UNSEARCHED = ("/proc", "/sys", "/dev", "/opt/taskmill")
 _SYSTEM = {"bin", "dev", "etc", "home", "lib", "opt", "proc", "root", "run", "sbin", "usr", "var"}
 _SHELVES = ("site-packages", "dist-packages", "node_modules")
-_PROJECT_FILES = ("setup.py", "pyproject.toml", "package.json", "go.mod", "Cargo.toml")
+_PROJECT_FILES = ("setup.py", "setup.cfg", "pyproject.toml", "package.json", "go.mod", "Cargo.toml")
 _ARCHIVE = r"[-_]\d.*\.(whl|egg|zip|tgz|conda|tar\.\w+)"
 _CACHE = re.compile(r"/(\.git|\.hg|\.cache/(pip|uv)|\.npm/_cacache)$")
 
@@ -34,7 +34,7 @@ def scrub(job: dict[str, Any]) -> None:
         target = os.path.join(job["runtime"], "installed", path)
         os.makedirs(os.path.dirname(target), exist_ok=True)
         shutil.move(os.path.join(job["workdir"], path), target)
-    _empty(job["workdir"], job["tree"])
+    _empty(job["workdir"], job["tree"], job["tops"])
     for root in sorted(set(_search(job))):
         _remove_copy(root, job)
     # They may lie in root's home.
@@ -43,8 +43,8 @@ def scrub(job: dict[str, Any]) -> None:
             os.chmod(place, os.stat(place).st_mode | 0o011)
 
 
-def _empty(folder: str, tree: str) -> None:
-    """It then leads to the sandbox's tree, unless a virtual environment has to stay in it."""
+def _empty(folder: str, tree: str, tops: list[str]) -> None:
+    """It then leads to the sandbox's tree. If a virtual environment has to stay, its entries do."""
     for name in os.listdir(folder) if os.path.isdir(folder) else ():
         path = os.path.join(folder, name)
         if not any(os.path.exists(os.path.join(path, m)) for m in ("pyvenv.cfg", "conda-meta")):
@@ -52,6 +52,9 @@ def _empty(folder: str, tree: str) -> None:
     if os.path.isdir(folder) and not os.listdir(folder):
         _remove(folder)
         os.symlink(tree, folder)
+    elif os.path.isdir(folder):
+        for name in set(tops).difference(os.listdir(folder)):
+            os.symlink(os.path.join(tree, name), os.path.join(folder, name))
 
 
 def _search(job: dict[str, Any]) -> Iterator[str]:
@@ -62,6 +65,9 @@ def _search(job: dict[str, Any]) -> Iterator[str]:
     archive = re.compile(re.sub(r"\\?[-_.]", "[-_.]", re.escape(job["name"])) + _ARCHIVE, re.I)
     standard = sysconfig.get_path("stdlib")
     for top, folders, files in os.walk("/"):
+        if "HEAD" in files and {"objects", "refs"}.issubset(folders):  # a bare clone
+            _remove(top)
+            continue
         is_shelf = os.path.basename(top) in _SHELVES
         for name in (*folders, *files):
             path = os.path.join(top, name)
@@ -88,10 +94,12 @@ def _is_copy(path: str, ours: set[str]) -> bool:
 
 
 def _remove_copy(root: str, job: dict[str, Any]) -> None:
-    """If it is a whole checkout, its tests go too."""
+    """The tests beside it go too, and all else of a whole checkout."""
+    checkouts = (root, os.path.dirname(root.rstrip("/")))
     places = [os.path.join(root, path) for path in job["modules"]]
     places += [os.path.join(root, n) for n in job["names"] if not _is_namespace(root + n)]
-    for checkout in (root, os.path.dirname(root.rstrip("/"))):
+    places += [os.path.join(checkout, path) for checkout in checkouts for path in job["tests"]]
+    for checkout in checkouts:
         if any(os.path.exists(os.path.join(checkout, name)) for name in _PROJECT_FILES):
             tops = {*job["tops"], "build", "dist"} - (_SYSTEM if checkout == "/" else set())
             places += [os.path.join(checkout, name) for name in tops]

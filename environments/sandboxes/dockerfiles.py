@@ -6,14 +6,15 @@ import re
 import shutil
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
+from ..configs import text_in
 from ..installers import BuildError, ToolError, cause_in, run_tool
 from ..trees import Tree, tree_id, write_tree
 from .containers import tar_of
-from .engine import REPO_LABEL, engine
+from .engine import REPO_LABEL, engine, inspected
 from .fetching import ImageStore, NoImage
 from .images import image_id
 
@@ -74,17 +75,47 @@ def _bases(text: str) -> Iterator[str]:
 
 
 def _with_engine(context: Tree, **options: Any) -> None:
-    output = ""
+    output, packed = "", io.BytesIO(tar_of(_unignored(context, options["dockerfile"])))
+    options |= {"custom_context": True, "forcerm": True, "rm": True, "decode": True}
     with engine(seconds=3600) as api:
-        options |= {"custom_context": True, "forcerm": True, "rm": True, "decode": True}
-        # A proxy's address can hold a password.
-        for event in api.build(
-            fileobj=io.BytesIO(tar_of(context)), use_config_proxy=False, **options
-        ):
-            output = (output + event.get("stream", ""))[-4000:]
-            if "error" in event:
-                said = re.sub(r"\x1b\[\d*m| ?(--->|Step |Removing inter).*", "", output)
-                raise ToolError(f"Its Dockerfile does not build: {cause_in(said + event['error'])}")
+        try:
+            # A proxy's address can hold a password.
+            for event in api.build(fileobj=packed, use_config_proxy=False, **options):
+                output += event.get("stream", "")
+                if "error" in event:
+                    said = re.sub(r"\x1b\[\d*m| ?(--->|Step |Removing inter).*", "", output[-4000:])
+                    cause = cause_in(said + event["error"])
+                    raise ToolError(f"Its Dockerfile does not build: {cause}")
+        finally:
+            for name in reversed(list(_steps_with_files(output))):
+                if (found := inspected(api, name)) and not found["RepoTags"]:
+                    with suppress(OSError):  # the image is built on it
+                        api.remove_image(name, noprune=True)
+
+
+def _steps_with_files(output: str) -> Iterator[str]:
+    """The images of the steps from each stage's first COPY on.
+
+    Those of an earlier stage or a failed build have no name by which a purge could find them.
+    """
+    has_files = False
+    for step, name in re.findall(r"(?m)^Step \d+/\d+ : (\w+)|^ ---> ([0-9a-f]{12})$", output):
+        has_files = step.upper() != "FROM" and (has_files or step.upper() in ("COPY", "ADD"))
+        if name and has_files:
+            yield name
+
+
+def _unignored(context: Tree, dockerfile: str) -> Tree:
+    """The client, and not the engine, applies .dockerignore."""
+    from docker.utils.build import PatternMatcher
+
+    lines = [line.strip() for line in text_in(context, ".dockerignore").splitlines()]
+    ignored = PatternMatcher([line for line in lines if line and not line.startswith("#")])
+
+    def is_ignored(path: str) -> bool:
+        return path != dockerfile and ignored.matches(cast(Any, path))
+
+    return {path: file for path, file in context.items() if not is_ignored(path)}
 
 
 def _with_buildkit(context: Tree, path: str, options: list[str]) -> None:

@@ -24,7 +24,15 @@ def stand_in_for(box: Container, commit: str) -> None:
     box.run(f"git update-ref refs/replace/{shlex.quote(commit)} HEAD", 60, user="0")
 
 
-def lend_objects(box: Container, objects: Tree) -> None:
+def read_histories(box: Container) -> dict[str, Tree]:
+    """The objects of each repository that `hide_history` would take, by its folder."""
+    listing = box.run("ls -d .git */.git */*/.git 2>/dev/null | cat", 60, user="0")[1]
+    return {folder: box.read(f"{folder}/objects") for folder in listing.splitlines()}
+
+
+def lend_histories(box: Container, histories: dict[str, Tree]) -> None:
     """Every commit can then be named by its id, and the agent's own branches stay."""
-    box.write(_LENT, objects)
-    box.run(f"echo {_LENT}/objects >> .git/objects/info/alternates", 60, user="0")
+    for number, (folder, objects) in enumerate(histories.items()):
+        box.write(f"{_LENT}/{number}", objects)
+        alternates = shlex.quote(f"{folder}/objects/info/alternates")
+        box.run(f"echo {_LENT}/{number}/objects >> {alternates}", 60, user="0")

@@ -140,11 +140,16 @@ class ImageSandbox:
             if is_own and is_program_path(path) and not is_test_path(path, any_language=True):
                 inner = posixpath.relpath(path, posixpath.dirname(home or "") or ".")
                 modules[inner] = sorted(fingerprints(file.data))
+        tests = [path for path in tree if is_test_path(path, any_language=True)]
+        own_tests = {path: sorted(fingerprints(tree[path].data)) for path in tests if "/" in path}
         return {
             "name": environment.repo_id,
             "names": [*map(posixpath.basename, environment.packages)] or [environment.repo_id],
             "modules": list(modules),
-            "fingerprints": {p: f for p, f in modules.items() if len(f) >= _FEWEST_LINES},
+            "fingerprints": {
+                p: f for p, f in (modules | own_tests).items() if len(f) >= _FEWEST_LINES
+            },
+            "tests": tests,
             "tops": sorted({path.partition("/")[0] for path in tree}),
             "workdir": environment.workdir,
             "installed": environment.installed,

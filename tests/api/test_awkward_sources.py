@@ -31,8 +31,10 @@ from model_server import ModelServer, call, turn_of
 
 from taskmill.api import BadInput, Workspace
 from taskmill.api.settings_file import read_settings
+from taskmill.environments.projects import split_additions
 from taskmill.environments.sandboxes.engine import engine
 from taskmill.environments.sandboxes.images import own_image_name
+from taskmill.environments.trees import File, read_tree
 from taskmill.environments.workers import Worker
 
 
@@ -119,10 +121,17 @@ def test_a_dockerfile_s_copies_of_the_repository_are_out_of_an_agent_s_reach(
     index, docker, tmp_path
 ):
     folder = postage_repository(tmp_path / "postage")
-    (tmp_path / "Dockerfile").write_text(
-        f"FROM {BASE_IMAGE}\nCOPY . /app\nRUN touch /app/setup.py /own-tool && mkdir /srv/v "
-        "&& cp -r /app/postage /srv/v/\n"
-    )
+    commit(folder, "Keep a file out of images", {".dockerignore": "*.key\n", "a.key": "round_up"})
+    stages = [
+        f"FROM {BASE_IMAGE} AS first",
+        "COPY . /app",
+        "RUN touch /own-tool",
+        f"FROM {BASE_IMAGE}",
+    ]
+    stages += ["COPY --from=first /own-tool /", "COPY . /app", "RUN cp -r /app/postage /srv/"]
+    (tmp_path / "Dockerfile").write_text("\n".join(stages))
+    with engine() as api:
+        nameless = set(api.images(quiet=True, filters={"dangling": True}))
     (tmp_path / "taskmill.toml").write_text(
         '[images]\npull = false\n[source.postage]\ndockerfile = "./Dockerfile"\n'
     )
@@ -132,6 +141,8 @@ def test_a_dockerfile_s_copies_of_the_repository_are_out_of_an_agent_s_reach(
     with Worker(bench, {}) as worker:
         search = "ls /own-tool; grep -rlE 'round_up' /app /srv /testbed/ /opt /usr/local /root"
         assert worker.shell(f"{search} 2>/dev/null")[1] == "/own-tool\n"
+    with engine() as api:
+        assert set(api.images(quiet=True, filters={"dangling": True})) <= nameless
 
 
 @pytest.mark.parametrize("place", ["host", "docker"])
@@ -144,7 +155,10 @@ def test_a_secret_that_a_build_would_keep_fails_it_and_is_never_shown(
         request.getfixturevalue("docker")
         table["image"] = BASE_IMAGE
     said = []
-    for command in ("echo $ACME_TOKEN > .npmrc", "echo no login for $ACME_TOKEN >&2; false"):
+    for command in (
+        "echo ci:$ACME_TOKEN | base64 > .npmrc",
+        "echo no login for $ACME_TOKEN >&2; false",
+    ):
         workspace = workspace_for(folder, {**table, "setup": [command]})
         said += workspace.add(str(folder)).failed.values()
     assert "The secret ACME_TOKEN would be kept in" in said[0] and ".npmrc" in said[0]
@@ -205,6 +219,25 @@ def test_a_source_and_its_dependency_come_from_a_private_git_host(host, tmp_path
         workspace, "select lock from environments"
     )
     assert files_with_password(workspace.root) == []
+
+
+def test_a_wrong_password_is_named_as_the_cause(host, tmp_path, monkeypatch):
+    monkeypatch.setenv("ACME_TOKEN", "the wrong one")
+    folder = postage_repository(tmp_path / "postage")
+    table = {"secrets": ["ACME_TOKEN"], "indexes": [f"{host}/simple"]}
+    result = workspace_for(folder, {**table, "extra_requirements": ["acme-units"]}).add(str(folder))
+    assert "A server refused the login, so check ACME_TOKEN" in result.failed[str(folder)]
+
+
+def test_what_set_up_copies_of_the_code_reaches_no_agent(index, docker, tmp_path):
+    folder = postage_repository(tmp_path / "postage")
+    copying = ["mkdir out && cp postage/prices.py out/ && echo 1 > out/data"]
+    table = {"setup": copying, "image": BASE_IMAGE, "test_command": "true"}
+    failure = workspace_for(folder, table).add(str(folder)).failed[str(folder)]
+    assert "a copy of it in out/prices.py" in failure
+    tree = read_tree(folder, ["postage/prices.py"]) | {"a.pyx": File(b"")}
+    added = {"out.txt": tree["postage/prices.py"], "a.html": File(b"x"), "data": File(b"1")}
+    assert split_additions(tree, added) == ({"data": File(b"1")}, {})
 
 
 def test_a_service_that_does_not_start_is_named(index, bwrap, tmp_path):

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 from helpers import (
+    WHEELS,
     containers,
     context_of,
     patch_with,
@@ -17,17 +18,20 @@ from helpers import (
     value,
 )
 from histories import commit, git, postage_repository
-from images import attempted, image_of, row_of, shell_row
+from images import FILLER, PAD, attempted, image_of, row_of, shell_row
 
 from taskmill.api import Workspace
 from taskmill.api.adding import configured_sources
 from taskmill.environments.git import make_patch
+from taskmill.environments.pools.harbor import read_harbor
+from taskmill.environments.projects import wheel_files
 from taskmill.environments.sandboxes.dockerfiles import build_image
 from taskmill.environments.sandboxes.engine import engine
 from taskmill.environments.sandboxes.fetching import ImageStore, NoImage
 from taskmill.environments.sandboxes.images import image_id
 from taskmill.environments.trees import File, read_tree, write_tree
 from taskmill.environments.workers import Worker
+from taskmill.verifiers.harbor_rows import may_be_row
 from taskmill.verifiers.listed_tests import Listing, listed_files
 
 PRICES = "postage/prices.py"
@@ -40,9 +44,7 @@ import pytest
 def test_labels(label):
     assert round_up(len(label)) == 10
 """
-SEARCH = (
-    "git -P log --all --oneline; git cat-file --batch-all-objects --batch | grep -c 3:-"
-)
+SEARCH = "git -P log --all --oneline; git cat-file --batch-all-objects --batch | grep -c 3:-"
 
 
 @pytest.fixture
@@ -68,8 +70,11 @@ def postage_row(folder):
 
 
 def with_pytest(bench):
+    """Version 7, the oldest that our plugin works with."""
     (site,) = bench.runtime.glob("lib/*/site-packages")
-    return "ENV PYTHONPATH=/site", {f"site/{path}": file for path, file in read_tree(site).items()}
+    files = {path: file for path, file in read_tree(site).items() if "pytest" not in path}
+    files |= wheel_files(next(WHEELS.glob("pytest-7.*")).read_bytes())
+    return "ENV PYTHONPATH=/site", {f"site/{path}": file for path, file in files.items()}
 
 
 def test_a_python_row_is_a_task_like_our_own_and_its_image_gives_more(workspace, tmp_path):
@@ -78,7 +83,8 @@ def test_a_python_row_is_a_task_like_our_own_and_its_image_gives_more(workspace,
     installed = {
         f"{site}/postage/{p}": f for p, f in read_tree(tmp_path / "postage/postage").items()
     }
-    row["image"] = image_of(tmp_path / "postage", row["base_commit"], files=installed)
+    mirror = "RUN git clone --mirror /testbed /srv/mirror"
+    row["image"] = image_of(tmp_path / "postage", row["base_commit"], mirror, installed)
     assert workspace.import_tasks(saved(tmp_path / "rows.jsonl", row)).admitted == 1
     ((task_id, failing, image),) = rows(
         workspace, "select task_id, fail_to_pass, image from tasks where not weak_verifier"
@@ -89,7 +95,7 @@ def test_a_python_row_is_a_task_like_our_own_and_its_image_gives_more(workspace,
     ]
     problem = problem_of(workspace, "true")
     with Worker(problem.bench, problem.start) as worker:
-        search = "grep -rl remainder_in_cents /usr/local /opt /testbed/; ls -a /testbed/ | grep git"
+        search = "grep -rl remainder_in_cents /usr/local /opt /testbed/; ls -A /srv"
         assert worker.shell(search)[1] == ""
     assert attempted(workspace, f"git apply <<'END'\n{row['patch']}END") == [False, True]
 
@@ -133,6 +139,8 @@ def test_a_row_that_our_plugin_cannot_run_falls_back_on_pytest_in_its_image(
 
 def test_another_runner_is_read_by_the_parser_that_its_row_names(workspace, tmp_path):
     row = shell_row(tmp_path / "pad")
+    fixed = {"usr/lib/pad.sh": File(PAD.replace(*FILLER).encode())}
+    row["image"] = image_of(tmp_path / "pad", "HEAD", "RUN git clone . /srv/clone", fixed)
     rebench = {key: row[key] for key in row.keys() - {"eval_script", "log_parser"}}
     rebench["install_config"] = {"test_cmd": ["sh test/pad.sh"], "log_parser": "parse_log_tap"}
     others = [
@@ -156,6 +164,7 @@ def test_another_runner_is_read_by_the_parser_that_its_row_names(workspace, tmp_
     assert [grade.failed_tests for grade in found] == [[], ["takes a filler"], ["pads on the left"]]
     with problem.started() as box:
         said = box.run(SEARCH, 60)[1]
+        assert box.run("grep -rl 3:- /usr/lib/pad.sh; find /srv -name .git", 60)[1] == ""
     assert said.split()[-3:] == ["Initial", "commit", "0"] and said.count("\n") == 2
 
 
@@ -177,12 +186,15 @@ def test_a_harbor_task_s_history_is_shown_only_if_it_is_about_that(workspace, tm
     harbor_task(
         pool / "recovery", row["image"], f"git checkout {later}", "grep -q tr' ' lib/pad.sh"
     )
-    assert workspace.import_tasks(pool).admitted == 2
+    above = image_of(tmp_path / "pad", row["base_commit"], "WORKDIR /")
+    solution = f"cd testbed; git apply <<'END'\n{row['patch']}END"
+    harbor_task(pool / "below", above, solution, f"cd testbed; {tests}")
+    assert workspace.import_tasks(pool).admitted == 3
     seen = {}
     for name, task_id in rows(workspace, "select external_id, task_id from tasks"):
         with context_of(workspace).problem(task_id).started() as box:
-            seen[name] = box.run(f"git cat-file -e {later}", 60)[0] == 0
-    assert seen == {"coding": False, "recovery": True}
+            seen[name] = box.run(f"git -C /testbed cat-file -e {later}", 60)[0] == 0
+    assert seen == {"below": False, "coding": False, "recovery": True}
 
 
 def test_a_harbor_task_that_only_pytest_judges_gets_the_whole_grader(workspace, bench, tmp_path):
@@ -191,12 +203,39 @@ def test_a_harbor_task_that_only_pytest_judges_gets_the_whole_grader(workspace, 
     solution = f"git apply <<'END'\n{row['patch']}END"
     tests = f"git apply <<'END' &&\n{row['test_patch']}END\npython3 -m pytest tests/test_cash.py"
     harbor_task(pool / "plain", image, solution, tests)
-    harbor_task(pool / "strict", image, solution, f"{tests} && grep -q remainder_in {PRICES}")
+    harbor_task(
+        pool / "strict", image, solution, f"cp {PRICES} /tmp/p; {tests} && grep -q coin /tmp/p"
+    )
     assert workspace.import_tasks(pool).admitted == 2
     query = "select kind, weak_verifier, len(fail_to_pass) from tasks order by external_id"
     assert rows(workspace, query) == [("history", False, 3), ("terminal", True, 0)]
     task_id = value(workspace, "select task_id from tasks where kind = 'history'")
     assert [workspace.grade(task_id, p).success for p in (row["patch"], "")] == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("tests", "is_row"),
+    [
+        (
+            "source /opt/conda/bin/activate; conda activate a; cd /app; uv run pytest -q /tests",
+            True,
+        ),
+        (
+            "git checkout 1234567 tests; python -m pytest | tee /tmp/log; grep -q passed /tmp/log",
+            True,
+        ),
+        ("pytest && ! grep -rn 'print(' pkg", False),
+        ("pytest && ! grep -r print", False),
+        ("pytest && python -m mypy pkg", False),
+        ("pytest && git diff --quiet pkg/frozen.py", False),
+        ("pytest && bash /tests/more.sh", False),
+        ("pytest && . /tests/more.sh", False),
+        ("npm test", False),
+    ],
+)
+def test_a_script_that_may_check_more_than_pytest_does_keeps_its_task(tmp_path, tests, is_row):
+    harbor_task(tmp_path, "image", "true", tests)
+    assert may_be_row(read_harbor(tmp_path)) == is_row
 
 
 def test_an_image_whose_user_is_not_root_is_that_user_s_to_work_in(workspace, tmp_path):

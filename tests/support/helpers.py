@@ -20,6 +20,7 @@ from taskmill.environments.trees import File
 
 CHECKOUT = Path(__file__).parents[2]
 TALLY = Path(__file__).parent / "tally"
+WHEELS = Path(os.environ.get("TASKMILL_TEST_WHEELS", CHECKOUT / ".venv/wheels"))
 NUMBERS = "src/tally/numbers.py"
 PROGRAM = Path(sys.executable).with_name("taskmill")
 BASE_IMAGE = os.environ.get("TASKMILL_TEST_IMAGE", DEFAULT_IMAGE)

@@ -7,7 +7,7 @@ from functools import cache
 from ....environments.sandboxes.fetching import NoImage
 from ....verifiers.constraints.definition import EPISODE_FAMILIES
 from ....verifiers.constraints.registry import load_kinds
-from ....verifiers.in_image import _NAMES_COMMIT, ImageProblem
+from ....verifiers.in_image import NAMES_COMMIT, ImageProblem
 from ....verifiers.problems import Problem
 from ....warehouse.layout import Layout
 from ....warehouse.records import Constraint, Witness
@@ -100,7 +100,7 @@ class Carrier:
         if isinstance(problem, ImageProblem) and problem.task.kind == "terminal":
             is_hidden = survey.has_history and not problem.settings.keeps_history
             tests = problem.assets("tests").values()
-            if is_hidden and any(_NAMES_COMMIT.search(file.data) for file in tests):
+            if is_hidden and any(NAMES_COMMIT.search(file.data) for file in tests):
                 return "its tests read the git history, which would show the agent the answer"
             return None
         if survey.python is None:

@@ -137,7 +137,13 @@ def imported(problem: ImageProblem, base: str, survey: Survey, *, is_verifier: b
     if not is_verifier:
         hiding = Path(histories.__file__).with_name("hide_history.sh").read_text()
         planted = f"set -- {'planted' * bool(patch)}"
-        lines = ["set -e", *survey.cleaning, *path_commands(problem, survey.path), planted, hiding]
+        lines = [
+            "set -e",
+            *problem.settings.cleaning,
+            *path_commands(problem, survey.path),
+            planted,
+            hiding,
+        ]
         files["hide.sh"] = text("\n".join(lines))
     recipe = steps(
         "imported",
