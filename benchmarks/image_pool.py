@@ -161,7 +161,9 @@ def compare(client: docker.DockerClient, rows: list[Row]) -> None:
                     json.dumps({"instance_id": row["instance_id"], "model_patch": patch}), file=file
                 )
     taskmill("import", "predictions.jsonl", "--checkpoint", "variants")
-    query = "select t.external_id, patch, outcome, reason from graded_rollouts join tasks t using (task_id)"
+    query = """
+        select t.external_id, patch, outcome, reason
+        from graded_rollouts join tasks t using (task_id)"""
     counts = Counter[tuple[str, str]]()
     for found in taskmill("sql", query):
         resolved, name = theirs[found["external_id"], found["patch"]]
