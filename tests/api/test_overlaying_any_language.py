@@ -7,6 +7,7 @@ from helpers import BASE_IMAGE, context_of, copy_of, patch_with, problem_of, row
 from histories import commit
 from images import image_of, shell_row
 from model_server import ModelServer, call, script
+from packed import packed
 from submissions import constraint
 from training import applying, calling, priced
 
@@ -211,5 +212,10 @@ def test_a_row_in_its_own_image_is_shown_its_rules_and_held_to_them(built, docke
     graded = workspace.grade(task_id, row["patch"].encode() + bundle, overlay=overlay_id)
     assert (graded.grade.outcome, graded.success) == ("pass", False)
     assert graded.constraints[0].reason == "dist/pad.sh has a new TODO."
-    left_out = [why for each in workspace.export("harbor").left_out.values() for why in each]
-    assert left_out == ["its overlay's rules cannot be checked in an imported image"]
+    with pytest.raises(Refused, match="its log parser needs swebench in the image"):
+        workspace.export("harbor")
+    context = context_of(workspace)
+    by_pytest = context.problem(task_id).with_settings(script=None)
+    chosen = [(by_pytest, *context.store.read(Overlay, overlay_id=overlay_id))]
+    left_out = packed(workspace, "harbor", tmp_path / "export", chosen).left_out["tasks"]
+    assert list(left_out) == ["its overlay's rules cannot be checked in an imported image"]
