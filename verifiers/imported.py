@@ -26,6 +26,7 @@ from .problems import Problem
 from .rejections import Rejected, Unverifiable
 
 _MAX_LOST_SHARE = 0.05  # of PASS_TO_PASS, such as tests that need the network
+_MAX_HANGS = 3  # a real bug may be an endless loop
 _UNSTEADY = ("flaky", "depends on", "unstable id", "needs the network", "cannot be traced")
 
 Known = tuple[Baseline, Environment]
@@ -94,7 +95,7 @@ def admit_in_environment(
         detail = "each test in FAIL_TO_PASS depends on the clock, the network or chance"
         raise Rejected("not_repeatable", detail)
     bench = replace(bench, environment=environment)
-    found = _narrowed(row, compare(base, bench, baseline, before))
+    found = _narrowed(row, compare(base, bench, baseline, before, hangs=_MAX_HANGS))
     admitted = found.admitted(draft, row.statement)
     # The image's pytest and plugins are not ours, and the grader asks more of them than this has.
     problem = Problem(admitted.task, admitted.verifier, found.bench, found.baseline)

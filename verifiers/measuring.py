@@ -84,11 +84,19 @@ def _broken(bench: Workbench, before: Tree) -> Tree:
 
 
 def compare(
-    base: Workbench, bench: Workbench, baseline: Baseline, before: Tree, max_failing: float = 1
+    base: Workbench,
+    bench: Workbench,
+    baseline: Baseline,
+    before: Tree,
+    max_failing: float = 1,
+    hangs: int = 0,
 ) -> Measured:
-    """What the code from `before` fails of a measured tree's tests and cases. Raises Rejected."""
+    """What the code from `before` fails of a measured tree's tests and cases. Raises Rejected.
+
+    Up to `hangs` tests, and as many cases, may fail by a hang or a crash.
+    """
     broken = _broken(bench, before)
-    runs = [_run(bench, broken, baseline, seed) for seed in range(2)]
+    runs = [_run_past_hangs(bench, broken, baseline, seed, hangs) for seed in range(2)]
     failing, again = (run.not_passed(baseline.stable) for run in runs)
     if runs[0].ending != "finished":
         raise Rejected("hangs_or_crashes", runs[0].describe_ending())
@@ -101,13 +109,25 @@ def compare(
     if len(ran) > max(10, max_failing * len(baseline.stable)):
         raise Rejected("breaks_too_much", f"{len(ran)} tests fail")
     with Worker(bench, bench.library(broken)) as worker:
-        found = observe(worker, [case.code for case in baseline.cases], limit=GRADING.floor)
-    if ended := next((seen for seen in found if seen.ended), None):
-        raise Rejected("hangs_or_crashes", f"a recorded call {ended.describe()}")
+        codes = [case.code for case in baseline.cases]
+        found = observe(worker, codes, limit=GRADING.floor, endings_allowed=hangs)
+    if len(ended := [seen for seen in found if seen.ended]) > hangs:
+        raise Rejected("hangs_or_crashes", f"a recorded call {ended[0].describe()}")
     cases = [
         c for c, seen in zip(baseline.cases, found, strict=True) if not seen.satisfies(c.expected)
     ]
     return Measured(base, bench, baseline, before, failing, cases)
+
+
+def _run_past_hangs(
+    bench: Workbench, tree: Tree, baseline: Baseline, seed: int, hangs: int
+) -> SuiteRun:
+    """A test that cuts the run short is left out of the next, and so has not passed."""
+    run = _run(bench, tree, baseline, seed)
+    if not hangs or run.interrupted is None:
+        return run
+    others = tuple(test for test in baseline.tests if test.test_id != run.interrupted)
+    return _run_past_hangs(bench, tree, replace(baseline, tests=others), seed, hangs - 1)
 
 
 def _screen(bench: Workbench, broken: Tree, changed: list[str], min_cases: int) -> None:

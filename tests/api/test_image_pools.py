@@ -137,6 +137,25 @@ def test_a_row_that_our_plugin_cannot_run_falls_back_on_pytest_in_its_image(
     assert rows(workspace, "select task_id, outcome from rechecks") == [(task_id, "holds")]
 
 
+def test_a_row_whose_bug_cuts_its_tests_short_still_gets_the_whole_grader(workspace, tmp_path):
+    folder, code = (
+        tmp_path / "half",
+        "import os\n\n\ndef half(n):\n    return n // 2 if n else os._exit(1)\n",
+    )
+    test = "from half import half\n\n\ndef test_{0}():\n    assert half({0}) == {1}\n"
+    commit(folder, "Start", {"half.py": code, "tests/test_b.py": test.format(4, 2)})
+    commit(folder, "Fix", {"half.py": ("os._exit(1)", "0"), "tests/test_a.py": test.format(0, 0)})
+    lists = {
+        "FAIL_TO_PASS": ["tests/test_a.py::test_0"],
+        "PASS_TO_PASS": ["tests/test_b.py::test_4"],
+    }
+    row = row_of(folder, "HEAD", "half.py", "tests", problem_statement="half(0) dies.", **lists)
+    row["image"] = image_of(folder, row["base_commit"])
+    workspace.import_tasks(saved(tmp_path / "rows.jsonl", row))
+    found = rows(workspace, "select weak_verifier, fail_to_pass, pass_to_pass from tasks")
+    assert found == [(False, *lists.values())]
+
+
 def test_another_runner_is_read_by_the_parser_that_its_row_names(workspace, tmp_path):
     row = shell_row(tmp_path / "pad")
     fixed = {"usr/lib/pad.sh": File(PAD.replace(*FILLER).encode())}
