@@ -8,6 +8,7 @@ from pathlib import Path
 
 from .extensions import NATIVE
 from .guest.installed import installed_packages
+from .guest.scrub import long_lines
 from .installers import BuildError
 from .testpaths import is_program_path, is_test_path
 from .trees import Tree, is_within
@@ -18,9 +19,9 @@ def vendored_copy(runtime: Path, packages: tuple[str, ...], tree: Tree) -> str |
     (site,) = runtime.glob("lib/*/site-packages")
     for package in packages:
         for found in map(Path, installed_packages([str(site)], [Path(package).name])):
-            ours = _long_lines(f.data for p, f in tree.items() if _is_module_of(package, p))
+            ours = _lines_of(f.data for p, f in tree.items() if _is_module_of(package, p))
             files = [found] if found.is_file() else found.rglob("*.py")
-            if len(ours & _long_lines(file.read_bytes() for file in files)) > len(ours) / 2:
+            if len(ours & _lines_of(file.read_bytes() for file in files)) > len(ours) / 2:
                 return str(found.relative_to(site))
     return None
 
@@ -39,11 +40,11 @@ def installed_copy(files: Iterable[tuple[str, bytes]], name: str, tree: Tree) ->
 def copy_test(tree: Tree) -> Callable[[bytes], bool]:
     """Whether a file has most lines of one of the tree's program files, or all of a short one's."""
     code = (p for p in tree if is_program_path(p) or NATIVE.search(p))
-    own = (_long_lines([tree[p].data]) for p in code if not is_test_path(p, any_language=True))
+    own = (long_lines(tree[p].data) for p in code if not is_test_path(p, any_language=True))
     ours = [(lines, len(lines) // 2 + 1 if len(lines) >= 10 else len(lines)) for lines in own]
 
     def is_copy(data: bytes) -> bool:
-        theirs = _long_lines([data])
+        theirs = long_lines(data)
         return any(len(lines & theirs) >= needed >= 2 for lines, needed in ours)
 
     return is_copy
@@ -66,7 +67,5 @@ def _is_module_of(package: str, path: str) -> bool:
     return is_within(path, package) and path.endswith(".py") and not is_test_path(path)
 
 
-def _long_lines(files: Iterable[bytes]) -> set[bytes]:
-    """Comments are left out, since many files share a licence's."""
-    lines = (line for data in files for line in map(bytes.strip, data.splitlines()))
-    return {line for line in lines if len(line) > 20 and line[:1] not in b"#/*"}
+def _lines_of(files: Iterable[bytes]) -> set[bytes]:
+    return {line for data in files for line in long_lines(data)}

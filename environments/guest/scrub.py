@@ -23,10 +23,14 @@ _ARCHIVE = r"[-_]\d.*\.(whl|egg|zip|tgz|conda|tar\.\w+)"
 _CACHE = re.compile(r"/(\.git|\.hg|\.cache/(pip|uv)|\.npm/_cacache)$")
 
 
+def long_lines(data: bytes) -> set[bytes]:
+    """Comments are left out, since many files share a licence's."""
+    lines = map(bytes.strip, data.splitlines())
+    return {line for line in lines if len(line) > 20 and line[:1] not in b"#/*"}
+
+
 def fingerprints(data: bytes) -> set[str]:
-    """Of its longer lines. Comments are left out, since many files share a licence's."""
-    lines = (line for line in map(bytes.strip, data.splitlines()) if len(line) > 20)
-    return {hashlib.sha1(line).hexdigest()[:12] for line in lines if line[:1] not in b"#/*"}
+    return {hashlib.sha1(line).hexdigest()[:12] for line in long_lines(data)}
 
 
 def scrub(job: dict[str, Any]) -> None:
