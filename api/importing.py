@@ -11,9 +11,10 @@ from typing import Any
 from ..environments.baseline import Baseline
 from ..environments.designs import build_key
 from ..environments.history import Bases
-from ..environments.installers import BuildError
+from ..environments.installers import BuildError, ToolError
 from ..environments.pools import CommitRow, FunctionRow, HarborTask, Imported, Pool, read_pools
 from ..environments.recipes import Recipe
+from ..environments.runtimes import index_answers
 from ..environments.sandboxes.engine import engine
 from ..environments.sources import Source, open_repository, parse_source
 from ..environments.testing import run_tests
@@ -272,13 +273,19 @@ def _commit_batches(
 
 
 def _first_that_runs(ways: Sequence[Callable[[Draft], Admitted]], draft: Draft) -> Admitted:
-    """If none does, the first one's reason is given."""
+    """If none does, the first one's reason is given.
+
+    A verifier is for good, so a weak one is not taken while an outage may be all that stops a clone.
+    """
     try:
         return ways[0](draft)
     except Unverifiable as first:
         with suppress(Unverifiable):
             for way in ways[1:]:
-                return way(draft)
+                found = way(draft)
+                may_pass = found.verifier.weak and isinstance(first.__cause__, ToolError)
+                if not may_pass or index_answers():
+                    return found
         raise first from None
 
 

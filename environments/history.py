@@ -60,7 +60,7 @@ class Bases:
             except BuildError as error:
                 self._made[wanted] = error
         if isinstance(found := self._made[wanted], BuildError):
-            raise BuildError(str(found))
+            raise type(found)(*found.args)
         return found
 
     def _find(self, wanted: str, commit: str) -> Workbench:

@@ -4,9 +4,10 @@ import re
 from dataclasses import replace
 from email.parser import BytesParser
 
+from ..warehouse.errors import Fault
 from .designs import Design
 from .extensions import NATIVE
-from .installers import BuildError
+from .installers import BuildError, ToolError
 from .licences import find_licence
 from .projects import Project, importable_packages, split_additions, usual_build
 from .recipes import Recipe
@@ -42,12 +43,23 @@ def design_from_image(
         bytecode = bytecode_of(box, interpreter, {**tree, **project.generated})
     added = ()
     if not interpreter.has_pytest:
-        added = lock_requirements(("pytest>=8",), interpreter.version, foreign=True)
+        added = _lock_pytest(interpreter.version)
         if any(line.startswith(f"{name}==") for line in added):
             raise BuildError(f"pytest needs {name} itself, and that copy would hold the answer")
     fields = {"image": image.id, "image_digest": image.digest, "workdir": workdir}
     fields |= {"interpreter": interpreter.path, "added": added}
     return Design(project, tree, recipe, interpreter.lock, fields, bytecode)
+
+
+def _lock_pytest(python: str) -> tuple[str, ...]:
+    """A failure is not the image's, and so no reason to give its tasks a weaker verifier."""
+    try:
+        return lock_requirements(("pytest>=8",), python, foreign=True)
+    except ToolError as error:
+        raise Fault(
+            "Its image needs pytest, which the package index did not give. Import it again once "
+            f"the index answers, or put pytest 7 or later in the image. {error}"
+        ) from None
 
 
 def _project(tree: Tree, files: Tree, name: str, recipe: Recipe) -> Project:

@@ -14,7 +14,7 @@ from ..warehouse.ids import digest
 from ..warehouse.layout import locked, publishing
 from ..warehouse.records import Environment
 from .grants import Grant, current_grant, granted
-from .installers import shell, uv
+from .installers import ToolError, shell, uv
 from .interpreters import PYTHON_VERSION, find_python
 from .secrets import in_folder, in_tree, refuse_traces
 from .trees import File, Tree, write_tree
@@ -32,6 +32,17 @@ def lock_requirements(
         uv("pip", "compile", *options, "-o", lock, listing, doing="Resolving its dependencies")
         refuse_traces(in_tree({"the lock": File(lock.read_bytes())}), "the store")
         return tuple(lock.read_text().splitlines())
+
+
+def index_answers() -> bool:
+    """Tells an outage from a build that fails for good. Every index must have pytest."""
+    with tempfile.TemporaryDirectory(prefix="taskmill-") as folder:
+        try:
+            options = ("--dry-run", "--no-cache", "--no-deps", "--target", folder)
+            uv("pip", "install", *options, *_foreign(PYTHON_VERSION), "pytest", doing="Asking")
+        except ToolError:
+            return False
+    return True
 
 
 def runtime_id(environment: Environment) -> str:

@@ -56,7 +56,7 @@ def admit_in_repository(
         # Built from the repository's own files: a row's patch may not run outside a sandbox.
         base = bases.for_tree(tree, commit)
     except BuildError as error:
-        raise Unverifiable(f"Its repository does not build at {commit[:12]}. {error}.") from None
+        raise Unverifiable(f"Its repository does not build at {commit[:12]}. {error}.") from error
     before, after = _trees(row, with_generated(tree, base))
     try:
         bench = revision_of(base, after, commit=commit)

@@ -1,6 +1,7 @@
 import shutil
 import socket
 import subprocess
+from contextlib import contextmanager
 from dataclasses import replace
 
 import pytest
@@ -18,7 +19,7 @@ from helpers import (
     value,
 )
 from histories import commit, git, postage_repository
-from images import FILLER, PAD, attempted, image_of, row_of, shell_row
+from images import FILLER, PAD, attempted, eval_script, image_of, row_of, shell_row
 
 from taskmill.api import Workspace
 from taskmill.api.adding import configured_sources
@@ -117,15 +118,19 @@ def test_a_python_row_is_a_task_like_our_own_and_its_image_gives_more(workspace,
     assert containers() <= before
 
 
-def test_a_row_that_our_plugin_cannot_run_falls_back_on_pytest_in_its_image(
-    workspace, bench, tmp_path
-):
-    row = postage_row(tmp_path / "postage")
+def row_unfit_for_our_plugin(folder, bench):
+    row = postage_row(folder)
     steps, files = with_pytest(bench)
     files["site/sitecustomize.py"] = File(
         b"import os\nif os.getuid():\n    import sys; sys.modules['postage'] = None\n"
     )
-    row["image"] = image_of(tmp_path / "postage", row["base_commit"], steps, files)
+    return row | {"image": image_of(folder, row["base_commit"], steps, files)}
+
+
+def test_a_row_that_our_plugin_cannot_run_falls_back_on_pytest_in_its_image(
+    workspace, bench, tmp_path
+):
+    row = row_unfit_for_our_plugin(tmp_path / "postage", bench)
     assert workspace.import_tasks(saved(tmp_path / "rows.jsonl", row)).admitted == 1
     task_id = value(workspace, "select task_id from tasks where weak_verifier")
     assert "by pytest, in its own image" in value(workspace, "select reason from verifiers")
@@ -135,6 +140,49 @@ def test_a_row_that_our_plugin_cannot_run_falls_back_on_pytest_in_its_image(
     assert workspace.grade(task_id, hook).grade.ignored_paths == ["conftest.py"]
     assert workspace.validate(recheck="all").pool == 1
     assert rows(workspace, "select task_id, outcome from rechecks") == [(task_id, "holds")]
+
+
+@contextmanager
+def outage():
+    """Of the package index. A port that is bound and not listened on refuses every connection."""
+    with socket.socket() as closed, pytest.MonkeyPatch.context() as patch:
+        closed.bind(("127.0.0.1", 0))
+        patch.setenv("UV_DEFAULT_INDEX", f"http://127.0.0.1:{closed.getsockname()[1]}/simple")
+        patch.setenv("UV_HTTP_RETRIES", "0")
+        yield
+
+
+def test_a_row_that_needs_pytest_waits_out_an_outage_for_the_whole_grader(workspace, tmp_path):
+    folder = tmp_path / "half"
+    test = "import unittest\nfrom half import half\n\n\nclass Half(unittest.TestCase):\n"
+    test += "    def test_odd(self):\n        self.assertEqual(half(3), 1)\n"
+    commit(folder, "Start", {"half.py": "def half(n):\n    return n / 2\n", "tests/__init__.py": ""})
+    commit(folder, "Fix", {"half.py": ("n / 2", "n // 2"), "tests/test_half.py": test})
+    row = row_of(folder, "HEAD", "half.py", "tests", problem_statement="half(3) should be 1.")
+    row |= {"FAIL_TO_PASS": ["test_odd (tests.test_half.Half.test_odd)"], "PASS_TO_PASS": []}
+    row["eval_script"] = eval_script(row, "tests", "python3 -m unittest -v tests.test_half")
+    row |= {"log_parser": "parse_log_django", "image": image_of(folder, row["base_commit"])}
+    path, query = saved(tmp_path / "rows.jsonl", row), "select status, weak_verifier from tasks"
+    with outage():
+        reasons = workspace.import_tasks(path).reasons
+    assert value(workspace, "select status from tasks") == "unverified"
+    assert "again once the index answers" in reasons[row["instance_id"]]
+    workspace.import_tasks(path)
+    assert rows(workspace, query) == [("admitted", False)]
+
+
+@pytest.mark.parametrize("builds", [True, False])
+def test_a_clone_gives_way_to_a_weaker_verifier_only_if_the_index_is_not_why_it_fails(
+    index, docker, bwrap, bench, tmp_path, builds
+):
+    row, clone = row_unfit_for_our_plugin(tmp_path / "postage", bench), [str(tmp_path / "postage")]
+    table = {} if builds else {"postage": {"extra_requirements": ["not-on-the-index"]}}
+    workspace = Workspace(tmp_path / "workspace", settings(source=table))
+    path = saved(tmp_path / "rows.jsonl", row)
+    with outage():
+        assert workspace.import_tasks(path, repositories=clone).unverified == 1
+    assert workspace.import_tasks(path, repositories=clone).admitted == 1
+    assert value(workspace, "select weak_verifier from tasks") == (not builds)
 
 
 def test_a_row_whose_bug_cuts_its_tests_short_still_gets_the_whole_grader(workspace, tmp_path):
