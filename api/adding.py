@@ -100,6 +100,8 @@ def add_sources(context: Context, names: Sequence[str], pauses: Iterable[float] 
             if build.environment is None:
                 result.failed[name] = build.failure or ""
                 log.warning("Skipped %s. %s", name, build.failure)
+                if build.purged:
+                    remember_refused(context, build.source, build.purged)
             elif (before.get("environment_id"), before.get("commit")) == (
                 build.environment.environment_id,
                 build.commit,
@@ -112,7 +114,6 @@ def add_sources(context: Context, names: Sequence[str], pauses: Iterable[float] 
                 if build.lost:
                     log.warning(_LOST, name, build.lost.environment_id, build.lost.image)
             log.info("Building environments: %d of %d (%s)", done, len(pending), name)
-        remember_refused(context, result.failed)
     return result
 
 

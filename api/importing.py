@@ -275,7 +275,7 @@ def _commit_batches(
 def _first_that_runs(ways: Sequence[Callable[[Draft], Admitted]], draft: Draft) -> Admitted:
     """If none does, the first one's reason is given.
 
-    A verifier is for good, so a weak one is not taken while an outage may be all that stops a clone.
+    A verifier is for good, so a weak one is not taken while an outage may be what stops the clone.
     """
     try:
         return ways[0](draft)

@@ -1,17 +1,16 @@
 """Keeps purged repositories out of `add`, a refresh and `import`."""
 
-import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from ..environments.pools import Pool
-from ..environments.sources import Source
+from ..environments.sources import Source, fetched_to
 from ..warehouse.errors import Refused
 from ..warehouse.purge_rules import Mentions
 from ..warehouse.records import BadRow
 from .context import Context, log
 from .purged import Refusals, origin_of, refusal
-from .purging.files import delete, fetched_name
+from .purging.files import delete
 
 
 def refused_sources(context: Context, names: Iterable[str]) -> dict[str, str]:
@@ -23,17 +22,15 @@ def refused_sources(context: Context, names: Iterable[str]) -> dict[str, str]:
     return found
 
 
-def remember_refused(context: Context, failed: Mapping[str, str]) -> None:
+def remember_refused(context: Context, source: Source, repo_id: str) -> None:
     """For the writer. A source that turned out to be a purged repository is not fetched again."""
-    for source, cause in failed.items():
-        said = re.match(r"(\S+) was purged", cause)
-        for purge in (p for p in context.store.purges().values() if said and said[1] in p.repo_ids):
-            for cache in ("downloads", "repositories"):
-                if name := fetched_name(source):
-                    delete(context.layout.cache / cache / name)
-            if (origin := origin_of(source)) not in purge.origins:
-                origins = tuple(sorted([*purge.origins, origin]))
-                context.store.append([replace(purge, sequence=purge.sequence + 1, origins=origins)])
+    if folder := fetched_to(source, context.layout.cache):
+        delete(folder)
+    origin = origin_of(source.name)
+    for purge in context.store.purges().values():
+        if repo_id in purge.repo_ids and origin not in purge.origins:
+            origins = tuple(sorted([*purge.origins, origin]))
+            context.store.append([replace(purge, sequence=purge.sequence + 1, origins=origins)])
 
 
 def admissible(context: Context, pool: Pool, repositories: Sequence[Source]) -> Pool:

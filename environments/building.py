@@ -36,6 +36,15 @@ from .workbench import Workbench
 from .workers import Worker
 
 
+class _Purged(BuildError):
+    def __init__(self, repo_id: str) -> None:
+        super().__init__(repo_id)
+        self.repo_id = repo_id
+
+    def __str__(self) -> str:
+        return f"{self.repo_id} was purged from this workspace, and is refused"
+
+
 @dataclass(frozen=True)
 class Build:
     """One of three: a new environment with its baseline, a known environment, or a failure."""
@@ -47,6 +56,7 @@ class Build:
     failure: str | None = None
     may_pass: bool = False  # the failure
     lost: Environment | None = None  # that of the same files, whose image has gone
+    purged: str | None = None  # the refused repository that it proved to be
 
 
 @dataclass(frozen=True)
@@ -68,6 +78,8 @@ class Builder:
                 return Build(source, found, commit=commit)
             baseline, environment = self.measure(self.prepare(tree, source.short_name, recipe))
             return Build(source, environment, baseline, commit, lost=found)
+        except _Purged as error:
+            return Build(source, failure=str(error), purged=error.repo_id)
         except (BuildError, PermissionError) as error:
             return Build(source, failure=str(error).strip(), may_pass=isinstance(error, ToolError))
         except Fault as error:
@@ -138,7 +150,7 @@ class Builder:
 
     def _check(self, project: Project) -> None:
         if project.name in self.refused:
-            raise BuildError(f"{project.name} was purged from this workspace, and is refused")
+            raise _Purged(project.name)
 
     def _design_here(self, tree: Tree, name: str, recipe: Recipe) -> Design:
         if recipe.start and not self.sandbox.isolated:

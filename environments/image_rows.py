@@ -9,7 +9,7 @@ from .designs import Design
 from .extensions import NATIVE
 from .installers import BuildError, ToolError
 from .licences import find_licence
-from .projects import Project, importable_packages, split_additions, usual_build
+from .projects import Project, importable_packages, short_metadata, split_additions, usual_build
 from .recipes import Recipe
 from .runtimes import lock_requirements
 from .sandboxes import Limits
@@ -17,7 +17,7 @@ from .sandboxes.containers import Container, container
 from .sandboxes.fetching import Image
 from .sources import usable
 from .surveys import bytecode_of, find_interpreter, find_workdir, take_files, tracked_paths
-from .trees import File, Tree, is_within
+from .trees import Tree, is_within
 
 _SECONDS = 3600
 _METADATA = re.compile(r"(?:[^/]+/)?([^/]+\.egg-info/(PKG-INFO|entry_points\.txt))")
@@ -69,10 +69,8 @@ def _project(tree: Tree, files: Tree, name: str, recipe: Recipe) -> Project:
     metadata = {found[1]: file for p, file in files.items() if (found := _METADATA.fullmatch(p))}
     version = ""
     for path in (path for path in metadata if path.endswith("PKG-INFO")):
-        # Only the headers: the long description is a copy of the README.
         headers = BytesParser().parsebytes(metadata[path].data, headersonly=True)
-        lines = (f"{key}: {headers[key]}\n" for key in ("Metadata-Version", "Name", "Version"))
-        metadata[path], version = File("".join(lines).encode()), headers["Version"] or ""
+        metadata[path], version = short_metadata(headers), headers["Version"] or ""
     return Project(
         name=name,
         version=version,

@@ -7,6 +7,7 @@ import tempfile
 import zipfile
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from email.message import Message
 from email.parser import BytesParser
 from functools import partial
 from pathlib import Path
@@ -117,8 +118,6 @@ def inspect_project(
     extra += git_requirements(published, python) if recipe.git_hosts else ()
     claims = [c for c in headers.get_all("Classifier") or () if str(c).startswith("License ::")]
     claims += headers.get_all("License") or ()
-    # Only the headers: the long description is a copy of the README.
-    summary = "".join(f"{key}: {headers[key]}\n" for key in ("Metadata-Version", "Name", "Version"))
     return Project(
         name=name,
         version=headers["Version"] or "",
@@ -133,10 +132,16 @@ def inspect_project(
             *(recipe.test_options or ()),
         ),
         generated={**written, **generated},
-        metadata={path: File(summary.encode())} if path else {},
+        metadata={path: short_metadata(headers)} if path else {},
         compiled={**built, **compiled},
         build_command=build_command,
     )
+
+
+def short_metadata(headers: Message) -> File:
+    """Without the long description, which is a copy of the README."""
+    lines = (f"{key}: {headers[key]}\n" for key in ("Metadata-Version", "Name", "Version"))
+    return File("".join(lines).encode())
 
 
 def split_additions(tree: Tree, found: Tree) -> tuple[Tree, Tree]:

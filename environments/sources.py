@@ -122,9 +122,20 @@ def clone_of(source: Source, cache: Path) -> Path:
     return cache / "repositories" / digest(without_credentials(source.location))
 
 
+def _download_of(source: Source, cache: Path) -> Path:
+    return cache / "downloads" / f"{source.location}-{source.revision}"
+
+
+def fetched_to(source: Source, cache: Path) -> Path | None:
+    """The folder of its clone or its download. A user's own folder has neither."""
+    if source.kind == "folder":
+        return None
+    return clone_of(source, cache) if source.kind == "git" else _download_of(source, cache)
+
+
 def download(source: Source, cache: Path) -> Path:
     """The source distribution, fetched once."""
-    folder = cache / "downloads" / f"{source.location}-{source.revision}"
+    folder = _download_of(source, cache)
     if not folder.is_dir():
         with publishing(folder) as draft:
             wanted = f"{source.location}=={source.revision}"

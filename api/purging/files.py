@@ -15,11 +15,9 @@ from pathlib import Path
 from typing import Any
 
 from ...datasets.exports.manifest import MANIFEST
-from ...environments.installers import without_credentials
 from ...environments.runtimes import runtime_id
-from ...environments.sources import parse_source
+from ...environments.sources import fetched_to, parse_source
 from ...warehouse import database
-from ...warehouse.ids import digest
 from ...warehouse.layout import DRAFT, MARKER, SETTINGS_FILE, Layout
 from ...warehouse.records import Environment
 from ...warehouse.snapshots import DESCRIPTION
@@ -48,7 +46,9 @@ def find_files(
     found = Files()
     needed = {e.environment_id for e in others} | {e.base_id for e in others if e.base_id}
     found.own += (path for path in _entries(layout.environments) if path.name not in needed)
-    needed |= {runtime_id(e) for e in others} | set(map(fetched_name, other_sources))
+    remote = (parse_source(name) for name in other_sources if ":" in name and name[0] != "/")
+    needed |= {path.name for source in remote if (path := fetched_to(source, layout.cache))}
+    needed |= {runtime_id(e) for e in others}
     neutral = (*_NEUTRAL_CACHES, *["masks"] * (not with_mixed))
     for cache in _entries(layout.cache):
         for path in _entries(cache):
@@ -65,14 +65,6 @@ def find_files(
     if latest.is_symlink() and latest.resolve() in map(Path.resolve, found.own):
         found.own.insert(0, latest)
     return found
-
-
-def fetched_name(source: str) -> str:
-    """That of its download or its clone in the cache."""
-    if source.startswith("pypi:"):
-        return source.removeprefix("pypi:").replace("==", "-")
-    is_url = ":" in source and not source.startswith("/")
-    return digest(without_credentials(parse_source(source).location)) if is_url else ""
 
 
 def _is_standard(layout: Layout, path: Path) -> bool:

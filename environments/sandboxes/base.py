@@ -3,7 +3,7 @@
 import socket
 import subprocess
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +17,7 @@ RUNTIME_INSIDE, GUEST_INSIDE, SCRATCH_INSIDE = "/opt/runtime", "/opt/taskmill", 
 COMMAND_INSIDE = (f"{RUNTIME_INSIDE}/bin/python", f"{GUEST_INSIDE}/launch.py")
 NOBODY = 65534
 HOSTNAME = "sandbox"
+SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"  # Docker's default
 SHARED_MEMORY_BYTES = 64 << 20
 
 _SEND_SECONDS = 120
@@ -58,7 +59,6 @@ class Plan:
     def variables(self, runtime: str, scratch: str) -> dict[str, str]:
         """The whole of the guest's environment, with the paths as it sees them."""
         search = [*(Path(scratch, "repo", r) for r in self.import_roots), Path(scratch, "site")]
-        own = {name: value for name, _, value in (a.partition("=") for a in self.assignments)}
         return {
             "PATH": f"{runtime}/bin:/usr/local/bin:/usr/bin:/bin",
             "HOME": f"{scratch}/home",
@@ -69,8 +69,13 @@ class Plan:
             "PYTHONHASHSEED": "0",
             "PYTHONDONTWRITEBYTECODE": "1",
             "PYTHONNOUSERSITE": "1",
-            **own,
+            **assigned(self.assignments),
         }
+
+
+def assigned(assignments: Iterable[str]) -> dict[str, str]:
+    """From `NAME=VALUE`, as environments and images keep their variables."""
+    return {name: value for name, _, value in (text.partition("=") for text in assignments)}
 
 
 def library_names(environment: Environment) -> tuple[str, ...]:

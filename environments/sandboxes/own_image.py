@@ -21,7 +21,7 @@ from ..installers import BuildError
 from ..runtimes import install_apart
 from ..testpaths import is_program_path, is_test_path
 from ..trees import File, Tree, is_within, read_tree
-from .base import GUEST_INSIDE, RUNTIME_INSIDE, SCRATCH_INSIDE, Channel, Plan
+from .base import GUEST_INSIDE, RUNTIME_INSIDE, SCRATCH_INSIDE, SYSTEM_PATH, Channel, Plan, assigned
 from .containers import container
 from .docker import supervised
 from .engine import BASE_LABEL, LABEL, REPO_LABEL, engine
@@ -34,7 +34,6 @@ if TYPE_CHECKING:
 _ADDED = f"{RUNTIME_INSIDE}/added"
 _SECONDS = 1800
 _FEWEST_LINES = 3  # by which a copy of a file is told
-_SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 
 class UnfitImage(Fault):
@@ -81,7 +80,7 @@ class ImageSandbox:
         ours = plan.variables(RUNTIME_INSIDE, SCRATCH_INSIDE)
         programs = [f"{RUNTIME_INSIDE}/bin", posixpath.dirname(self.environment.interpreter or "")]
         return ours | {
-            "PATH": ":".join([*programs, given.get("PATH", _SYSTEM_PATH)]),
+            "PATH": ":".join([*programs, given.get("PATH", SYSTEM_PATH)]),
             "PYTHONPATH": ":".join(filter(None, (ours["PYTHONPATH"], *self._search(given)))),
             "TASKMILL_RUNTIME": RUNTIME_INSIDE,
         }
@@ -159,5 +158,4 @@ class ImageSandbox:
 
 
 def _variables_of(api: "APIClient", image: str) -> dict[str, str]:
-    pairs = (text.partition("=") for text in api.inspect_image(image)["Config"].get("Env") or ())
-    return {name: value for name, _, value in pairs}
+    return assigned(api.inspect_image(image)["Config"].get("Env") or ())

@@ -156,7 +156,9 @@ def test_a_row_that_needs_pytest_waits_out_an_outage_for_the_whole_grader(worksp
     folder = tmp_path / "half"
     test = "import unittest\nfrom half import half\n\n\nclass Half(unittest.TestCase):\n"
     test += "    def test_odd(self):\n        self.assertEqual(half(3), 1)\n"
-    commit(folder, "Start", {"half.py": "def half(n):\n    return n / 2\n", "tests/__init__.py": ""})
+    commit(
+        folder, "Start", {"half.py": "def half(n):\n    return n / 2\n", "tests/__init__.py": ""}
+    )
     commit(folder, "Fix", {"half.py": ("n / 2", "n // 2"), "tests/test_half.py": test})
     row = row_of(folder, "HEAD", "half.py", "tests", problem_statement="half(3) should be 1.")
     row |= {"FAIL_TO_PASS": ["test_odd (tests.test_half.Half.test_odd)"], "PASS_TO_PASS": []}

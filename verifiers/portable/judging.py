@@ -9,7 +9,7 @@ from pathlib import Path
 from ...environments.baseline import Baseline
 from ...environments.desks.base import Unreadable
 from ...environments.extensions import DoesNotCompile
-from ...environments.sandboxes.base import SCRATCH_INSIDE, Plan, Sandbox
+from ...environments.sandboxes.base import SCRATCH_INSIDE, Plan, Sandbox, assigned
 from ...environments.trees import Tree, changed_paths, read_tree, tar_members, write_tree
 from ...environments.workbench import Workbench
 from ...environments.workers import Worker
@@ -52,8 +52,8 @@ class Place:
 class _ImagePlan(Plan):
     def variables(self, runtime: str, scratch: str) -> dict[str, str]:
         """Its assignments are all that the image's own sandbox has, whose scratch is elsewhere."""
-        pairs = (assignment.partition("=") for assignment in self.assignments)
-        return {name: value.replace(SCRATCH_INSIDE, scratch) for name, _, value in pairs}
+        given = assigned(self.assignments)
+        return {name: value.replace(SCRATCH_INSIDE, scratch) for name, value in given.items()}
 
 
 @dataclass(frozen=True)

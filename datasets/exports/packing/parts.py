@@ -8,7 +8,14 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from ....environments.sandboxes import histories
-from ....environments.sandboxes.base import GUEST, RUNTIME_INSIDE, SCRATCH_INSIDE, library_names
+from ....environments.sandboxes.base import (
+    GUEST,
+    RUNTIME_INSIDE,
+    SCRATCH_INSIDE,
+    SYSTEM_PATH,
+    assigned,
+    library_names,
+)
 from ....environments.sandboxes.users import USERS
 from ....environments.trees import File, Tree
 from ....environments.workbench import Workbench
@@ -22,8 +29,6 @@ from .surveys import Survey
 
 # The name sorts last, so that it has the last word on a login shell's PATH.
 _PROFILE = "/etc/profile.d/zz-taskmill.sh"
-
-_SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 
 @dataclass(frozen=True)
@@ -49,7 +54,7 @@ def built_environment(bench: Workbench, base: str, label: str | None = None) -> 
     environment = bench.environment
     names = [PurePosixPath(name).name for name in library_names(environment)]
     roots = [str(PurePosixPath(TREE, root)) for root in bench.import_roots]
-    variables = {"PATH": f"{RUNTIME_INSIDE}/bin:{_SYSTEM_PATH}"}
+    variables = {"PATH": f"{RUNTIME_INSIDE}/bin:{SYSTEM_PATH}"}
     variables |= {"PYTHONPATH": ":".join([*roots, SITE]), "PYTHONHASHSEED": "0"}
     variables |= {"PYTHONDONTWRITEBYTECODE": "1", "LANG": "C.UTF-8", "TZ": "UTC", "TMPDIR": "/tmp"}
     variables |= variables_of(bench)
@@ -168,8 +173,7 @@ def path_commands(problem: ImageProblem, path: str) -> list[str]:
 
 def variables_of(bench: Workbench) -> dict[str, str]:
     """Those that the source's settings give."""
-    pairs = (assignment.partition("=") for assignment in bench.environment.variables)
-    return {name: value for name, _, value in pairs}
+    return assigned(bench.environment.variables)
 
 
 def _assignments(variables: Mapping[str, str]) -> list[str]:

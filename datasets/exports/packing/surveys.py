@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
+from ....environments.sandboxes.base import assigned
 from ....environments.sandboxes.containers import SET_PATH, Container, container
 from ....environments.sandboxes.fetching import Image
 from ....environments.sandboxes.own_image import ImageSandbox
@@ -68,14 +69,14 @@ def _survey(box: Container, image: str, own_python: str) -> Survey:
     )
     lacks = ask(f"for name in {' '.join(_PROGRAMS)}; do command -v $name >&2 || echo $name; done")
     settings = box.api.inspect_image(image)["Config"]
-    pairs = (text.partition("=") for text in settings.get("Env") or ())
+    given = assigned(settings.get("Env") or ())
     return Survey(
         image,
         box.workdir,
         settings.get("User") or "root",
         desk_path(box),
         # They are written into an export's files, and an address can hold a password.
-        {name: value for name, _, value in pairs if not logins_in({name: value})},
+        {name: value for name, value in given.items() if not logins_in({name: value})},
         python=next(iter(pythons), None),
         lacks=tuple(lacks),
         has_history=bool(ask("[ -e .git ] && echo yes")),
