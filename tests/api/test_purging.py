@@ -8,8 +8,9 @@ import sys
 import tarfile
 from dataclasses import replace
 
+import killing
 import pytest
-from helpers import BASE_IMAGE, CHECKOUT, TALLY, adder, context_of, rows, saved, settings, taskmill
+from helpers import BASE_IMAGE, TALLY, adder, context_of, rows, saved, settings, taskmill
 from marked import GONE, STAYS, every_row, holding, id_of, marked, row_of, written
 from stores import generations, opened
 from training import LOW, adding
@@ -190,13 +191,13 @@ def test_it_waits_for_no_export_and_no_schedule_and_says_so(workspace):
 
 @pytest.mark.system
 def test_a_kill_at_any_step_leaves_it_refused_and_a_repeat_finishes(original, tmp_path):
-    program = [sys.executable, CHECKOUT / "tests/support/killed_purges.py"]
+    program = [sys.executable, killing.__file__, "lib"]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     expected, seen = every_row(original)["tasks"][1:], set()
     with subprocess.Popen(program, **pipes) as purger:
         for step in range(2, 100, 3):
             workspace = Workspace(shutil.copytree(original.root, tmp_path / str(step), True))
-            print(workspace.root, "lib", step, file=purger.stdin, flush=True)
+            print(workspace.root, step, file=purger.stdin, flush=True)
             if (status := int(purger.stdout.readline())) == 0:
                 break
             assert status == -signal.SIGKILL

@@ -1,4 +1,4 @@
-"""Compacts workspaces, and is killed at a given step of each.
+"""Compacts workspaces, or purges the repository that its argument names, and is killed midway.
 
 A step is a change to the names in a folder. Each line of input, `ROOT STEP`, gets a process,
 and its exit status is printed. All are forked from this one, which spares them the imports.
@@ -14,7 +14,7 @@ from taskmill.api import Workspace
 from taskmill.warehouse import database
 
 
-def work(root, fatal):
+def work(root, fatal, repo=None):
     steps = count(1)
 
     def watch(event, arguments):
@@ -26,13 +26,16 @@ def work(root, fatal):
     database._GRACE_SECONDS = 0
     workspace = Workspace(Path(root))
     sys.addaudithook(watch)
-    workspace.compact()
+    if repo:
+        workspace.purge(repo, yes=True)
+    else:
+        workspace.compact()
 
 
 if __name__ == "__main__":
     for line in sys.stdin:
         root, fatal = line.rsplit(maxsplit=1)
         if not (child := os.fork()):
-            work(root, int(fatal))
+            work(root, int(fatal), *sys.argv[1:])
             os._exit(0)
         print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), flush=True)
