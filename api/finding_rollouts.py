@@ -1,11 +1,11 @@
 """Reads the files of an import, and names each attempt in them."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
+from ..environments.pools.rows import Rows
 from ..rollouts.readers import ReportedVerdict, Trajectory, read_rollouts
 from ..warehouse.ids import digest
 from ..warehouse.records import BadRow
@@ -33,7 +33,7 @@ class Finder:
     count: int = 0  # of attempts, those in copies included
     _files: list[tuple[Path, dict[_Place, Trajectory]]] = field(default_factory=list)
 
-    def __call__(self, path: Path, rows: Sequence[tuple[str, Any]]) -> bool:
+    def __call__(self, path: Path, rows: Rows) -> bool:
         """Returns whether it has taken the file."""
         if (found := read_rollouts(path, rows, self.tools)) is None:
             return False

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..environments.pools.rows import read_rows
+from ..environments.pools.rows import FileRows
 from ..rollouts.episodes import Episode
 from ..rollouts.readers import Trajectory, read_rollouts
 from ..verifiers.briefs import submission_of
@@ -79,7 +79,7 @@ def _read(context: Context, path: Path) -> Trajectory:
     """A folder of OpenHands' events is named by its first file."""
     if not path.is_file():
         raise BadInput(f"There is no file {path}. Give --trajectory the file of one rollout.")
-    found = read_rollouts(path, list(read_rows(path)), context.settings.imports.tools)
+    found = read_rollouts(path, FileRows(path), context.settings.imports.tools)
     if found and found.bad_rows:
         row = found.bad_rows[0]
         raise BadInput(f"{path}, {row.place}: {row.reason} Mend it, or save the trajectory again.")

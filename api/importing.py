@@ -6,13 +6,13 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from pathlib import Path
-from typing import Any
 
 from ..environments.baseline import Baseline
 from ..environments.designs import build_key
 from ..environments.history import Bases
 from ..environments.installers import BuildError, ToolError
 from ..environments.pools import CommitRow, FunctionRow, HarborTask, Imported, Pool, read_pools
+from ..environments.pools.rows import Rows
 from ..environments.recipes import Recipe
 from ..environments.runtimes import index_answers
 from ..environments.sandboxes.engine import engine
@@ -21,7 +21,7 @@ from ..environments.testing import run_tests
 from ..environments.trees import tree_id
 from ..environments.workbench import Workbench
 from ..environments.workers import Worker
-from ..rollouts.readers import read_rollouts
+from ..rollouts.readers import stream_rollouts
 from ..verifiers.drafts import Admitted, Draft
 from ..verifiers.function_tasks import EMPTY_TREE, admit_function
 from ..verifiers.image_admission import ImageAdmission
@@ -60,8 +60,8 @@ class Importing:
 def import_tasks(context: Context, paths: Sequence[Path], repositories: Sequence[str]) -> Importing:
     others: list[str] = []
 
-    def note_rollouts(path: Path, rows: Sequence[tuple[str, Any]]) -> bool:
-        others.extend([str(path)] * (read_rollouts(path, rows, {}) is not None))
+    def note_rollouts(path: Path, rows: Rows) -> bool:
+        others.extend([str(path)] * (stream_rollouts(path, rows, {}) is not None))
         return others[-1:] == [str(path)]
 
     pool = read_pools(paths, note_rollouts)

@@ -1,18 +1,21 @@
 """Reads a text file that a person saved."""
 
 import codecs
-import sys
 from pathlib import Path
 
 from .errors import BadInput
+from .inputs import read_bytes
+from .limits import MAX_TEXT_BYTES
 
 
-def read_text(path: Path, what: str = "") -> str:
+def read_text(
+    path: Path,
+    what: str = "",
+    most: int = MAX_TEXT_BYTES,
+    remedy: str = "Check that it is the right file, or shorten it.",
+) -> str:
     """UTF-8 or UTF-16, with any line ends. `-` is the standard input."""
-    try:
-        data = sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes()
-    except OSError as error:
-        raise BadInput(f"Cannot read {what}{path}: {error.strerror}.") from None
+    data = read_bytes(path, what, most, remedy)
     try:
         is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
         text = data.decode("utf-16" if is_utf16 else "utf-8-sig")

@@ -7,17 +7,18 @@ from pathlib import Path
 from typing import Any
 
 from ...warehouse.errors import BadInput
+from ...warehouse.limits import MAX_BAD_ROWS
 from ...warehouse.records import BadRow
 from .fields import Unreadable
 from .functions import FunctionRow, read_function
 from .harbor import HarborTask, is_harbor_task, read_harbor
-from .rows import SUFFIXES, Broken, read_rows
+from .rows import SUFFIXES, Broken, FileRows, Rows, too_many_bad_rows
 from .swebench import CommitRow, read_commit
 
 __all__ = ["CommitRow", "FunctionRow", "HarborTask", "Imported", "Pool", "read_pools"]
 
 Imported = CommitRow | FunctionRow | HarborTask
-Offer = Callable[[Path, Sequence[tuple[str, Any]]], bool]
+Offer = Callable[[Path, Rows], bool]
 
 # A row with any of these fields is in that format, if perhaps a faulty one.
 _FORMATS: list[tuple[set[str], Callable[[dict[str, Any]], Imported]]] = [
@@ -47,7 +48,7 @@ def read_pools(paths: Sequence[Path], offer: Offer = lambda path, rows: False) -
         for found in _places(path):
             if found.is_dir():
                 _read_folder(found, pool)
-            elif offer(found, rows := list(read_rows(found))):
+            elif offer(found, rows := FileRows(found)):
                 is_taken = True
             else:
                 doubts += _read_file(found, rows, pool)
@@ -86,7 +87,7 @@ def _read_folder(folder: Path, pool: Pool) -> None:
         pool.bad_rows.append(BadRow(file=str(folder), place="the folder", reason=str(error)))
 
 
-def _read_file(path: Path, rows: Sequence[tuple[str, Any]], pool: Pool) -> list[str]:
+def _read_file(path: Path, rows: Rows, pool: Pool) -> list[str]:
     """Returns why, if it is no file of tasks."""
     tasks, bad, is_pool = [], [], False
     for place, row in rows:
@@ -102,6 +103,10 @@ def _read_file(path: Path, rows: Sequence[tuple[str, Any]], pool: Pool) -> list[
             tasks.append(read(row))
         except Unreadable as error:
             bad.append(BadRow(file=str(path), place=place, reason=str(error)))
+        if len(bad) > MAX_BAD_ROWS:
+            if is_pool:
+                raise too_many_bad_rows(bad[0])
+            break
     if not is_pool:
         pool.passed_over.append(str(path))
         return [f"{row.place}: {row.reason.removesuffix('.')}" for row in bad[:1]]

@@ -1,38 +1,23 @@
-"""Reads rows from JSON, JSONL, gzip, Parquet and Arrow files, whatever they are named."""
+"""Streams rows from JSON, JSONL, gzip, Parquet and Arrow files, whatever they are named."""
 
-import codecs
-import gzip
-import json
-import re
-import zlib
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
-import pyarrow.parquet as pq
+from ...warehouse.inputs import BadPacking, TooLarge, chunks_of, opened, require_size, size_of
+from ...warehouse.limits import MAX_BAD_ROWS, MAX_ROW_BYTES, MAX_ROWS_FILE_BYTES
+from ...warehouse.records import BadRow
+from .json_rows import Broken, decoded, json_rows, too_large
+from .table_rows import STARTS, table_rows
 
-from ...warehouse.errors import BadInput
+__all__ = ["SUFFIXES", "Broken", "FileRows", "Keyed", "Rows", "read_rows"]
 
 SUFFIXES = (".json", ".jsonl", ".ndjson", ".parquet", ".arrow", ".traj")
-MAX_TEXT_BYTES = 4 << 30
+_REMEDY = "Split it into several files."
+_ROWS_KEPT = 4
+_BLANK = "\ufeff\x00\x1a \t\n"
 
-# EvalPlus's extra inputs are an answer key, which hardening is measured against.
-_NEVER_READ = ("plus_input", "plus")
-_GAP = re.compile(r"[\s,\ufeff\x00\x1a\x1e]*")
-_UNDECODED = re.compile("[\udc80-\udcff]")
-_DECODER = json.JSONDecoder(
-    strict=False, object_pairs_hook=lambda pairs: {k: v for k, v in pairs if k not in _NEVER_READ}
-)
-
-Rows = Iterator[tuple[str, Any]]
-
-
-@dataclass(frozen=True)
-class Broken:
-    reason: str
-    text: str = ""
+Rows = Iterable[tuple[str, Any]]  # each with its place. They can be gone through more than once
 
 
 class Keyed(dict[str, Any]):
@@ -43,87 +28,72 @@ class Keyed(dict[str, Any]):
         self.key = key
 
 
-def read_rows(path: Path) -> Rows:
+class FileRows:
+    """Only the first few are kept, which mostly tell the format. For more, it is read again."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._rest = path, read_rows(path)
+        self._kept: list[tuple[str, Any]] | None = []
+        self._is_pipe = not path.is_file()
+
+    def __iter__(self) -> Iterator[tuple[str, Any]]:
+        if self._kept is None:
+            yield from read_rows(self._path)
+            return
+        yield from self._kept
+        for row in self._rest:
+            if self._kept is not None and (self._is_pipe or len(self._kept) < _ROWS_KEPT):
+                self._kept.append(row)
+            else:
+                self._kept = None
+            yield row
+
+
+def read_rows(path: Path) -> Iterator[tuple[str, Any]]:
     """Each row with its place. What cannot be read is a `Broken`, and reading goes on after it."""
-    try:
-        with path.open("rb") as file:
-            start = file.peek(8)[:8]
-            if start.startswith((b"PAR1", b"ARROW1", b"\xff\xff\xff\xff")):
-                yield from _table_rows(path, start)
-                return
-            data, cut = (
-                _gunzip(file)
-                if start.startswith(b"\x1f\x8b")
-                else (file.read(MAX_TEXT_BYTES + 1), None)
-            )
-    except OSError as error:
-        raise BadInput(f"Cannot read {path}: {error.strerror}.") from None
-    if len(data) > MAX_TEXT_BYTES:
-        raise BadInput(
-            f"{path} holds over {MAX_TEXT_BYTES >> 30} GB of text. Split it, or use Parquet."
-        )
-    yield from _json_rows(_text(data))
-    if cut:
-        yield "the end", Broken(f"The gzip data is damaged or cut short ({cut}).")
+    with opened(path) as file:
+        if (start := file.read(8)).startswith(STARTS):
+            require_size(path, size_of(file), MAX_ROWS_FILE_BYTES, _REMEDY)
+            yield from ((f"row {number}", row) for number, row in table_rows(path, start))
+            return
+        endings: list[tuple[str, Broken]] = []
+
+        def sound_chunks() -> Iterator[bytes]:
+            place = "the file"
+            try:
+                for chunk in chunks_of(file, path, MAX_ROWS_FILE_BYTES, _REMEDY, start):
+                    yield chunk
+                    place = "the end"
+            except BadPacking as error:
+                endings.append((place, Broken(error.reason)))
+
+        for line, value in json_rows(sound_chunks()):
+            yield from ((f"line {line}", row) for row in _unwrapped(value))
+        yield from endings
 
 
-def _gunzip(file: Any) -> tuple[bytes, str | None]:
-    data = bytearray()
-    try:
-        with gzip.open(file) as packed:
-            while len(data) <= MAX_TEXT_BYTES and (chunk := packed.read1(1 << 20)):
-                data += chunk
-    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-        return bytes(data), str(error)
-    return bytes(data), None
-
-
-def _text(data: bytes) -> str:
-    encoding = json.detect_encoding(data)
-    if encoding.startswith("utf-8"):
-        text = data.removeprefix(codecs.BOM_UTF8).decode(errors="surrogateescape")
-    else:
-        text = data.decode(encoding, "replace")
-    # Inside a JSON string a line end is always escaped, so these are all between rows.
-    return text.replace("\r\n", "\n").replace("\r", "\n")
-
-
-def _json_rows(text: str) -> Rows:
-    """Values that follow one another, whether in an array, on lines of their own or spread out."""
-    at, line, counted = 0, 1, 0
-    while (at := _skip(text, at)) < len(text):
-        line, counted = line + text.count("\n", counted, at), at
+def fault_of_list(path: Path) -> Broken | None:
+    """For a file whose rows are the items of one list. If cut between two, they are all whole."""
+    first = last = ""
+    if not path.is_file():
+        return None
+    with opened(path) as file:
         try:
-            value, end = _DECODER.raw_decode(text, at)
-        except (ValueError, RecursionError) as error:
-            end = _next_row(text, at)
-            said = getattr(error, "msg", "it is nested too deeply, or has a huge number")
-            value = Broken(f"It is not valid JSON: {said.removesuffix(' at')}.", text[at:end])
-        else:
-            if _UNDECODED.search(text, at, end):
-                value = Broken("It is not UTF-8. Save the file as UTF-8.", text[at:end])
-        yield from ((f"line {line}", row) for row in _unwrapped(value))
-        at = end
+            for piece in decoded(chunks_of(file, path, MAX_ROW_BYTES, "")):
+                first, last = first or piece.lstrip(_BLANK)[:1], piece.rstrip(_BLANK)[-1:] or last
+        except TooLarge:
+            return too_large()
+        except BadPacking as error:
+            return Broken(error.reason)
+    is_open = first == "[" and last != "]"
+    return Broken("The file is cut short: its list is not closed.") if is_open else None
 
 
-def _next_row(text: str, at: int) -> int:
-    """After a broken one: the next line that starts like it, or the next object with its key."""
-    indent = text[text.rfind("\n", 0, at) + 1 : at]
-    starts = [rf"\n{indent if indent.isspace() else ''}\ufeff?(?=\{{)"]
-    if key := re.compile(r'\{\s*"\w+"').match(text, at):
-        starts.append(rf"\}}\s*,\s*(?={re.escape(key[0])})")
-    following = re.compile("|".join(starts)).search(text, at)
-    return following.end() if following else len(text)
-
-
-def _skip(text: str, at: int) -> int:
-    """To the next row. An array's brackets are passed over, so that one bad row spoils no other."""
-    while True:
-        gap = _GAP.match(text, at)
-        at = gap.end() if gap else at
-        if not text.startswith(("[", "]"), at):
-            return at
-        at += 1
+def too_many_bad_rows(first: BadRow) -> TooLarge:
+    return TooLarge(
+        f"{first.file} has over {MAX_BAD_ROWS:,} bad rows, which is the limit. Mend them and "
+        f"import it again. The first is {first.place}: {first.reason}"
+    )
 
 
 def _unwrapped(value: Any) -> list[Any]:
@@ -131,24 +101,3 @@ def _unwrapped(value: Any) -> list[Any]:
     inner = list(value.values()) if isinstance(value, dict) else []
     is_index = inner and all(isinstance(row, dict) for row in inner)
     return [Keyed(*item) for item in value.items()] if is_index else [value]
-
-
-def _table_rows(path: Path, start: bytes) -> Rows:
-    number = 0
-    try:
-        if start.startswith(b"PAR1"):
-            file = pq.ParquetFile(path)
-            columns = [name for name in file.schema_arrow.names if name not in _NEVER_READ]
-            batches = file.iter_batches(256, columns=columns)
-        elif start.startswith(b"ARROW1"):
-            batches = pa.ipc.open_file(pa.memory_map(str(path))).read_all().to_batches(256)
-        else:
-            batches = pa.ipc.open_stream(pa.memory_map(str(path)))
-        for batch in batches:
-            for row in batch.select(
-                [n for n in batch.schema.names if n not in _NEVER_READ]
-            ).to_pylist():
-                number += 1
-                yield f"row {number}", row
-    except (pa.ArrowException, OSError, ValueError) as error:
-        yield f"row {number + 1}", Broken(f"The file is damaged from here on ({error}).")

@@ -1,21 +1,31 @@
 """Reads other harnesses' rollouts. Each format is told by its fields."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, is_dataclass, replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from ...environments.pools.fields import Unreadable
-from ...environments.pools.rows import Broken, Keyed, read_rows
+from ...environments.pools.json_rows import too_deep, too_large
+from ...environments.pools.rows import (
+    Broken,
+    Keyed,
+    Rows,
+    fault_of_list,
+    read_rows,
+    too_many_bad_rows,
+)
+from ...warehouse.limits import MAX_BAD_ROWS, MAX_ROW_BYTES
 from ...warehouse.records import BadRow
 from . import atif, mini, openhands, own, samples, sweagent, swebench
 from .fields import Row, Source, is_instance
 from .trajectories import ReportedVerdict, Trajectory
 
-__all__ = ["Found", "ReportedVerdict", "Trajectory", "read_rollouts"]
+__all__ = ["Found", "ReportedVerdict", "Trajectory", "read_rollouts", "stream_rollouts"]
 
-Rows = Sequence[tuple[str, Any]]
+Item = Trajectory | ReportedVerdict | BadRow
 Reader = Callable[[Any, Source], Sequence[Trajectory | ReportedVerdict]]
 
 # The first that knows a row reads it.
@@ -49,23 +59,57 @@ class Found:
 
 
 def read_rollouts(path: Path, rows: Rows, tools: Mapping[str, str]) -> Found | None:
-    """None if the file holds no rollouts or verdicts. `tools` maps a tool's name to its kind."""
+    """All that `stream_rollouts` gives, at once."""
+    if (items := stream_rollouts(path, rows, tools)) is None:
+        return None
+    found = list(items)
+    return Found(
+        [item for item in found if isinstance(item, Trajectory)],
+        [item for item in found if isinstance(item, ReportedVerdict)],
+        [item for item in found if isinstance(item, BadRow)],
+    )
+
+
+def stream_rollouts(path: Path, rows: Rows, tools: Mapping[str, str]) -> Iterator[Item] | None:
+    """None if the file holds no rollouts or verdicts. `tools` maps a tool's name to its kind.
+
+    It holds one row at a time. A limit on the whole file may raise BadInput midway.
+    """
     if atif.is_side_file(path):
         return None
-    source, found = Source(path, tools), Found()
-    rows = [pair for place, row in rows for pair in _unwrapped(place, row)]
-    parsed = [row for _, row in rows if isinstance(row, dict)]
-    usual = next(filter(None, map(_reader, parsed)), None)
-    if usual is None and any(map(openhands.is_event, parsed)):
-        return _read_list(openhands.read_events, rows, source)
-    if usual is None and any(mini.is_message(row) and mini.is_reply(row) for row in parsed):
-        return _read_list(mini.read_messages, rows, source)
-    if usual is None and not _is_damaged(path, rows):
-        return None
-    for place, row in rows or [("line 1", Broken("The file is empty."))]:
+    source = Source(path, tools)
+    has_events = has_replies = has_tasks = has_marks = False
+    for _, row in islice(_each(rows), MAX_BAD_ROWS + 1):
+        if isinstance(row, Broken):
+            has_marks = has_marks or bool(_MARKS.search(row.text))
+        elif isinstance(row, dict):
+            if usual := _reader(row):
+                return _read_each(usual, rows, source)
+            has_events |= openhands.is_event(row)
+            has_replies |= mini.is_message(row) and mini.is_reply(row)
+            has_tasks |= not _TASK_MARKS.isdisjoint(row)
+    if has_events or has_replies:
+        return _read_list(openhands.read_events if has_events else mini.read_messages, rows, source)
+    # With no row of any known format, it may still have been meant to have some.
+    is_named = re.search(r"\.traj(\.json)?(\.gz)?$|_eval_results\.json$", path.name)
+    return _read_each(None, rows, source) if is_named or (has_marks and not has_tasks) else None
+
+
+def _each(rows: Rows) -> Iterator[tuple[str, Any]]:
+    return (pair for place, row in rows for pair in _unwrapped(place, row))
+
+
+def _read_each(usual: Reader | None, rows: Rows, source: Source) -> Iterator[Item]:
+    place, bad = None, list[BadRow]()
+    for place, row in _each(rows):
         read = _reader(row) if isinstance(row, dict) else None
-        _keep(found, place, read or _refusal(usual), row, source)
-    return found
+        items = _read(place, read or _refusal(usual), row, source)
+        bad += [item for item in items if isinstance(item, BadRow)]
+        if len(bad) > MAX_BAD_ROWS:
+            raise too_many_bad_rows(bad[0])
+        yield from items
+    if place is None:
+        yield from _read("line 1", _refusal(None), Broken("The file is empty."), source)
 
 
 def _unwrapped(place: str, row: Any) -> Rows:
@@ -96,30 +140,18 @@ def _refusal(usual: Reader | None) -> Reader:
     return refuse
 
 
-def _is_damaged(path: Path, rows: Rows) -> bool:
-    """Whether a file with no row of any known format was meant to have some."""
-    if re.search(r"\.traj(\.json)?(\.gz)?$|_eval_results\.json$", path.name):
-        return True
-    if any(isinstance(row, dict) and _TASK_MARKS & row.keys() for _, row in rows):
-        return False
-    return any(isinstance(row, Broken) and _MARKS.search(row.text) for _, row in rows)
-
-
-def _keep(found: Found, place: str, read: Reader, row: Any, source: Source) -> None:
+def _read(place: str, read: Reader, row: Any, source: Source) -> list[Item]:
     try:
-        for item in _storable(list(read(row, source))):
-            if isinstance(item, Trajectory):
-                found.trajectories.append(item)
-            else:
-                found.verdicts.append(item)
-    except (Unreadable, RecursionError) as error:
-        reason = str(error) if isinstance(error, Unreadable) else "It is nested too deeply."
-        found.bad_rows.append(_storable(BadRow(file=str(source.path), place=place, reason=reason)))
+        return _storable(list(read(row, source)))
+    except (Unreadable, RecursionError) as error:  # JSON within a text may be of any depth
+        reason = str(error) if isinstance(error, Unreadable) else too_deep().reason
+        return [_storable(BadRow(file=str(source.path), place=place, reason=reason))]
 
 
-def _read_list(read: Reader, rows: Rows, source: Source) -> Found | None:
+def _read_list(read: Reader, given: Rows, source: Source) -> Iterator[Item] | None:
     """The rows are the messages or events of one run, so a bad one spoils it."""
-    path, found = source.path, Found()
+    path, fault = source.path, fault_of_list(source.path)
+    rows = list(islice(_each(given), 2 if fault else None))
     if len(rows) == 1 and path.absolute().parent.name == "events":
         # OpenHands keeps a conversation as a file for each event. The first stands for them all.
         names = filter(None, (_EVENT_FILE.fullmatch(file.name) for file in path.parent.iterdir()))
@@ -128,30 +160,22 @@ def _read_list(read: Reader, rows: Rows, source: Source) -> Found | None:
             return None
         if files and files[0][1] == path.name:
             rows = _events(path.parent, files)
-    elif _is_left_open(path):
-        rows = [*rows, ("the end", Broken("The file is cut short: its list is not closed."))]
-    bad = next(((place, row) for place, row in rows if not isinstance(row, dict)), None)
-    if bad:
-        _keep(found, bad[0], _refusal(None), bad[1], source)
-    else:
-        _keep(found, rows[0][0], read, [row for _, row in rows], source)
-    return found
+    rows += [("the end", fault)] if fault else []
+    if bad := next(((place, row) for place, row in rows if not isinstance(row, dict)), None):
+        return iter(_read(bad[0], _refusal(None), bad[1], source))
+    return iter(_read(rows[0][0], read, [row for _, row in rows], source))
 
 
-def _events(folder: Path, files: list[tuple[int, str]]) -> Rows:
+def _events(folder: Path, files: list[tuple[int, str]]) -> list[tuple[str, Any]]:
+    if sum((folder / name).lstat().st_size for _, name in files) > MAX_ROW_BYTES:
+        return [("the folder", too_large())]
     rows = []
     for expected, (number, name) in enumerate(files):
-        events = [row for _, row in read_rows(folder / name)]
+        events = [row for _, row in islice(read_rows(folder / name), MAX_BAD_ROWS)]
         if number != expected or not events:
             return [(name, Broken(f"The conversation's event {expected} is missing."))]
         rows += [(name, event) for event in events]
     return rows
-
-
-def _is_left_open(path: Path) -> bool:
-    """A list that is cut between two items gives rows that are all whole."""
-    data = path.read_bytes().strip(b"\xef\xbb\xbf\xff\xfe\x00\x1a \t\r\n")
-    return data.startswith(b"[") and not data.endswith(b"]")
 
 
 def _storable(value: Any) -> Any:

@@ -4,7 +4,7 @@ import os
 import re
 from contextlib import suppress
 from datetime import datetime
-from itertools import zip_longest
+from itertools import islice, zip_longest
 from pathlib import Path
 
 from ...environments.pools.fields import Unreadable
@@ -87,7 +87,7 @@ def _pieces(row: Row, path: Path) -> list[Row]:
 
 
 def _only_row(path: Path) -> Row | None:
-    rows = [row for _, row in read_rows(path)] if os.path.isfile(path) else []
+    rows = [row for _, row in islice(read_rows(path), 2)] if os.path.isfile(path) else []
     return rows[0] if len(rows) == 1 and isinstance(rows[0], dict) else None
 
 

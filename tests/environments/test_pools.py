@@ -91,7 +91,7 @@ def test_parquet_and_a_saved_dataset_read_like_json(tmp_path):
         (json.dumps({**ROWS[1], "patch": None}).encode(), "`patch` is missing"),
         (json.dumps({**ROWS[1], "FAIL_TO_PASS": 7}).encode(), "list of texts"),
         (json.dumps({**ROWS[1], "base_commit": "--output=x"}).encode(), "commit's id"),
-        (b'{"a": ' * 5000, "nested too deeply"),
+        (b'{"a": ' * 5000, "nested more than 100 levels"),
         (b"17", "not a row"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
