@@ -15,7 +15,7 @@ from ..environments.designs import build_key
 from ..environments.recipes import Recipe
 from ..environments.sources import Source, parse_source, repository_name
 from ..environments.steadiness import UNIMPORTABLE
-from ..environments.workers import Stopped
+from ..environments.stopping import Stopped
 from ..warehouse.errors import BadInput, TaskmillError
 from ..warehouse.records import Environment, Record, SourceEvent, Task
 from ..warehouse.text_files import read_text

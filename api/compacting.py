@@ -5,6 +5,7 @@ from pathlib import Path
 
 from ..warehouse import generations
 from ..warehouse.compaction import merge_parts
+from ..warehouse.damage import damage, damaged_parts
 from ..warehouse.parts import names_in, tables_in
 from ..warehouse.upkeep import tidy
 from .context import Context, log
@@ -37,6 +38,8 @@ def compact(context: Context) -> Compaction:
                 layout.generations,
             )
             return Compaction(before, before, postponed=True)
+        if damaged := damaged_parts(layout, thoroughly=False):  # also one that needs no merging
+            raise damage(damaged)
         merged = merge_parts(layout)
         tidy(layout, with_database=True)
         runs = [run for found in merged.values() for run in found]

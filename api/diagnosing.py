@@ -10,7 +10,9 @@ from ..environments.installers import BuildError
 from ..environments.interpreters import PYTHON_VERSION
 from ..environments.runtimes import lock_requirements
 from ..environments.sandboxes import Sandbox, backends
+from ..warehouse.damage import damage, damaged_parts
 from ..warehouse.errors import BadInput
+from ..warehouse.layout import Layout
 from .context import Context, log
 
 State = Literal["ok", "warning", "broken"]
@@ -46,7 +48,10 @@ def diagnose(context: Context) -> Diagnosis:
     chosen = next(usable, None)
     sandboxes = [_sandbox(every[name], problems[name], wanted, chosen) for name in every]
     log.info("Asking the package index")
-    return Diagnosis([_git(), _index(), _workspace(context), *sandboxes], chosen)
+    found = [_git(), _index(), workspace := _workspace(context)]
+    if context.layout.exists() and workspace.state != "broken":
+        found.append(_parts(context.layout))
+    return Diagnosis([*found, *sandboxes], chosen)
 
 
 def _sandbox(sandbox: Sandbox, problem: str | None, wanted: str, chosen: str | None) -> Symptom:
@@ -72,10 +77,17 @@ def _git() -> Symptom:
 def _index() -> Symptom:
     try:
         lock_requirements(("pytest",))
-    except BuildError as error:
+    except (BuildError, OSError) as error:
         remedy = "No source can be built. Check the network, or set PIP_INDEX_URL."
         return Symptom("packages", "warning", f"{remedy} {error}")
     return Symptom("packages", "ok", f"The index has pytest for Python {PYTHON_VERSION}.")
+
+
+def _parts(layout: Layout) -> Symptom:
+    log.info("Reading every part")
+    if damaged := damaged_parts(layout, thoroughly=True):
+        return Symptom("parts", "broken", str(damage(damaged)).replace("\n", " "))
+    return Symptom("parts", "ok", "Every stored row can be read.")
 
 
 def _workspace(context: Context) -> Symptom:

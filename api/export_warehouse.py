@@ -2,7 +2,6 @@
 
 import json
 import os
-import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
@@ -12,8 +11,9 @@ from pathlib import Path
 from ..datasets.exports import SNAPSHOT
 from ..datasets.exports.finishing import hashes
 from ..datasets.pages import render
+from ..warehouse.drafts import drafting
 from ..warehouse.errors import BadInput
-from ..warehouse.layout import DRAFT, require_vacant, sync
+from ..warehouse.layout import require_vacant, sync
 from ..warehouse.named_queries import named_queries, parameters_of, question_of
 from ..warehouse.snapshots import DESCRIPTION, Contents, write_snapshot
 from ..warehouse.withholding import CUT, Sort
@@ -47,11 +47,10 @@ def export_warehouse(
     with copying(context):
         context.store.complete_tables()
         parent = context.layout.exports if folder is None else folder.parent
-        parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=DRAFT, dir=parent) as scratch:
+        with drafting(parent) as scratch:
             log.info("Writing the snapshot")
-            (draft := Path(scratch, "snapshot")).mkdir()
-            contents = write_snapshot(context.layout, draft, Path(scratch), hidden)
+            (draft := scratch / "snapshot").mkdir()
+            contents = write_snapshot(context.layout, draft, scratch, hidden)
             made = Snapshot(
                 folder=folder or parent / f"{SNAPSHOT}-{contents.moment:%Y%m%d-%H%M%S-%f}",
                 format=SNAPSHOT,

@@ -1,7 +1,6 @@
 """The `export` operation."""
 
 import os
-import tempfile
 from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -18,6 +17,7 @@ from ..datasets.exports.manifest import Manifest, Options, Reasons, Runtime
 from ..datasets.exports.mixes import Reached
 from ..datasets.exports.plan import Plan, planning
 from ..datasets.exports.spool import Spool
+from ..warehouse.drafts import drafting
 from ..warehouse.errors import BadInput, Refused
 from ..warehouse.ids import digest
 from ..warehouse.layout import publishing, require_vacant
@@ -82,14 +82,13 @@ def _export(
         _pass_gate(context)
         wanted = earlier or replace(_wanted(context, kind.name, options), rollouts_until=seen)
     parent = context.layout.exports if folder is None else folder.parent
-    parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".draft-", dir=parent) as scratch:
-        made = _write(context, wanted, Path(scratch), is_again=earlier is not None)
+    with drafting(parent) as scratch:
+        made = _write(context, wanted, scratch, is_again=earlier is not None)
         identical = earlier and check_same(earlier, made)
         target = folder or parent / _name(made)
         record_copy(context, made.format, target, repositories(context, made.verifiers))
         if folder or not target.exists():
-            os.replace(Path(scratch, "export"), target)
+            os.replace(scratch / "export", target)
     levels = () if kind.imitates else made.terms.levels
     uncalibrated = tuple(level.effort.name for level in levels if not level.calibrated)
     return Export(

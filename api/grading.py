@@ -71,14 +71,20 @@ def grade_rollouts(context: Context, checkpoint: str | None) -> dict[str, int]:
             )
             for r in store.read(Rollout, rollout_id=attempts.keys())
         ]
-        outcomes: Counter[str] = Counter()
+        outcomes, cause = Counter[str](), None
         for graded in context.run_batches(grade_batch, _batches(submissions)):
             store.append(graded)
             outcomes.update(row.outcome for row in graded if isinstance(row, Verdict))
+            if not cause and (cause := _first_error(graded)):
+                log.warning("A rollout could not be graded, and will be tried again. %s", cause)
             log.info("Grading rollouts: %d of %d", outcomes.total(), len(submissions))
         check_rollouts(context, checkpoint)
         recheck_witnesses(context)
     return dict(outcomes)
+
+
+def _first_error(rows: Iterable[Record]) -> str | None:
+    return next((r.reason for r in rows if isinstance(r, Verdict) and r.outcome == "error"), None)
 
 
 def isolate_faults(context: Context, problems: Iterable[Problem | ImageProblem]) -> None:

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from ..datasets.report.page import write_page
-from ..warehouse.errors import BadInput, Fault
+from ..warehouse.errors import BadInput, Busy
 from ..warehouse.layout import require_makeable
 from .context import Context, log
 from .copying import REPORT, copying, record_copy, repositories
@@ -32,7 +32,7 @@ def _write(context: Context, path: Path, max_mb: float) -> None:
     with ExitStack() as stack:
         try:
             stack.enter_context(context.store.writing())
-        except Fault:
+        except Busy:
             log.warning("Another command is writing, so the report has the last stored validation.")
             is_validated = False
         else:

@@ -2,42 +2,60 @@
 
 import gc
 import io
-import os
-import signal
 import sys
-import traceback
+from contextlib import suppress
 
-from ..warehouse.errors import TaskmillError
-from .commands import app
+from ..environments.stopping import stopping
+from . import failures
+from .signals import INTERRUPTED, Interruption
 from .terminal import complain
 
 
 def main() -> None:
     gc.set_threshold(50_000)  # syntax trees are many small objects, and next to none is garbage
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    interruption = Interruption()
     if isinstance(out := sys.stdout, io.TextIOWrapper) and out.encoding.lower() != "utf-8":
         # Under another locale, a file still gets every character, and a terminal what it can show.
         out.reconfigure(encoding=None if out.isatty() else "utf-8", errors="backslashreplace")
     try:
-        app()
-    except TaskmillError as error:
-        complain(str(error))
-        sys.exit(error.exit_code)
-    except OSError as error:
-        place = f" {error.filename}" if error.filename else ""
-        complain(
-            f"Cannot use{place}: {error.strerror or error}. Check its permissions and the disk."
-        )
-        sys.exit(3)
-    except Exception as error:
-        if isinstance(error, RuntimeError) and str(error) == "Query interrupted":
-            sys.exit(130)  # that is how DuckDB reports Ctrl-C
-        if os.environ.get("TASKMILL_DEBUG"):
-            traceback.print_exc()
-        complain(
-            f"A fault in taskmill: {type(error).__name__}: {error}\n"
-            "What was stored is safe. Set TASKMILL_DEBUG=1 for a traceback to report."
-        )
-        sys.exit(3)
+        try:
+            _run()
+        except Exception as error:
+            # DuckDB, and a module that is being imported, turn Ctrl-C into errors of their own.
+            if interruption.has_come:
+                raise KeyboardInterrupt from None
+            _fail(error)
+    except KeyboardInterrupt:
+        stopping.set()
+        if failures.workspace:
+            _tell("Interrupted. What was stored is safe, and the same command resumes.")
+        sys.exit(INTERRUPTED)
     finally:
         gc.freeze()  # or Python spends a third of a second on freeing memory as it exits
+
+
+def _run() -> None:
+    from .commands import app  # only now, so that an early Ctrl-C is a quiet one too
+
+    try:
+        app()
+    except SystemExit as ending:
+        if ending.code == INTERRUPTED:
+            raise KeyboardInterrupt from None
+        with suppress(BrokenPipeError):
+            print(end="", flush=True)  # as it exits, Python would only grumble at a full disk
+        raise
+
+
+def _fail(error: Exception) -> None:
+    stopping.set()
+    message, status = failures.explain(error)
+    _tell(message)
+    with suppress(OSError, AttributeError):  # or Python tries again to write what has failed
+        sys.stdout.close()
+    sys.exit(status)
+
+
+def _tell(message: str) -> None:
+    with suppress(OSError):  # its terminal has gone, or its log lies on the full disk
+        complain(message)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 import typer
 
 from ..warehouse.layout import SETTINGS_FILE
+from . import failures
 from .terminal import say, say_json, show_progress
 
 if TYPE_CHECKING:
@@ -33,6 +34,7 @@ OverlayId = Annotated[
 def open_workspace(root: Path, config: Path | None) -> "Workspace":
     from ..api import Workspace
 
+    failures.workspace = root.expanduser().absolute()
     show_progress()
     return Workspace(root, config)
 

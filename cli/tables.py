@@ -6,7 +6,6 @@ import math
 import re
 import shutil
 import sys
-import tempfile
 from collections.abc import Iterator
 from decimal import Decimal
 from pathlib import Path
@@ -14,6 +13,7 @@ from typing import Any
 
 from rich.cells import cell_len
 
+from ..environments.leftovers import temporary_folder
 from ..warehouse.errors import BadInput
 from ..warehouse.user_queries import Query
 from .terminal import harmless
@@ -119,7 +119,7 @@ def _for_json(value: Any) -> Any:
 def _parquet(query: Query) -> None:
     if sys.stdout.isatty():
         raise BadInput("Parquet is not text. Redirect the output, as in `> result.parquet`.")
-    with tempfile.TemporaryDirectory(prefix="taskmill-") as folder:
+    with temporary_folder() as folder:
         path = Path(folder, "result.parquet")
         query.write_parquet(path)
         with path.open("rb") as file:

@@ -1,7 +1,5 @@
 """Turns a source into an environment."""
 
-import shutil
-import tempfile
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
@@ -10,6 +8,7 @@ from pathlib import Path
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from ..warehouse.drafts import discard
 from ..warehouse.errors import Fault
 from ..warehouse.layout import Layout, locked, publishing
 from ..warehouse.records import Environment
@@ -20,6 +19,7 @@ from .extensions import DoesNotCompile
 from .grants import granted
 from .image_builds import design_in_image, remove_built
 from .installers import BuildError, ToolError
+from .leftovers import temporary_folder
 from .preparations import NO_LOOPBACK
 from .projects import Project, inspect_project, is_python_project
 from .recipes import Recipe
@@ -137,7 +137,7 @@ class Builder:
                 raise
 
     def _discard(self, bench: Workbench) -> None:
-        shutil.rmtree(bench.folder)
+        discard(bench.folder)
         if bench.environment.image:
             remove_built(bench.environment)
 
@@ -157,7 +157,7 @@ class Builder:
             raise BuildError(NO_LOOPBACK)
         added = {}
         if recipe.setup and is_python_project(tree, recipe):
-            with tempfile.TemporaryDirectory(prefix="taskmill-") as folder:
+            with temporary_folder() as folder:
                 run_setup(recipe.setup, tree, Path(folder, "added"))
                 added = without_environments(read_tree(Path(folder, "added")))
         self._check(project := inspect_project(tree, name, recipe, added))

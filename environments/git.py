@@ -4,13 +4,14 @@ import os
 import re
 import resource
 import subprocess
-import tempfile
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from functools import lru_cache, partial
 from pathlib import Path
 
+from ..warehouse.disks import FULL_WORDS
 from ..warehouse.errors import Fault
+from .leftovers import temporary_folder
 from .patches import MAX_PATCH_BYTES, PatchError, prepare
 from .trees import File, Tree, changed_paths, links_leaving, read_tree, write_tree
 
@@ -58,7 +59,7 @@ def apply_lazily(patch: bytes, read: Callable[[set[str]], Tree]) -> dict[str, Fi
     named |= {str(parent) for path in named for parent in Path(path).parents}
     named |= {path for path in tree if path.startswith(below)}
     before = {path: tree[path] for path in named & tree.keys()}
-    with tempfile.TemporaryDirectory(prefix="taskmill-") as name:
+    with temporary_folder() as name:
         write_tree(before, Path(name))
         _apply(Path(name), prepared.text, *exact)
         after = read_tree(Path(name))
@@ -75,7 +76,7 @@ def apply_lazily(patch: bytes, read: Callable[[set[str]], Tree]) -> dict[str, Fi
 
 def _named_in(patch: bytes, options: tuple[str, ...]) -> frozenset[str]:
     """Read in reverse, a patch names the old side."""
-    with tempfile.TemporaryDirectory(prefix="taskmill-") as name:
+    with temporary_folder() as name:
         list_paths = partial(_apply, Path(name), patch, *options, "--numstat", "-z")
         listing = list_paths() + list_paths("-R")
     return frozenset(os.fsdecode(row.split(b"\t", 2)[-1]) for row in listing.split(b"\0"))
@@ -88,7 +89,9 @@ _named_before = lru_cache(maxsize=512)(_named_in)
 def _apply(folder: Path, patch: bytes, *options: str) -> bytes:
     done = _run(folder, "apply", *options, stdin=patch)
     said = " ".join(done.stderr.decode(errors="replace").replace("error: ", "").split())
-    if done.returncode < 0 or "No space left on device" in said:
+    # Only at the end of a line, since a patch may give a file such a name.
+    is_full = any(line.endswith(FULL_WORDS) for line in os.fsdecode(done.stderr).splitlines())
+    if done.returncode < 0 or is_full:
         cause = said or f"it was ended by signal {-done.returncode}"
         raise Fault(f"git could not apply a patch: {cause}. Run the command again.")
     if done.returncode:
@@ -122,7 +125,7 @@ def make_patch(before: Tree, after: Tree) -> bytes:
     paths = changed_paths(before, after)
     if not paths:
         return b""
-    with tempfile.TemporaryDirectory(prefix="taskmill-") as name:
+    with temporary_folder() as name:
         old, new = Path(name, "a"), Path(name, "b")
         write_tree({path: before[path] for path in paths if path in before}, old)
         write_tree({path: after[path] for path in paths if path in after}, new)
@@ -148,7 +151,7 @@ def ignored_paths(tree: Tree, paths: Collection[str]) -> set[str]:
     rules = {p: f for p, f in tree.items() if Path(p).name == ".gitignore" and f.mode != "link"}
     if not (rules and paths):
         return set()
-    with tempfile.TemporaryDirectory(prefix="taskmill-") as name:
+    with temporary_folder() as name:
         write_tree(rules, Path(name))
         _git(Path(name), "init", "--quiet", "--template=")
         listing = b"".join(b"./" + os.fsencode(path) + b"\0" for path in paths)

@@ -1,16 +1,22 @@
 """Runs pip, uv and set-up commands against the package index that the user has configured."""
 
 import ast
+import errno
 import os
 import re
 import subprocess
 import sys
+import time
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
 from uv import find_uv_bin
 
+from ..warehouse.disks import says_full
 from .grants import current_grant
+from .leftovers import passing_process, temporary_folder
+from .stopping import Stopped, stopping
 
 # A build runs the source's own code, so it is given what finds packages and nothing else.
 _PASSED_ON = re.compile(
@@ -67,25 +73,48 @@ def shell(command: str, folder: Path) -> str:
 
 
 def run_tool(
-    command: list[str | Path], variables: dict[str, str], doing: str, folder: str = os.sep
+    command: list[str | Path],
+    variables: dict[str, str],
+    doing: str,
+    folder: str = os.sep,
+    *,
+    may_prompt: bool = False,
 ) -> str:
-    """By default not in the current folder, whose own settings are no concern of a build."""
-    try:
-        done = subprocess.run(
+    """By default not in the current folder, whose own settings are no concern of a build.
+
+    It leads a group, so that it can be ended with all it started, unless it may need the terminal.
+    """
+    with (
+        temporary_folder(ignore_cleanup_errors=True) as scratch,
+        subprocess.Popen(
             command,
             cwd=folder,
-            env=variables,
+            env=variables | {"TMPDIR": scratch},
             stdin=subprocess.DEVNULL,
-            capture_output=True,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
             text=True,
             errors="replace",
-            timeout=SECONDS,
-        )
-    except subprocess.TimeoutExpired:
-        raise BuildError(f"{doing} took more than {SECONDS} seconds") from None
-    if done.returncode:
-        raise ToolError(f"{doing} failed: {cause_in(done.stderr or done.stdout)}")
-    return done.stdout
+            start_new_session=not (may_prompt and os.isatty(0)),
+        ) as process,
+        passing_process(process),
+    ):
+        output, errors = _outputs(process, doing)
+    if process.returncode and says_full(output + errors):  # no fault of the source's
+        raise OSError(errno.ENOSPC, f"{doing} failed: {os.strerror(errno.ENOSPC)}")
+    if process.returncode:
+        raise ToolError(f"{doing} failed: {cause_in(errors or output)}")
+    return output
+
+
+def _outputs(process: subprocess.Popen[str], doing: str) -> tuple[str, str]:
+    deadline = time.monotonic() + SECONDS
+    while not stopping.is_set():
+        with suppress(subprocess.TimeoutExpired):
+            return process.communicate(timeout=0.2)
+        if time.monotonic() > deadline:
+            raise BuildError(f"{doing} took more than {SECONDS} seconds")
+    raise Stopped
 
 
 def without_credentials(text: str) -> str:

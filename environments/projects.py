@@ -3,7 +3,6 @@
 import io
 import posixpath
 import re
-import tempfile
 import zipfile
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -20,6 +19,7 @@ from .copies import copy_test
 from .extensions import COMPILED
 from .installers import BuildError, uv
 from .interpreters import PYTHON_VERSION, choose_python, find_python
+from .leftovers import temporary_folder
 from .licences import find_licence
 from .recipes import Recipe
 from .requirements import git_requirements, requirement_plans, runtime_requirements
@@ -236,7 +236,7 @@ def _javascript_command(tree: Tree) -> str:
 
 def _build_wheel(tree: Tree, python: str) -> dict[str, File]:
     """From a copy. Reading the facts off a wheel works for any build back end."""
-    with tempfile.TemporaryDirectory(prefix="taskmill-") as name:
+    with temporary_folder() as name:
         copy, out = Path(name, "source"), Path(name, "out")
         write_tree(tree, copy)
         # The copy has no history from which a back end could take its version.

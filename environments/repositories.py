@@ -86,7 +86,7 @@ class Repository:
 
 def user_git(*arguments: str | Path, doing: str) -> str:
     """With the user's own configuration, which holds the credentials for private hosts."""
-    return run_tool(["git", *arguments], _variables(), doing)
+    return run_tool(["git", *arguments], _variables(), doing, may_prompt=True)
 
 
 def _variables() -> dict[str, str]:

@@ -5,7 +5,6 @@ Environments with the same lock share one. It lives in the cache and is made aga
 
 import os
 import shutil
-import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -16,6 +15,7 @@ from ..warehouse.records import Environment
 from .grants import Grant, current_grant, granted
 from .installers import ToolError, shell, uv
 from .interpreters import PYTHON_VERSION, find_python
+from .leftovers import temporary_folder
 from .secrets import in_folder, in_tree, refuse_traces
 from .trees import File, Tree, write_tree
 
@@ -24,7 +24,7 @@ def lock_requirements(
     requirements: tuple[str, ...], python: str = PYTHON_VERSION, *, foreign: bool = False
 ) -> tuple[str, ...]:
     """A `foreign` Python is an image's, which this machine need not have."""
-    with tempfile.TemporaryDirectory(prefix="taskmill-") as folder:
+    with temporary_folder() as folder:
         listing, lock = Path(folder, "requirements.in"), Path(folder, "requirements.txt")
         listing.write_text("\n".join(requirements))
         target = _foreign(python) if foreign else ("--python", _interpreter(python))
@@ -36,7 +36,7 @@ def lock_requirements(
 
 def index_answers() -> bool:
     """Tells an outage from a build that fails for good. Every index must have pytest."""
-    with tempfile.TemporaryDirectory(prefix="taskmill-") as folder:
+    with temporary_folder() as folder:
         try:
             options = ("--dry-run", "--no-cache", "--no-deps", "--target", folder)
             uv("pip", "install", *options, *_foreign(PYTHON_VERSION), "pytest", doing="Asking")
@@ -89,7 +89,7 @@ def _foreign(python: str) -> tuple[str, ...]:
 
 def run_setup(commands: tuple[str, ...], tree: Tree, target: Path) -> list[str]:
     """Run the commands in a copy of the tree, and move the files and folders that they add."""
-    with tempfile.TemporaryDirectory(prefix="taskmill-") as name:
+    with temporary_folder() as name:
         write_tree(tree, Path(name))
         for command in commands:
             shell(command, Path(name))

@@ -3,7 +3,6 @@
 import base64
 import contextlib
 import json
-import threading
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
@@ -14,6 +13,7 @@ from .endings import Ending
 from .extensions import COMPILED, DoesNotCompile
 from .preparations import NO_LOOPBACK, built_files, service_failure
 from .sandboxes.base import Channel
+from .stopping import Stopped, stopping
 from .trees import Tree, edited
 from .workbench import Workbench
 
@@ -23,13 +23,6 @@ _GRACE_SECONDS = 30
 # Cases touch no socket, so they need no service.
 _SERVED = ("run_tests", "run_junit", "run_command", "run_desk")
 _MAX_REPLY_BYTES = 128 << 20
-
-# Set to make every worker in this process give up, as on Ctrl-C.
-stopping = threading.Event()
-
-
-class Stopped(Exception):
-    """Work was abandoned. This is no Fault, so it can never be stored as an `error` verdict."""
 
 
 @dataclass(frozen=True)

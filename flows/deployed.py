@@ -14,7 +14,7 @@ from ..api.runs import busy, sole_refresh
 from ..api.settings import Settings
 from ..api.settings_file import read_settings
 from ..api.webhook import last_known_webhook
-from ..warehouse.errors import BadInput, Fault
+from ..warehouse.errors import BadInput, Busy
 from ..warehouse.layout import SETTINGS_FILE, Layout
 from .journal import Journal, run_name
 from .logs import logs_to_prefect
@@ -87,7 +87,7 @@ def _take_turn(context: Context, locks: ExitStack, gives_way: bool) -> bool:
                     trial.enter_context(context.store.writing())
                     locks.enter_context(trial.pop_all())
                     return True
-            except Fault:
+            except Busy:
                 if time.monotonic() >= deadline:
                     raise
             else:

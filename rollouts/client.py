@@ -11,7 +11,7 @@ from concurrent.futures import Future, wait
 from dataclasses import dataclass, replace
 from typing import Any, Self, TypeVar
 
-from ..environments.workers import Stopped, stopping
+from ..environments.stopping import Stopped, stopping
 from ..warehouse.errors import BadInput, Fault
 from ..warehouse.records import Checkpoint, Usage
 from .episodes import Message

@@ -56,7 +56,7 @@ def test_the_checkout_does_not_hide_other_projects_packages():
 
 
 def test_the_command_line_loads_nothing_heavy_until_it_must():
-    code = "import sys, taskmill.cli.main; print(*sys.modules)"
+    code = "import sys, taskmill.cli.main, taskmill.cli.commands; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
     assert "typer" in loaded.split()
     assert not {"prefect", "pyarrow", "duckdb", "pandas", "pydantic"} & set(loaded.split())

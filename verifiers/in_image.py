@@ -20,7 +20,7 @@ from ..environments.junit import read_reports
 from ..environments.patches import PatchError
 from ..environments.recipes import RowScript
 from ..environments.sandboxes import Limits
-from ..environments.sandboxes.containers import SET_PATH, Container, container
+from ..environments.sandboxes.containers import SET_PATH, Container, ContainerLost, container
 from ..environments.sandboxes.fetching import Image, ImageStore
 from ..environments.sandboxes.histories import (
     hide_history,
@@ -183,6 +183,15 @@ def apply_to_row(
 
 def grade_in_image(problem: ImageProblem, patch: bytes = b"", script: str | None = None) -> Grade:
     """A terminal task's submission is the state in which the patch and the script leave it."""
+    # A container that is lost once may be the machine's doing. Twice, it is the solution's.
+    for _ in range(2):
+        with suppress(ContainerLost):
+            return _grade_in_image(problem, patch, script)
+    with problem.started():  # which raises if none lasts even without the solution
+        return Grade("fail", "It ends its container.")
+
+
+def _grade_in_image(problem: ImageProblem, patch: bytes, script: str | None) -> Grade:
     is_terminal = problem.task.kind == "terminal"
     with problem.started() as box:
         try:

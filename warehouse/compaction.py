@@ -1,6 +1,5 @@
 """Merging small parts: which ones, and the merge itself. Rows keep their order and their values."""
 
-import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,8 +8,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from . import generations
+from .damage import checked_file, damage, part_writer
+from .drafts import drafting
 from .errors import Fault
-from .layout import DRAFT, Layout, sync
+from .layout import Layout, sync
 from .parts import Part, at_one_instant, merged_name, number_of, tables_in
 
 _FULL_BYTES = 64 << 20  # a part of this size is never rewritten
@@ -26,8 +27,8 @@ def merge_parts(layout: Layout) -> dict[str, list[Sequence[Part]]]:
     plan = {table: runs for table, parts in listed.items() if (runs := runs_to_merge(parts))}
     if not plan:
         return {}
-    with tempfile.TemporaryDirectory(prefix=DRAFT, dir=layout.generations) as folder:
-        draft = Path(folder, "draft")
+    with drafting(layout.generations) as folder:
+        draft = folder / "draft"
         for table, runs in plan.items():
             (target := draft / "tables" / table.name).mkdir(parents=True)
             for run in runs:
@@ -71,7 +72,7 @@ def _merge(parts: list[Path], target: Path) -> None:
         with opened(part) as file:
             schema = pa.unify_schemas([schema, file.schema_arrow], promote_options="permissive")
             rows += file.metadata.num_rows
-    with pq.ParquetWriter(target, schema, compression="zstd") as writer:
+    with part_writer(target, schema) as writer:
         for group in row_groups(batch for part in parts for batch in batches_of(part, schema)):
             writer.write_table(group)
     sync(target)
@@ -126,10 +127,7 @@ def conformed(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
 @contextmanager
 def opened(part: Path) -> Iterator[pq.ParquetFile]:
     try:
-        with pq.ParquetFile(part, buffer_size=1 << 20, pre_buffer=False) as file:
+        with checked_file(part) as file:
             yield file
     except (pa.ArrowException, OSError) as error:
-        raise Fault(
-            f"{part} cannot be read: {error}. No row was changed. "
-            "Restore that file from a backup, or move it out of the workspace."
-        ) from error
+        raise damage({part: error}) from error

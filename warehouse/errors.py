@@ -28,6 +28,10 @@ class Fault(TaskmillError):
     """Something went wrong in taskmill or on the machine. Never the solution's doing."""
 
 
+class Busy(Fault):
+    """Another command is writing."""
+
+
 def unknown_choice(what: str, given: str, choices: Iterable[str]) -> str:
     """The message for a name that is not one of `choices`."""
     names = list(choices)

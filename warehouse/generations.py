@@ -17,8 +17,9 @@ from contextlib import contextmanager, suppress
 from itertools import takewhile
 from pathlib import Path
 
+from .drafts import DRAFT
 from .errors import Fault
-from .layout import DRAFT, Layout, locked, point, publishing, sync
+from .layout import Layout, locked, point, publishing, sync
 from .parts import is_merged, last_number, names_in, number_of, tables_in
 
 

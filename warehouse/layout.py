@@ -3,18 +3,17 @@
 import fcntl
 import json
 import os
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from .drafts import drafting
 from .errors import BadInput
 
 FORMAT_VERSION = 1
 MARKER = "taskmill-workspace.json"
 SETTINGS_FILE = "taskmill.toml"
-DRAFT = ".draft-"
 
 
 @dataclass(frozen=True)
@@ -84,7 +83,12 @@ class Layout:
         if self.exists():
             self.check()
             return
-        self.check_vacant()
+        try:
+            self.check_vacant()
+        except BadInput:
+            if self.exists():  # another command has just made it
+                return
+            raise
         with publishing(self.root / MARKER) as draft:
             draft.write_text(json.dumps({"format": FORMAT_VERSION}) + "\n")
 
@@ -124,9 +128,8 @@ class Layout:
 @contextmanager
 def publishing(target: Path) -> Iterator[Path]:
     """Yield a path at which to make a file or folder that appears whole or not at all."""
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=DRAFT, dir=target.parent) as folder:
-        draft = Path(folder, "draft")
+    with drafting(target.parent) as folder:
+        draft = folder / "draft"
         yield draft
         if draft.is_file():
             sync(draft)

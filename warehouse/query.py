@@ -14,6 +14,7 @@ from typing import Any
 
 import duckdb
 
+from .disks import says_full
 from .errors import Fault
 from .generations import Hold
 from .layout import Layout
@@ -175,9 +176,12 @@ def new_connection() -> duckdb.DuckDBPyConnection:
 
 
 def unreadable(layout: Layout, error: duckdb.Error) -> Fault:
-    return Fault(
+    from .damage import find_damage
+
+    if says_full(str(error)):
+        return Fault(str(error))
+    return find_damage(layout) or Fault(
         f"The tables in {layout.tables} cannot be opened: {error}\n"
-        "If a file is named above, restore it from a backup or move it out of the workspace. "
         "If a table or a column is missing, `taskmill compact` adds it."
     )
 

@@ -1,18 +1,18 @@
 """Takes one repository's rows out of the tables. All other rows keep their order and values."""
 
-import tempfile
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from . import generations
 from .compaction import batches_of, opened, row_groups
+from .damage import part_writer
+from .drafts import drafting
 from .errors import Fault
-from .layout import DRAFT, Layout, sync
+from .layout import Layout, sync
 from .parts import at_one_instant, tables_in
 from .purge_rules import RULES, Kept, Mentions, Owned, Shared
 from .schemas import schema_of
@@ -48,8 +48,8 @@ class Removal:
     def carry_out(self, layout: Layout) -> None:
         """For the writer. One rename makes a generation without the rows the current one."""
         tables = generations.current(layout)
-        with tempfile.TemporaryDirectory(prefix=DRAFT, dir=layout.generations) as folder:
-            (draft := Path(folder, "draft")).mkdir()
+        with drafting(layout.generations) as folder:
+            (draft := folder / "draft").mkdir()
             for table, names in self.parts.items():
                 (target := draft / "tables" / table).mkdir(parents=True)
                 for name in names:
@@ -90,7 +90,7 @@ class Removal:
         """Under its own name, even if nothing is left, since the names keep the store's order."""
         with opened(part) as file:
             schema = file.schema_arrow
-        with pq.ParquetWriter(target, schema, compression="zstd") as writer:
+        with part_writer(target, schema) as writer:
             for group in row_groups(self._left_of(part, schema)):
                 writer.write_table(group)
         sync(target)

@@ -15,16 +15,19 @@ import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 
 from . import generations
-from .errors import Fault, Refused
+from .damage import find_damage, part_writer
+from .disks import writing_in
+from .errors import Busy, Fault, Refused
 from .layout import Layout, locked, publishing
 from .parts import Part, is_small, last_number, name_of, names_in, parts_in
 from .records import RECORDS, Purge, Record
 from .schemas import from_table, schema_of, to_table
-from .upkeep import tidy
+from .upkeep import sweep, tidy
 
 R = TypeVar("R", bound=Record)
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
+_PARQUET = ds.ParquetFileFormat(page_checksum_verification=True)
 
 
 def _nothing() -> None:
@@ -36,6 +39,7 @@ class Store:
         self.layout = layout
         self._keys: dict[type[Record], set[tuple[Any, ...]]] | None = None
         self._kept: dict[type[Record], tuple[tuple[Part, ...], pa.Table]] = {}
+        self._has_swept = False
 
     @contextmanager
     def writing(self, *, for_purge: bool = False) -> Iterator[None]:
@@ -48,7 +52,7 @@ class Store:
             try:
                 stack.enter_context(locked(self.layout.root / ".writer.lock", wait=False))
             except BlockingIOError:
-                raise Fault(
+                raise Busy(
                     f"Another taskmill command is writing to {self.layout.root}. "
                     "Wait for it to end, then run this one again."
                 ) from None
@@ -57,6 +61,9 @@ class Store:
             if not for_purge:
                 self.require_purges_finished()
                 tidy(self.layout)
+                if not self._has_swept:
+                    sweep(self.layout)
+                    self._has_swept = True
             self._keys = {}
             try:
                 yield
@@ -170,10 +177,9 @@ class Store:
             for name, values in allowed.items():
                 condition &= ds.field(name).isin(values)
             return _dataset(record, folder, parts).to_table(columns=columns, filter=condition)
-        except (pa.ArrowInvalid, OSError) as error:
-            raise Fault(
-                f"A part of table {record.TABLE} cannot be read: {error}. "
-                "Restore that file from a backup, or move it out of the workspace."
+        except (pa.ArrowException, OSError) as error:
+            raise find_damage(self.layout) or Fault(
+                f"The table {folder} cannot be read: {error}. Restore it from a backup."
             ) from error
         finally:
             hold.release()
@@ -201,7 +207,7 @@ class Store:
     ) -> None:
         if not tables:
             return
-        with locked(self.layout.clock, wait=True):
+        with locked(self.layout.clock, wait=True), writing_in(self.layout.root):
             check()
             folder, older = generations.current(self.layout), generations.older(self.layout)
             # Names and `created_at` sort in the order written, even if the clock is set back.
@@ -212,14 +218,14 @@ class Store:
                 at, field = table.schema.get_field_index("created_at"), table.field("created_at")
                 stamps = pa.repeat(pa.scalar(_time_of(number), field.type), len(table))
                 path = folder / record.TABLE / name_of(number)
-                with publishing(path) as draft:
-                    pq.write_table(table.set_column(at, field, stamps), draft, compression="zstd")
+                with publishing(path) as draft, part_writer(draft, table.schema) as writer:
+                    writer.write_table(table.set_column(at, field, stamps))
                 generations.share(path.parent, older)
 
 
 def _dataset(record: type[Record], folder: Path, parts: Iterable[Part]) -> ds.Dataset:
     paths = [f"{folder}/{part.name}" for part in parts]
-    return ds.dataset(paths, schema_of(record), format="parquet")
+    return ds.dataset(paths, schema_of(record), format=_PARQUET)
 
 
 def _lacks_columns(record: type[Record], folder: Path) -> bool:

@@ -1,9 +1,21 @@
-"""What the writer does about generations and `warehouse.duckdb`, as it starts and after a merge."""
+"""What the writer does about drafts, generations and `warehouse.duckdb`."""
 
 import os
 
 from . import generations
+from .drafts import sweep_drafts
 from .layout import Layout
+from .parts import tables_in
+
+
+def sweep(layout: Layout) -> None:
+    """Remove the drafts that killed commands have left anywhere in the workspace."""
+    folders = [layout.root, layout.exports, layout.environments, *layout.cache.glob("*/")]
+    folders += layout.cache.glob("compiled/*/")
+    for tables in {generations.current(layout), *generations.every(layout)}:
+        folders += [tables.parent, *tables_in(tables)]
+    for folder in folders:
+        sweep_drafts(folder)
 
 
 def tidy(layout: Layout, *, with_database: bool = False) -> None:

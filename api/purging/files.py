@@ -5,10 +5,6 @@ repository. All of that is made again on demand.
 """
 
 import json
-import os
-import shutil
-import stat
-import tempfile
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -18,7 +14,8 @@ from ...datasets.exports.manifest import MANIFEST
 from ...environments.runtimes import runtime_id
 from ...environments.sources import fetched_to, parse_source
 from ...warehouse import database
-from ...warehouse.layout import DRAFT, MARKER, SETTINGS_FILE, Layout
+from ...warehouse.drafts import DRAFT, discard
+from ...warehouse.layout import MARKER, SETTINGS_FILE, Layout
 from ...warehouse.records import Environment
 from ...warehouse.snapshots import DESCRIPTION
 
@@ -112,17 +109,7 @@ def _entries(folder: Path) -> Iterator[Path]:
 
 
 def delete(path: Path) -> None:
-    """A folder is made a draft first, so that a kill leaves it whole or known to be rubbish."""
     if path.is_symlink() or not path.is_dir():
         path.unlink(missing_ok=True)
-        return
-    gone = tempfile.mkdtemp(prefix=DRAFT, dir=path.parent)
-    os.replace(path, gone)
-    try:
-        shutil.rmtree(gone)
-    except PermissionError:  # some package managers leave their folders read-only
-        for top, folders, _ in os.walk(gone):
-            for folder in (Path(top, name) for name in folders):
-                if not folder.is_symlink():
-                    folder.chmod(stat.S_IRWXU)
-        shutil.rmtree(gone)
+    else:
+        discard(path)

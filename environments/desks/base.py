@@ -11,8 +11,8 @@ from typing import Protocol
 from ...warehouse.errors import Fault
 from ..git import check_paths, make_patch
 from ..patches import PatchError
+from ..stopping import Stopped, stopping
 from ..trees import Tree
-from ..workers import Stopped, stopping
 
 _UNTRACKED = "?? ./\n"
 

@@ -2,7 +2,6 @@
 
 import base64
 import posixpath
-import tempfile
 from collections.abc import Iterable
 from contextlib import suppress
 from hashlib import sha256
@@ -12,6 +11,7 @@ from typing import Any, Self
 from ...warehouse.errors import Fault
 from ..endings import ENDINGS
 from ..git import LITTER, ignored_paths, write_repository
+from ..leftovers import temporary_folder
 from ..trees import File, Tree, is_within, read_tree
 from ..workbench import Workbench
 from ..workers import Reply, Worker
@@ -24,7 +24,7 @@ _SECONDS, _OUTPUT_BYTES = 60, 1 << 20
 
 def git_folder(bench: Workbench, start: Tree) -> dict[str, File]:
     """What makes the start tree a one-commit repository. A task's episodes can share it."""
-    with tempfile.TemporaryDirectory(prefix="taskmill-") as name:
+    with temporary_folder() as name:
         write_repository(start, Path(name), excluded=bench.untracked)
         files = {f".git/{path}": file for path, file in read_tree(Path(name, ".git")).items()}
     return files | {".git/config": File(files[".git/config"].data + _IDENTITY)}

@@ -5,7 +5,6 @@ import os
 import posixpath
 import tarfile
 import tempfile
-import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from dataclasses import dataclass
@@ -13,9 +12,10 @@ from time import monotonic, time
 from typing import TYPE_CHECKING, Any
 
 from ...warehouse.errors import Fault
+from ..leftovers import passing_container
 from ..sources import usable
+from ..stopping import Stopped, stopping
 from ..trees import File, Tree, tar_members
-from ..workers import Stopped, stopping
 from .base import Limits
 from .docker import remove_container
 from .engine import LABEL, engine, inspected
@@ -28,6 +28,10 @@ SET_PATH = "export PATH=/opt/miniconda3/envs/testbed/bin:/opt/conda/envs/testbed
 _MAX_READ_BYTES = 2 << 30
 # What installing a package or changing a file's owner needs, and no more.
 _CAPABILITIES = ["CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "SETGID", "SETUID"]
+
+
+class ContainerLost(Fault):
+    """It ended before its time: by the engine's doing, or by that of what ran in it."""
 
 
 @dataclass(frozen=True)
@@ -46,8 +50,6 @@ class Container:
         log_bytes: int = 2000,
     ) -> tuple[int | None, str]:
         """The exit status, or None if it ran out of time, and the end of what it printed."""
-        if not self.is_running():
-            return 1, "The container was stopped from inside."
         user = user or self.user
         options = {"environment": variables, "workdir": self.workdir, "user": user, "tty": True}
         job = self.api.exec_create(self.name, ["sh", "-c", command], **options)["Id"]
@@ -68,8 +70,13 @@ class Container:
                     return state["ExitCode"], log.decode(errors="replace")
         return None, log.decode(errors="replace")
 
-    def is_running(self) -> bool:
-        return self.api.inspect_container(self.name)["State"]["Running"]
+    def require_running(self) -> None:
+        from docker.errors import NotFound
+
+        with suppress(NotFound):
+            if self.api.inspect_container(self.name)["State"]["Running"]:
+                return
+        raise ContainerLost("The container was lost, and the work in it. Was its engine stopped?")
 
     def write(self, folder: str, tree: Tree) -> None:
         files = {posixpath.join(folder, path).lstrip("/"): file for path, file in tree.items()}
@@ -112,7 +119,7 @@ class Container:
 def container(
     image: str, workdir: str | None, limits: Limits, seconds: float
 ) -> AbstractContextManager[Container]:
-    """With no network. It ends by itself after `seconds`, even if taskmill is killed."""
+    """With no network. It goes by itself after `seconds`, or when its engine starts again."""
     confined = {
         "network_mode": "none",
         "cap_drop": ["ALL"],
@@ -136,8 +143,9 @@ def building_container(
 def _container(
     image: str, workdir: str | None, seconds: float, options: dict[str, Any]
 ) -> Iterator[Container]:
-    name = f"taskmill-{uuid.uuid4().hex}"
-    with engine() as api:
+    from docker.errors import APIError
+
+    with engine() as api, passing_container() as name:
         if (found := inspected(api, image)) is None:
             raise Fault(f"The image {image} is no longer on the Docker engine. Load it again.")
         folder = workdir or found["Config"].get("WorkingDir") or "/"
@@ -151,11 +159,19 @@ def _container(
                 user="0",  # or a later command as root would have none of root's capabilities
                 labels={LABEL: "sandbox"},
                 healthcheck={"test": ["NONE"]},
-                host_config=api.create_host_config(log_config={"type": "none"}, **options),
+                host_config=api.create_host_config(
+                    auto_remove=True, log_config={"type": "none"}, **options
+                ),
                 use_config_proxy=False,  # a proxy's address can hold a password
             )
             api.start(name)
-            yield Container(api, name, folder, found["Config"].get("User") or "")
+            box = Container(api, name, folder, found["Config"].get("User") or "")
+            try:
+                yield box
+            except APIError:
+                box.require_running()
+                raise
+            box.require_running()  # or what it seemed to do may only be the way it ended
         finally:
             remove_container(api, name)
 

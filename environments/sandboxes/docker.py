@@ -2,7 +2,6 @@
 
 import io
 import struct
-import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from dataclasses import dataclass, field
@@ -11,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from ...warehouse.errors import Fault
 from ..interpreters import PYTHON_VERSION
+from ..leftovers import passing_container
 from .base import (
     COMMAND_INSIDE,
     HOSTNAME,
@@ -58,15 +58,16 @@ class DockerSandbox:
     def trial(self) -> str | None:
         base, python = base_name(self.base_image, PYTHON_VERSION), f"python{PYTHON_VERSION}"
         try:
-            with engine(seconds=60) as api:
+            with engine(seconds=60) as api, passing_container() as container:
                 if image_id(api, base) is None:  # it is pulled when first needed
                     return None
-                container = api.create_container(
+                api.create_container(
                     base,
+                    name=container,
                     entrypoint=["sh", "-c", f"{python} -c 'import venv'"],
                     labels={LABEL: "sandbox"},
                     host_config=api.create_host_config(network_mode="none"),
-                )["Id"]
+                )
                 try:
                     api.start(container)
                     status = api.wait(container)["StatusCode"]
@@ -95,8 +96,7 @@ def supervised(
     from docker.errors import ImageNotFound
 
     # Named here, so that it can be removed even if Ctrl-C cuts off the engine's answer.
-    name = f"taskmill-{uuid.uuid4().hex}"
-    with engine() as api:
+    with engine() as api, passing_container() as name:
         try:
             try:
                 _create(api, name, image(api), command, variables, plan)

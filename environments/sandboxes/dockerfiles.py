@@ -4,7 +4,6 @@ import io
 import os
 import re
 import shutil
-import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -12,6 +11,7 @@ from typing import Any, cast
 
 from ..configs import text_in
 from ..installers import BuildError, ToolError, cause_in, run_tool
+from ..leftovers import temporary_folder
 from ..trees import Tree, tree_id, write_tree
 from .containers import tar_of
 from .engine import REPO_LABEL, engine, inspected
@@ -121,7 +121,7 @@ def _unignored(context: Tree, dockerfile: str) -> Tree:
 def _with_buildkit(context: Tree, path: str, options: list[str]) -> None:
     if (docker := shutil.which("docker")) is None:
         raise BuildError("Its Dockerfile needs BuildKit. Install the docker command, with buildx")
-    with tempfile.TemporaryDirectory(prefix="taskmill-") as folder:
+    with temporary_folder() as folder:
         write_tree(context, Path(folder))
         command: list[str | Path] = [docker, "build", "--progress=plain", f"--file={path}"]
         variables = {**os.environ, "DOCKER_BUILDKIT": "1"}

@@ -7,14 +7,14 @@ from helpers import PROGRAM
 INTERRUPTED_QUERY = """
 import os, signal, threading
 import duckdb
-from taskmill.cli import main
+from taskmill.cli import commands, main
 
 def long_query():
     connection = duckdb.connect()
     threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGTERM]).start()
     connection.execute("set threads = 1; select sum(hash(range)) from range(1000000000000)")
 
-main.app = long_query
+commands.app = long_query
 main.main()
 """
 

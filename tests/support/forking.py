@@ -90,7 +90,7 @@ if __name__ == "__main__":
     import gc
 
     gc.disable()
-    for name in ("taskmill.cli.main", "taskmill.api"):  # in a command's own order
+    for name in ("taskmill.cli.commands", "taskmill.api"):  # in a command's own order
         __import__(name)
     gc.freeze()
     gc.enable()

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 
-from ...environments.workers import Stopped
+from ...environments.stopping import Stopped
 from ...warehouse.errors import unknown_choice
 from ...warehouse.records import Constraint, ConstraintOutcome
 from ..changes import Unreadable

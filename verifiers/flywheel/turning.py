@@ -5,7 +5,7 @@ import time
 from dataclasses import dataclass, field, replace
 
 from ...environments.cases import describe_expected
-from ...environments.workers import Stopped
+from ...environments.stopping import Stopped
 from ...warehouse.errors import Fault
 from ...warehouse.ids import digest
 from ...warehouse.records import Audit, Case, Finding, FindingKind, LookAhead, Verifier
