@@ -94,7 +94,7 @@ def _workspace(context: Context) -> Symptom:
     layout = context.layout
     place = next(folder for folder in (layout.root, *layout.root.parents) if folder.exists())
     try:
-        layout.check() if layout.exists() else layout.check_vacant()
+        layout.check_usable()
     except BadInput as error:
         return Symptom("workspace", "broken", str(error))
     if not place.is_dir() or not os.access(place, os.W_OK | os.X_OK):

@@ -102,12 +102,18 @@ def store_pool(context: Context, pool: Pool, repositories: Sequence[str]) -> Imp
             _store(context, admitted, others)
             log.info("Importing: %d of %d tasks", counts.total(), len(rows))
         joined = join_waiting(context)
-        if joined and not context.isolation_problem("Their code"):
+        if (joined or _lack_verdicts(context, pool)) and not context.isolation_problem(""):
             grade_rollouts(context, None)
     sizes = (counts["admitted"], counts["unverified"], counts["quarantined"])
     return Importing(
         *sizes, len(pool.tasks) - len(rows), reasons, pool.bad_rows, pool.passed_over, joined
     )
+
+
+def _lack_verdicts(context: Context, pool: Pool) -> bool:
+    """An import that was cut short may have joined rollouts to these tasks, and not graded them."""
+    ungraded = {row["task_id"] for row in context.fetch("ungraded_rollouts", checkpoint=None)}
+    return any(row.task_id in ungraded for row in pool.tasks)
 
 
 @contextmanager

@@ -16,7 +16,7 @@ _KILLED = "Its process ended without a word, as when it is killed or the machine
 @contextmanager
 def sole_refresh(context: Context) -> Iterator[bool]:
     """Yields whether this is the only one. The lock dies with its process."""
-    context.layout.create()
+    context.store.create()
     with ExitStack() as stack:
         try:
             stack.enter_context(locked(context.layout.root / ".refresh.lock", wait=False))

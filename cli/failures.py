@@ -1,6 +1,7 @@
 """Puts whatever ended a command into words: the cause, what is safe, and what to do."""
 
 import os
+import re
 import traceback
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from ..warehouse.errors import Fault, TaskmillError
 from ..warehouse.layout import Layout
 
 _NEXT_TO_NOTHING = 1 << 20
+_DUCKDBS_FILE = re.compile(r'Could not write file \\?"([^"\\]+)')
 
 workspace: Path | None = None  # once the command has opened one
 
@@ -27,6 +29,8 @@ def explain(error: Exception) -> tuple[str, int]:
     free = " and ".join(f"{size / 1e6:,.0f} MB at {place}" for place, size in room.items())
     remedy = f"There is {free}. What was stored is safe. Make room, and run the command again."
     if says_full(cause):
+        if file := _DUCKDBS_FILE.search(cause):  # the rest is of no use to anybody
+            cause = f"{file[1]} cannot be written"
         return f"A disk is full. {cause.rstrip('.')}.\n{remedy}", 3
     if min(room.values()) < _NEXT_TO_NOTHING and not isinstance(error, PermissionError):
         return f"{cause.rstrip('.')}.\nThe cause may be a full disk. {remedy}", 3

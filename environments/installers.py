@@ -1,7 +1,6 @@
 """Runs pip, uv and set-up commands against the package index that the user has configured."""
 
 import ast
-import errno
 import os
 import re
 import subprocess
@@ -13,7 +12,7 @@ from pathlib import Path
 
 from uv import find_uv_bin
 
-from ..warehouse.disks import says_full
+from ..warehouse.disks import FULL_WORDS, says_full
 from .grants import current_grant
 from .leftovers import passing_process, temporary_folder
 from .stopping import Stopped, stopping
@@ -101,7 +100,7 @@ def run_tool(
     ):
         output, errors = _outputs(process, doing)
     if process.returncode and says_full(output + errors):  # no fault of the source's
-        raise OSError(errno.ENOSPC, f"{doing} failed: {os.strerror(errno.ENOSPC)}")
+        raise OSError(f"{doing} failed: {FULL_WORDS[0]}")
     if process.returncode:
         raise ToolError(f"{doing} failed: {cause_in(errors or output)}")
     return output

@@ -70,7 +70,7 @@ def schedule(
     _check_server_options(wishes, url)
     layout = Layout(workspace.root)
     context = Context(layout, workspace.settings, Threads(1))
-    layout.create()
+    context.store.create()
     context.store.complete_tables()
     with ExitStack() as stack:
         announce = None if wishes.work_pool else stack.enter_context(sole_schedule(layout))

@@ -46,6 +46,10 @@ class Layout:
         return self.root / ".append.lock"
 
     @property
+    def writer_lock(self) -> Path:
+        return self.root / ".writer.lock"
+
+    @property
     def schedule_lock(self) -> Path:
         """Locked while `taskmill schedule` serves this workspace."""
         return self.root / ".schedule.lock"
@@ -78,28 +82,21 @@ class Layout:
     def exists(self) -> bool:
         return (self.root / MARKER).is_file()
 
-    def create(self) -> None:
-        """Make the workspace unless it is there. A folder with other contents is refused."""
-        if self.exists():
-            self.check()
-            return
-        try:
-            self.check_vacant()
-        except BadInput:
-            if self.exists():  # another command has just made it
-                return
-            raise
+    def mark(self) -> None:
+        """The last step in making a workspace. Until then no reader finds one here."""
         with publishing(self.root / MARKER) as draft:
             draft.write_text(json.dumps({"format": FORMAT_VERSION}) + "\n")
 
-    def check_vacant(self) -> None:
-        if self.root.exists() and (
-            not self.root.is_dir()
-            or any(
-                entry.name != SETTINGS_FILE and not entry.name.startswith(".")
-                for entry in self.root.iterdir()
-            )
-        ):
+    def check_usable(self) -> None:
+        """For a workspace, or a place for one. A folder with other contents is refused."""
+        names = set(os.listdir(self.root)) if self.root.is_dir() else set()
+        if self.exists():
+            self.check()
+            return
+        if self.writer_lock.name in names:  # its making is under way, or was cut short
+            names -= {folder.name for folder in self.data_folders}
+        is_file = self.root.exists() and not self.root.is_dir()
+        if is_file or any(name != SETTINGS_FILE and not name.startswith(".") for name in names):
             raise BadInput(
                 f"{self.root} holds other files and is not a taskmill workspace. "
                 "Pass -w with a new or empty folder."

@@ -11,6 +11,7 @@ from difflib import get_close_matches
 import duckdb
 
 from .catalogue import descriptions
+from .disks import says_full
 from .errors import BadInput, Fault, TaskmillError, listed
 from .layout import Layout
 from .named_queries import named_queries
@@ -23,6 +24,7 @@ _NO_COLUMN = re.compile(
     r"(?:$|\n| not found| does not exist| in \w+ list not found| must appear)"
 )
 _TO_INSTALL = re.compile(r"(?s)\s*Please try installing and loading.*")
+_OF_A_FILE = re.compile("Could not read enough bytes|Invalid string encoding")
 _INTERNAL_HINT = re.compile(r'\nDid you mean "(?:stored\.|pg_|sqlite_|__).*')
 
 Columns = dict[str, dict[str, str]]  # by view, the type of each
@@ -49,6 +51,13 @@ def explained(layout: Layout, query: str, error: duckdb.Error) -> TaskmillError:
     message = str(error).strip()
     if any(f"{folder}/" in message for folder in (layout.tables, layout.generations)):
         return unreadable(layout, error)
+    if isinstance(error, duckdb.IOException) and says_full(message):
+        return Fault(message)
+    if type(error) is duckdb.Error or _OF_A_FILE.search(message):  # as from a garbled page
+        from .damage import find_damage
+
+        if damage := find_damage(layout):
+            return damage
     message = _TO_INSTALL.sub("\nExtensions are not loaded here. Use DuckDB's own tools.", message)
     words = set(re.findall(r"\w+", query.lower()))
     if isinstance(error, duckdb.ParserException):
@@ -58,8 +67,8 @@ def explained(layout: Layout, query: str, error: duckdb.Error) -> TaskmillError:
         return BadInput(message)
     try:
         used = columns_of(layout, words & descriptions().keys())
-    except Fault as damage:
-        return damage
+    except Fault as fault:
+        return fault
     if table := _NO_TABLE.search(message):
         message = _no_table(table[1], query)
     elif (column := _NO_COLUMN.search(message)) and not _is_ungrouped(column, used):

@@ -47,10 +47,10 @@ class Store:
         if self._keys is not None:
             yield
             return
-        self.layout.create()
+        self.layout.check_usable()
         with ExitStack() as stack:
             try:
-                stack.enter_context(locked(self.layout.root / ".writer.lock", wait=False))
+                stack.enter_context(locked(self.layout.writer_lock, wait=False))
             except BlockingIOError:
                 raise Busy(
                     f"Another taskmill command is writing to {self.layout.root}. "
@@ -58,6 +58,8 @@ class Store:
                 ) from None
             generations.settle(self.layout)
             self.complete_tables()
+            if not self.layout.exists():
+                self.layout.mark()
             if not for_purge:
                 self.require_purges_finished()
                 tidy(self.layout)
@@ -69,6 +71,12 @@ class Store:
                 yield
             finally:
                 self._keys = None
+
+    def create(self) -> None:
+        """Make the workspace, unless it is there."""
+        self.layout.check_usable()
+        if not self.layout.exists():
+            self.append([])
 
     def purges(self) -> dict[str, Purge]:
         """The state of each, by `repo_id`."""

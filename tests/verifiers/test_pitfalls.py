@@ -54,7 +54,7 @@ def awkward(built, tmp_path_factory):
     numbers = source / NUMBERS
     numbers.write_bytes(numbers.read_bytes().replace(b"\n", b"\r\n").rstrip())
     workspace = Workspace(folder / "workspace", built.settings)
-    context_of(workspace).layout.create()
+    context_of(workspace).store.create()
     (workspace.root / "cache").symlink_to(built.root / "cache")
     assert workspace.add(str(source)).failed == {}
     workspace.grow(to=100, kinds=["implement"])
