@@ -12,7 +12,7 @@ from ..datasets.exports.mixes import DIMENSIONS, DataMix, Phase
 from ..datasets.quality.rules import RULES
 from ..environments.sources import parse_source
 from ..warehouse.errors import BadInput, unknown_choice
-from ..warehouse.layout import SETTINGS_FILE, publishing
+from ..warehouse.layout import SETTINGS_FILE, Layout, publishing
 from ..warehouse.records import ToolKind
 from ..warehouse.text_files import read_text
 from .quality_settings import CheckSettings, OwnExpectation, QualitySettings
@@ -181,6 +181,7 @@ def overridden(settings: Settings, section: str, **given: Any) -> Settings:
 
 
 def write_example(workspace: Path) -> Path:
+    Layout(workspace).refuse_newer()
     path = workspace / SETTINGS_FILE
     if path.exists():
         raise BadInput(f"{path} is already there. Edit it, or move it away first.")

@@ -61,6 +61,7 @@ class Workspace:
     def __init__(self, root: Place = "workspace", settings: Settings | Place | None = None) -> None:
         """`settings` is an object or a file; by default the `taskmill.toml` that is found."""
         self.root = Path(root).expanduser().resolve()
+        Layout(self.root).refuse_newer()
         if not isinstance(settings, Settings):
             path = find_settings(self.root) if settings is None else Path(settings)
             settings = Settings() if path is None else read_settings(path)

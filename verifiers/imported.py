@@ -15,6 +15,7 @@ from ..environments.pools import CommitRow
 from ..environments.sources import usable
 from ..environments.trees import Tree, changed_paths
 from ..environments.workbench import Workbench
+from ..warehouse.errors import Fault
 from ..warehouse.ids import digest
 from ..warehouse.records import Environment
 from .admission import hide
@@ -100,6 +101,8 @@ def admit_in_environment(
     # The image's pytest and plugins are not ours, and the grader asks more of them than this has.
     problem = Problem(admitted.task, admitted.verifier, found.bench, found.baseline)
     result = grade(problem, admitted.task.reference_patch or b"", check_machine=False)
+    if result.outcome == "error":  # or the machine's fault would cost it the whole grader for good
+        raise Fault(result.reason)
     if result.outcome != "pass":
         raise BuildError(f"The grader does not pass its reference. {result.reason}")
     return admitted

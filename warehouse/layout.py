@@ -4,7 +4,7 @@ import fcntl
 import json
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from .errors import BadInput
 FORMAT_VERSION = 1
 MARKER = "taskmill-workspace.json"
 SETTINGS_FILE = "taskmill.toml"
+_DAMAGED = (ValueError, KeyError, TypeError, OverflowError)
 
 
 @dataclass(frozen=True)
@@ -102,6 +103,18 @@ class Layout:
                 "Pass -w with a new or empty folder."
             )
 
+    def refuse_newer(self) -> None:
+        """Before anything else is looked at, such as settings that this version may not know."""
+        with suppress(OSError, *_DAMAGED):
+            if (found := self._format()) > FORMAT_VERSION:
+                raise BadInput(
+                    f"{self.root} has workspace format {found}, and this taskmill reads up to "
+                    f"format {FORMAT_VERSION}. Upgrade taskmill."
+                )
+
+    def _format(self) -> int:
+        return int(json.loads((self.root / MARKER).read_bytes())["format"])
+
     def check(self) -> None:
         if not self.exists():
             raise BadInput(
@@ -110,16 +123,13 @@ class Layout:
             )
         marker = self.root / MARKER
         try:
-            found = int(json.loads(marker.read_bytes())["format"])
-        except (ValueError, KeyError, TypeError) as error:
+            found = self._format()
+        except _DAMAGED as error:
             raise BadInput(
                 f'{marker} is damaged. Restore it; it holds only {{"format": {FORMAT_VERSION}}}.'
             ) from error
         if found > FORMAT_VERSION:
-            raise BadInput(
-                f"{self.root} has workspace format {found}, and this taskmill reads up to format "
-                f"{FORMAT_VERSION}. Upgrade taskmill."
-            )
+            self.refuse_newer()
 
 
 @contextmanager

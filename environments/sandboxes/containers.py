@@ -143,8 +143,6 @@ def building_container(
 def _container(
     image: str, workdir: str | None, seconds: float, options: dict[str, Any]
 ) -> Iterator[Container]:
-    from docker.errors import APIError
-
     with engine() as api, passing_container() as name:
         if (found := inspected(api, image)) is None:
             raise Fault(f"The image {image} is no longer on the Docker engine. Load it again.")
@@ -158,6 +156,7 @@ def _container(
                 working_dir=folder,
                 user="0",  # or a later command as root would have none of root's capabilities
                 labels={LABEL: "sandbox"},
+                stop_timeout=0,  # so that its engine need not wait for it
                 healthcheck={"test": ["NONE"]},
                 host_config=api.create_host_config(
                     auto_remove=True, log_config={"type": "none"}, **options
@@ -168,10 +167,12 @@ def _container(
             box = Container(api, name, folder, found["Config"].get("User") or "")
             try:
                 yield box
-            except APIError:
+            except Stopped:
+                raise
+            except Exception:
                 box.require_running()
                 raise
-            box.require_running()  # or what it seemed to do may only be the way it ended
+            box.require_running()  # or what seemed to happen in it may only be the way it ended
         finally:
             remove_container(api, name)
 

@@ -159,6 +159,7 @@ def _create(
         working_dir="/",
         stdin_open=True,
         labels={LABEL: "sandbox"},
+        stop_timeout=0,  # so that its engine need not wait for it
         healthcheck={"test": ["NONE"]},
         host_config=host_config,
         use_config_proxy=False,  # a proxy's address can hold a password

@@ -51,6 +51,8 @@ def _unreachable(error: Exception) -> str:
         return (
             "You may not use the Docker engine's socket. Join the docker group, and log in again."
         )
+    if any(word in str(error) for word in ("RemoteDisconnected", "ConnectionReset", "BrokenPipe")):
+        return "The Docker engine went away. Start it, and run the command again."
     is_absent = any(word in str(error) for word in ("FileNotFoundError", "Connection refused"))
     cause = "" if is_absent else f" ({error})"
     return f"No Docker engine answers{cause}. Start one, or name yours in DOCKER_HOST."

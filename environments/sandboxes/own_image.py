@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ...warehouse.disks import says_full
 from ...warehouse.errors import Fault
 from ...warehouse.ids import digest
 from ...warehouse.layout import locked, publishing
@@ -108,6 +109,8 @@ class ImageSandbox:
             search = ":".join(filter(None, self._search(_variables_of(box.api, base))))
             variables = {"PYTHONPATH": search, "PYTHONDONTWRITEBYTECODE": ""}
             status, said = box.run(" && ".join(steps), _SECONDS, variables, user="0")
+            if status != 0 and says_full(said):
+                raise Fault(f"The Docker engine's disk is full: {' '.join(said.split())[-300:]}")
             if status != 0:
                 raise UnfitImage(
                     f"The image of {environment.repo_id} cannot run pytest once every copy of that "

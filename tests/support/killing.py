@@ -1,5 +1,6 @@
 """Compacts workspaces, or purges the repository that its argument names, and is killed midway.
 
+Given several arguments, it runs that command.
 A step is a change to the names in a folder. Each line of input, `ROOT STEP`, gets a process,
 and its exit status is printed. All are forked from this one, which spares them the imports.
 """
@@ -11,10 +12,11 @@ from itertools import count
 from pathlib import Path
 
 from taskmill.api import Workspace
+from taskmill.cli.commands import app
 from taskmill.warehouse import database
 
 
-def work(root, fatal, repo=None):
+def work(root, fatal, repo=None, *more):
     steps = count(1)
 
     def watch(event, arguments):
@@ -26,7 +28,9 @@ def work(root, fatal, repo=None):
     database._GRACE_SECONDS = 0
     workspace = Workspace(Path(root))
     sys.addaudithook(watch)
-    if repo:
+    if more:
+        app([repo, *more, "-w", root], standalone_mode=False)
+    elif repo:
         workspace.purge(repo, yes=True)
     else:
         workspace.compact()
@@ -36,6 +40,7 @@ if __name__ == "__main__":
     for line in sys.stdin:
         root, fatal = line.rsplit(maxsplit=1)
         if not (child := os.fork()):
+            sys.stdout = sys.stderr
             work(root, int(fatal), *sys.argv[1:])
             os._exit(0)
         print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), flush=True)

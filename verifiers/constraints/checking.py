@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from ...environments.stopping import Stopped
-from ...warehouse.errors import unknown_choice
+from ...warehouse.errors import Fault, unknown_choice
 from ...warehouse.records import Constraint, ConstraintOutcome
 from ..changes import Unreadable
 from .conditions import Condition
@@ -23,7 +23,10 @@ class Result:
     lacks: str | None = None
 
 
-def check(constraint: Constraint, evidence: Evidence, kinds: Mapping[str, Kind]) -> Result:
+def check(
+    constraint: Constraint, evidence: Evidence, kinds: Mapping[str, Kind], *, proving: bool = False
+) -> Result:
+    """When `proving` an overlay, the machine's faults are raised, so that they cannot fail it."""
     if (kind := kinds.get(name := constraint.kind)) is None:
         known = unknown_choice("constraint kind", name, kinds).partition(" Valid values")[0]
         return Result(name, None, "error", f"{known} Name its module in `overlays.plugins`.")
@@ -53,6 +56,8 @@ def check(constraint: Constraint, evidence: Evidence, kinds: Mapping[str, Kind])
     except Stopped:
         raise
     except Exception as error:  # a user's check may raise anything
+        if proving and kind.is_built_in and isinstance(error, Fault | OSError):
+            raise
         return result("error", f"Its check raised {type(error).__name__}: {error}")
     return result("pass", "The rule holds.") if found is None else result("fail", str(found)[:500])
 

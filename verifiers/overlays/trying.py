@@ -72,7 +72,7 @@ class Trials:
         return False
 
     def _check(self, constraint: Constraint, evidence: Evidence) -> Result:
-        found = check(constraint, evidence, self.kinds)
+        found = check(constraint, evidence, self.kinds, proving=True)
         if found.outcome == "error" and not found.lacks and not self.kinds[found.kind].is_built_in:
             raise BadInput(f"The constraint kind {found.kind} cannot be used. {found.reason}")
         return found
