@@ -7,6 +7,7 @@ from pydantic import ValidationError
 
 from ..datasets.exports.manifest import MANIFEST, Manifest
 from ..warehouse.errors import BadInput, Refused
+from ..warehouse.limits import MAX_MANIFEST_BYTES
 from ..warehouse.text_files import read_text
 from .context import Context
 from .purged import Refusals
@@ -32,7 +33,8 @@ def read_manifest(path: Path) -> Manifest:
     """From the file, or from the export's folder."""
     file = path / MANIFEST if path.is_dir() else path
     try:
-        return Manifest.from_json(read_text(file, "the manifest "))
+        text = read_text(file, "the manifest ", MAX_MANIFEST_BYTES, "Export fewer tasks at once.")
+        return Manifest.from_json(text)
     except ValidationError as error:
         first = error.errors()[0]
         place = ".".join(map(str, first["loc"]))

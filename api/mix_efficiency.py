@@ -13,6 +13,7 @@ from ..datasets.log_columns import Columns, folded, is_validation_loss
 from ..datasets.loss_logs import Series, read_log
 from ..datasets.reward_charts import efficiency_chart
 from ..warehouse.errors import BadInput, unknown_choice
+from ..warehouse.limits import MAX_LOG_BYTES
 from ..warehouse.text_files import read_text
 
 Log = tuple[str | None, Path]  # with the name of its mix, if the user gave one
@@ -78,7 +79,7 @@ def _read(
     logs = list(dict.fromkeys((name, _file_of(path)) for name, path in logs))
     stems = Counter(path.stem for _, path in logs)
     for name, path in logs:
-        text = read_text(path, "the log ")
+        text = read_text(path, "the log ", MAX_LOG_BYTES, "Keep only the steps with a loss.")
         try:
             found = read_log(text, columns, baseline)
         except BadInput as error:

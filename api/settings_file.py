@@ -1,7 +1,6 @@
 """Finds, reads and writes `taskmill.toml`."""
 
 import json
-import tomllib
 from pathlib import Path
 from typing import Any, get_args
 
@@ -13,6 +12,7 @@ from ..datasets.quality.rules import RULES
 from ..environments.sources import parse_source
 from ..warehouse.errors import BadInput, unknown_choice
 from ..warehouse.layout import SETTINGS_FILE, Layout, publishing
+from ..warehouse.nesting import TooDeep, parse_toml
 from ..warehouse.records import ToolKind
 from ..warehouse.text_files import read_text
 from .quality_settings import CheckSettings, OwnExpectation, QualitySettings
@@ -27,8 +27,10 @@ def find_settings(workspace: Path) -> Path | None:
 
 def read_settings(path: Path) -> Settings:
     try:
-        values = tomllib.loads(read_text(path, "the settings file "))
-    except tomllib.TOMLDecodeError as error:
+        values = parse_toml(read_text(path, "the settings file "))
+    except TooDeep as error:
+        raise BadInput(f"{path}: {error}. Flatten it.") from None
+    except ValueError as error:
         raise BadInput(
             f"{path} is not valid TOML: {error}. Text needs straight quotes, and a section a "
             "[heading]. `taskmill init` writes an example."

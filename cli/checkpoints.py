@@ -1,11 +1,11 @@
 """The `checkpoint` commands."""
 
-import json
 from typing import Annotated, Literal
 
 import typer
 
 from ..warehouse.errors import BadInput
+from ..warehouse.nesting import parse_json
 from . import rollout_summaries
 from .options import DEFAULT, AsJson, Config, Root, finish, open_workspace
 
@@ -65,8 +65,8 @@ def add(
 ) -> None:
     """Add a checkpoint, or change what is given of one."""
     try:
-        fields = None if sampling is None else json.loads(sampling)
-    except (ValueError, RecursionError):
+        fields = None if sampling is None else parse_json(sampling)
+    except ValueError:
         raise BadInput("""--sampling takes a JSON object, such as '{"top_p": 0.95}'.""") from None
     result = open_workspace(root, config).add_checkpoint(
         name,

@@ -282,10 +282,10 @@ def grade(
             "Give either TASK --patch FILE (or --trajectory, --answer or --script), "
             "or --checkpoint NAME."
         )
-    from ..api.patch_files import read_patch
+    from ..api.patch_files import read_patch_to_grade
     from ..warehouse.text_files import read_text
 
-    data, commands = patch and read_patch(patch), script and read_text(script)
+    data, commands = patch and read_patch_to_grade(patch), script and read_text(script)
     result = open_workspace(root, config).grade(
         task, data, answer=answer, script=commands, overlay=overlay, trajectory=trajectory
     )

@@ -9,8 +9,11 @@ from typing import Annotated, Any
 import typer
 
 from ..adapters.client import DEFAULT_PORT
+from ..warehouse.limits import MAX_REQUEST_BYTES, MB
 from . import wording
 from .options import DEFAULT, AsJson, Config, Root, open_workspace, show_result
+
+_REQUEST_MB = MAX_REQUEST_BYTES // MB
 
 
 def serve(
@@ -26,7 +29,7 @@ def serve(
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free one.")] = DEFAULT_PORT,
     max_episodes: Annotated[int, typer.Option(min=1, help="That are open at once.")] = 1024,
     max_requests: Annotated[int, typer.Option(min=1, max=4096, help="That run or wait.")] = 256,
-    max_request_mb: Annotated[int, typer.Option(min=1, help="The size of one.")] = 32,
+    max_request_mb: Annotated[int, typer.Option(min=1, help="The size of one.")] = _REQUEST_MB,
     idle_minutes: Annotated[float, typer.Option(help="Until an episode is given up.")] = 60,
     root: Root = DEFAULT,
     config: Config = None,
@@ -45,7 +48,7 @@ def serve(
     ):
         if (terms := gym.terms())["prices"] is None:
             log.warning("Only plain grading works. %s", NO_PRICES)
-        server = server_for(gym, token or None, max_request_mb << 20, max_requests)
+        server = server_for(gym, token or None, max_request_mb * MB, max_requests)
         show_result({"url": url_of(listener), **terms}, as_json, _serving)
         sys.stdout.flush()
         with suppress(KeyboardInterrupt):

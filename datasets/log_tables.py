@@ -3,13 +3,13 @@
 import ast
 import csv
 import io
-import json
 import math
 import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from ..warehouse.errors import BadInput
+from ..warehouse.nesting import TooDeep, parse_json, shallow
 
 Row = tuple[str, dict[str, Any]]  # its place, such as "line 3", and its cells that are not blank
 Lines = list[tuple[int, list[str]]]  # each line's number and cells
@@ -39,7 +39,9 @@ def _is_blank(value: Any) -> bool:
 
 def _objects(text: str) -> Iterator[Row]:
     try:
-        whole = json.loads(text)
+        whole = parse_json(text)
+    except TooDeep as error:
+        raise BadInput(f"{error}. Flatten it.") from None
     except ValueError:
         yield from _lines(text)
         return
@@ -59,8 +61,10 @@ def _lines(text: str) -> Iterator[Row]:
         if not (found := re.search(r"\S.*" if is_json else _OBJECT, line)):
             continue
         try:
-            item = json.loads(found[0]) if is_json else _printed(found[0])
-        except (ValueError, SyntaxError):
+            item = parse_json(found[0]) if is_json else _printed(found[0])
+        except TooDeep as error:
+            raise BadInput(f"line {number}: {error}. Mend or remove the line.") from None
+        except (ValueError, SyntaxError, TypeError, MemoryError):
             # A run that is still writing, or was killed, leaves half a line.
             if not is_json or (1 < number == len(lines) and line.startswith("{")):
                 continue
@@ -73,8 +77,8 @@ def _lines(text: str) -> Iterator[Row]:
 
 def _printed(text: str) -> Any:
     if text.startswith('{"'):
-        return json.loads(text)
-    return ast.literal_eval(re.sub(r"(?<=: )(nan|inf)\b", r"'\1'", text))
+        return parse_json(text)
+    return shallow(ast.literal_eval, re.sub(r"(?<=: )(nan|inf)\b", r"'\1'", text))
 
 
 def _flat(item: dict[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -2,11 +2,10 @@
 
 import ast
 import configparser
-import json
-import tomllib
 from contextlib import suppress
 from typing import Any
 
+from ..warehouse.nesting import parse_json, parse_toml
 from .functions import parse
 from .trees import Tree
 
@@ -23,11 +22,11 @@ def text_in(tree: Tree, path: str) -> str:
 def table_in(tree: Tree, path: str, *keys: str) -> dict[str, Any]:
     """A table of a TOML, JSON or INI file. It is empty if the file is missing or unreadable."""
     found: Any = {}
-    with suppress(ValueError, RecursionError, configparser.Error):
+    with suppress(ValueError, configparser.Error):
         if path.endswith(".toml"):
-            found = tomllib.loads(text_in(tree, path))
+            found = parse_toml(text_in(tree, path))
         elif path.endswith(".json"):
-            found = json.loads(text_in(tree, path))
+            found = parse_json(text_in(tree, path))
         else:
             parser = configparser.ConfigParser(interpolation=None, strict=False)
             parser.read_string(text_in(tree, path))

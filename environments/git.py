@@ -3,6 +3,7 @@
 import os
 import re
 import resource
+import signal
 import subprocess
 from collections.abc import Callable, Collection
 from contextlib import suppress
@@ -11,8 +12,15 @@ from pathlib import Path
 
 from ..warehouse.disks import FULL_WORDS
 from ..warehouse.errors import Fault
+from ..warehouse.limits import (
+    MAX_PATCH_BYTES,
+    MAX_PATCH_DEPTH,
+    MAX_PATCH_PATH_BYTES,
+    MAX_PATCH_SECONDS,
+    in_units,
+)
 from .leftovers import temporary_folder
-from .patches import MAX_PATCH_BYTES, PatchError, prepare
+from .patches import PatchError, check_count, prepare
 from .trees import File, Tree, changed_paths, links_leaving, read_tree, write_tree
 
 _ENVIRONMENT = {
@@ -32,7 +40,6 @@ LITTER = (
     "venv/",
     ".tox/",
 )
-_MAX_PATH_BYTES, _MAX_DEPTH, _MAX_FILES = 1024, 64, 20_000
 _APPLY_MEMORY = 1 << 30  # a small binary patch can ask for a file of any size
 _REMEMBERED_BYTES = 64 << 10
 
@@ -52,7 +59,7 @@ def apply_lazily(patch: bytes, read: Callable[[set[str]], Tree]) -> dict[str, Fi
     # Only the files that the patch names are written.
     is_small = len(prepared.text) <= _REMEMBERED_BYTES
     named = set((_named_before if is_small else _named_in)(prepared.text, exact))
-    check_paths(named)
+    check_paths(named - {""})
     tree = read(named - {""})
     # Also what is in the way of a named path, so that git sees the clash.
     below = tuple(f"{path}/" for path in named)
@@ -62,9 +69,10 @@ def apply_lazily(patch: bytes, read: Callable[[set[str]], Tree]) -> dict[str, Fi
     with temporary_folder() as name:
         write_tree(before, Path(name))
         _apply(Path(name), prepared.text, *exact)
+        sizes = (path.lstat().st_size for path in Path(name).rglob("*") if not path.is_dir())
+        if sum(sizes) > _size(before) + MAX_PATCH_BYTES:
+            raise PatchError(f"it adds more than {in_units(MAX_PATCH_BYTES)}")
         after = read_tree(Path(name))
-    if _size(after) > _size(before) + MAX_PATCH_BYTES:
-        raise PatchError(f"it adds more than {MAX_PATCH_BYTES >> 20} MB")
     # A virtual environment that was added by mistake always links to an interpreter outside.
     stray = tuple(p.removesuffix("pyvenv.cfg") for p in after if p.endswith("/pyvenv.cfg"))
     after = {p: f for p, f in after.items() if f.mode != "link" or not p.startswith(stray)}
@@ -89,6 +97,8 @@ _named_before = lru_cache(maxsize=512)(_named_in)
 def _apply(folder: Path, patch: bytes, *options: str) -> bytes:
     done = _run(folder, "apply", *options, stdin=patch)
     said = " ".join(done.stderr.decode(errors="replace").replace("error: ", "").split())
+    if done.returncode == -signal.SIGXCPU:
+        raise PatchError(f"git needs more than {MAX_PATCH_SECONDS} seconds for it")
     # Only at the end of a line, since a patch may give a file such a name.
     is_full = any(line.endswith(FULL_WORDS) for line in os.fsdecode(done.stderr).splitlines())
     if done.returncode < 0 or is_full:
@@ -108,13 +118,15 @@ def _in_plain_words(said: str) -> str:
 
 
 def check_paths(paths: set[str]) -> None:
-    if len(paths) > _MAX_FILES:
-        raise PatchError(f"it names more than {_MAX_FILES} files")
+    check_count(len(paths))
     for path in sorted(paths):
         if path.startswith("/") or ".." in path.split("/"):
             raise PatchError(f"the path {path} leaves the tree")
-        if len(os.fsencode(path)) > _MAX_PATH_BYTES or path.count("/") > _MAX_DEPTH:
-            raise PatchError(f"the path {path[:60]}... is too long")
+        if len(os.fsencode(path)) > MAX_PATCH_PATH_BYTES or path.count("/") > MAX_PATCH_DEPTH:
+            raise PatchError(
+                f"the path {path[:60]}... is too long: it may have {MAX_PATCH_PATH_BYTES:,} bytes "
+                f"and {MAX_PATCH_DEPTH} folders"
+            )
 
 
 def _size(tree: Tree) -> int:
@@ -202,5 +214,9 @@ def _run(folder: Path, *arguments: str, stdin: bytes = b"") -> subprocess.Comple
         if stdin:
             with suppress(OSError):  # the user's own limit is lower
                 resource.prlimit(process.pid, resource.RLIMIT_AS, (_APPLY_MEMORY, _APPLY_MEMORY))
+            with suppress(OSError):  # hunks that each search a long file take hours
+                seconds = (MAX_PATCH_SECONDS, MAX_PATCH_SECONDS + 5)
+                resource.prlimit(process.pid, resource.RLIMIT_CORE, (0, 0))
+                resource.prlimit(process.pid, resource.RLIMIT_CPU, seconds)
         output, errors = process.communicate(stdin)
     return subprocess.CompletedProcess(process.args, process.returncode, output, errors)

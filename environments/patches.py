@@ -4,12 +4,13 @@ import os
 import re
 from dataclasses import dataclass
 
+from ..warehouse.limits import MAX_PATCH_BYTES, MAX_PATCH_FILES, MAX_PATCH_LINES, in_units
 from .trees import Tree
-
-MAX_PATCH_BYTES = 64 << 20
 
 _HUNK = re.compile(rb"@@ -\d+(?:,(\d{1,9}))? \+\d+(?:,(\d{1,9}))? @@")
 _NAMED_BINARY = re.compile(rb"Binary files (?:\"?a/)?(.*?)\"? and (?:\"?b/)?(.*?)\"? differ\r?$")
+_BINARY_SIZE = re.compile(rb"\nGIT binary patch\nliteral (\d{1,20})")
+_LONGEST_HEADER = 16 << 10
 _ABSOLUTE = re.compile(rb"(?:---|\+\+\+) \"?(/(?!dev/null\b)[^\t\"]*)")
 _SIGNS, _FILE_MODES = {b"+": b"-", b"-": b"+"}, {b"new": b"deleted", b"deleted": b"new"}
 _AFTER_A_HUNK = (b"--- ", b"diff ", b"\\")
@@ -29,13 +30,20 @@ class Patch:
 
 def prepare(patch: bytes) -> Patch:
     if len(patch) > MAX_PATCH_BYTES:
-        raise PatchError(f"it is larger than {MAX_PATCH_BYTES >> 20} MB")
+        raise PatchError(f"it is larger than {in_units(MAX_PATCH_BYTES)}")
+    if patch.count(b"\n") > MAX_PATCH_LINES:
+        raise PatchError(f"it has more than {MAX_PATCH_LINES:,} lines")
+    if sum(int(found[1]) for found in _BINARY_SIZE.finditer(patch)) > MAX_PATCH_BYTES:
+        raise PatchError(f"it adds more than {in_units(MAX_PATCH_BYTES)}")
     # Its last newline belongs to the patch, not to a file, and is easily lost on the way.
     lines = patch.removesuffix(b"\n").split(b"\n")
-    kept: list[bytes] = []
+    kept, named = list[bytes](), set[bytes]()
     left_out, has_context, header, number = [], False, None, 0
     while number < len(lines):
         line, end = lines[number], number + 1
+        if line.startswith(b"+++ "):
+            named.add(line.partition(b"\t")[0])
+            check_count(len(named) - 1)  # one may be /dev/null. git's own count comes later
         if line.startswith(b"diff --git "):
             header = len(kept)
         elif hunk := _HUNK.match(line):
@@ -43,14 +51,20 @@ def prepare(patch: bytes) -> Patch:
             has_context |= any(inner[:1] in (b" ", b"") for inner in lines[number:end])
         elif (absolute := _ABSOLUTE.match(line)) and _precedes_hunk(lines, number):
             raise PatchError(f"the path {os.fsdecode(absolute[1])} leaves the tree")
-        elif binary := _NAMED_BINARY.match(line):
+        elif len(line) < _LONGEST_HEADER and (binary := _NAMED_BINARY.match(line)):
             left_out.append(_unquoted(binary[1 if binary[2] == b"/dev/null" else 2]))
-            kept, header, number = kept[:header], None, end
+            del kept[len(kept) if header is None else header :]
+            header, number = None, end
             continue
         kept += lines[number:end]
         number = end
-    text = b"".join(line + b"\n" for line in kept)
+    text = b"\n".join([*kept, b""])
     return Patch(text if text.strip() else b"", tuple(left_out), has_context)
+
+
+def check_count(files: int) -> None:
+    if files > MAX_PATCH_FILES:
+        raise PatchError(f"it names more than {MAX_PATCH_FILES:,} files")
 
 
 def reversed_patch(patch: bytes) -> bytes:
@@ -106,7 +120,7 @@ def patch_size(patch: bytes) -> tuple[set[str], int]:
 def without_file(patch: bytes, name: str) -> bytes:
     """Without what it does to this file at the top of the tree, other than renaming it."""
     path = re.escape(name.encode())
-    if name.encode() not in patch:
+    if name.encode() not in patch or len(patch) > MAX_PATCH_BYTES:  # it may have been cut
         return patch
     start = rb"diff --git " if b"diff --git " in patch else rb"--- .*\n\+\+\+ "
     header = rb"diff --git a/%s b/%s\s|--- (a/%s|/dev/null)\s.*?\+\+\+ (b/%s|/dev/null)\s"
@@ -121,11 +135,13 @@ def hint(tree: Tree, patch: bytes) -> str:
     """A sentence on the likely cause, for a patch that does not apply to this tree."""
     if re.search(rb"(?m)^\x1b\[\d*m(diff|---)", patch):
         return " It holds colour codes: make it with --no-color."
+    named = {found[1] for found in re.finditer(rb"(?m)^--- ([^\t\r\n]+)", patch)}
+    has_cr = b"\r" in patch
     for path, file in tree.items():
         name = os.fsencode(path)
-        if b"\n--- " + name in b"\n" + patch:
+        if name in named:
             return " Its paths lack the a/ and b/ that git diff writes."
-        if b"\r\n" in file.data and b"\r" not in patch and b"/" + name in patch:
+        if not has_cr and b"a/" + name in named and b"\r\n" in file.data:
             return f" {path} has CRLF line ends, and the patch none."
     return ""
 
@@ -146,7 +162,7 @@ def _end_of_hunk(lines: list[bytes], start: int, old: int, new: int) -> int:
         old -= sign not in (b"+", b"\\")
         new -= sign not in (b"-", b"\\")
         end += 1
-    for line in lines[end:]:
+    for line in (lines[at] for at in range(end, len(lines))):
         if line.startswith(_AFTER_A_HUNK) or line == b"-- " or line[:1] not in (b"+", b"-", b" "):
             break
         if line[:1] != b" ":

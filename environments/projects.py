@@ -3,7 +3,6 @@
 import io
 import posixpath
 import re
-import zipfile
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from email.message import Message
@@ -14,6 +13,7 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 
 from ..warehouse.ids import digest
+from .archives import Damaged, read_zip
 from .configs import lines_of, setup_argument, table_in, text_in
 from .copies import copy_test
 from .extensions import COMPILED
@@ -26,6 +26,7 @@ from .requirements import git_requirements, requirement_plans, runtime_requireme
 from .sources import usable
 from .suites import pytest_options
 from .testpaths import is_program_path, is_test_path
+from .tree_limits import BadTree
 from .trees import File, Tree, is_within, write_tree
 
 _BUILD_FILES = {"pyproject.toml", "setup.py"}
@@ -247,8 +248,10 @@ def _build_wheel(tree: Tree, python: str) -> dict[str, File]:
 
 
 def wheel_files(data: bytes) -> dict[str, File]:
-    with zipfile.ZipFile(io.BytesIO(data)) as wheel:
-        return {path: File(wheel.read(path)) for path in wheel.namelist() if path[-1] != "/"}
+    try:
+        return read_zip(io.BytesIO(data))
+    except (BadTree, Damaged) as error:
+        raise BuildError(f"Its wheel cannot be unpacked, since {error}") from error
 
 
 def _packages_in_wheel(tree: Tree, wheel: Tree) -> tuple[tuple[str, ...], Tree]:

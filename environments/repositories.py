@@ -9,6 +9,7 @@ from typing import Literal
 
 from .grants import current_grant
 from .installers import BuildError, run_tool
+from .tree_limits import BadTree, Tally
 from .trees import File, Tree
 
 _MODES: dict[bytes, Literal["executable", "link"]] = {b"100755": "executable", b"120000": "link"}
@@ -61,23 +62,49 @@ class Repository:
 
     def tree(self, commit: str) -> Tree:
         """As committed, whatever its attributes would convert. Submodules are left out."""
-        rows = self._git("ls-tree", "-r", "-z", commit).split(b"\0")[:-1]
-        entries = [(*row.partition(b"\t")[0].split(), row.partition(b"\t")[2]) for row in rows]
-        blobs = [entry for entry in entries if entry[1] == b"blob"]
-        data = self._git("cat-file", "--batch", stdin=b"".join(blob[2] + b"\n" for blob in blobs))
+        try:
+            blobs = self._blobs(commit)
+        except BadTree as error:
+            raise BuildError(
+                f"Commit {commit[:12]} cannot be read, since {error}. Add another revision, or a "
+                "folder with only what its tests need"
+            ) from None
+        data = self._git(
+            "cat-file", "--batch", stdin=b"".join(blob + b"\n" for _, blob, _ in blobs)
+        )
         tree, at = {}, 0
-        for mode, _, _, path in blobs:
+        for mode, _, path in blobs:
             start = data.index(b"\n", at) + 1
             size = data[at:start].split()[-1]
-            if not size.isdigit() or {b"..", b""} & set(path.split(b"/")):
+            if not size.isdigit() or b"" in path.split(b"/"):
                 raise BuildError(f"Commit {commit[:12]} has a missing or misplaced file: {path!r}")
             at = start + int(size) + 1
             tree[os.fsdecode(path)] = File(data[start : at - 1], _MODES.get(mode, "file"))
         return dict(sorted(tree.items()))
 
-    def _git(self, *arguments: str, stdin: bytes = b"") -> bytes:
+    def _blobs(self, commit: str) -> list[tuple[bytes, bytes, bytes]]:
+        """Each one's mode, id and path. A few objects can list files without end."""
+        command, pipe = self._command("ls-tree", "-r", "-l", "-z", commit), subprocess.PIPE
+        tally, blobs, rest = Tally(), [], b""
+        with subprocess.Popen(command, stdout=pipe, stderr=pipe, env=_variables()) as git:
+            assert git.stdout and git.stderr
+            while chunk := git.stdout.read(1 << 16):
+                *rows, rest = (rest + chunk).split(b"\0")
+                for about, _, path in (row.partition(b"\t") for row in rows):
+                    mode, kind, blob, size = about.split()
+                    tally.add(os.fsdecode(path), int(size) if size.isdigit() else 0)
+                    blobs += [(mode, blob, path)] * (kind == b"blob")
+            said = git.stderr.read().decode(errors="replace")
+        if git.returncode:
+            raise BuildError(f"Reading its history failed: {said}")
+        return blobs
+
+    def _command(self, *arguments: str) -> list[str | Path]:
         settings = ("-c", "log.showSignature=false", "-c", "i18n.logOutputEncoding=UTF-8")
-        command = ["git", "-C", self.folder, *settings, *arguments]
+        return ["git", "-C", self.folder, *settings, *arguments]
+
+    def _git(self, *arguments: str, stdin: bytes = b"") -> bytes:
+        command = self._command(*arguments)
         done = subprocess.run(command, input=stdin, capture_output=True, env=_variables())
         if done.returncode:
             raise BuildError(f"Reading its history failed: {done.stderr.decode(errors='replace')}")

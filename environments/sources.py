@@ -2,8 +2,6 @@
 
 import os
 import re
-import tarfile
-import zipfile
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
@@ -14,9 +12,11 @@ from packaging.utils import canonicalize_name
 from ..warehouse.errors import BadInput
 from ..warehouse.ids import digest
 from ..warehouse.layout import MARKER, locked, publishing
+from .archives import Damaged, read_tar, read_zip
 from .installers import BuildError, pip, without_credentials
 from .repositories import Repository, user_git
-from .trees import File, Tree, links_leaving, read_tree, tar_members
+from .tree_limits import BadTree, Tally, read_within
+from .trees import File, Tree, in_the_way, links_leaving
 
 # Bytecode, build output and installed copies could hold a task's answer.
 _LEFT_OUT = re.compile(
@@ -77,8 +77,7 @@ def fetch_source(source: Source, cache: Path) -> tuple[Tree, str | None]:
     repository = open_repository(source, cache, refresh=True)
     commit = repository.resolve(source.revision or "HEAD") if repository else None
     if source.kind == "folder":
-        folder = Path(source.location)
-        return usable(read_tree(folder, _folder_files(folder))), commit
+        return usable(_read_folder(Path(source.location))), commit
     if repository is None or commit is None:
         raise BuildError(f"It has no revision {source.revision or 'HEAD'}")
     return usable(repository.tree(commit)), commit
@@ -145,32 +144,30 @@ def download(source: Source, cache: Path) -> Path:
 
 
 def _unpack(archive: Path) -> dict[str, File]:
-    """Read into memory, so that no member's name decides where anything is written."""
     try:
-        members = dict(_zip_members(archive) if archive.suffix == ".zip" else _tar_members(archive))
-    except (tarfile.TarError, zipfile.BadZipFile, EOFError, KeyError) as error:
-        raise BuildError(f"{archive.name} cannot be unpacked: {error}") from error
-    paths = {name: PurePosixPath(name) for name in members}
-    for name, path in paths.items():
-        if path.is_absolute() or ".." in path.parts:
-            raise BuildError(f"{archive.name} has a path that leaves it: {name}")
-    depth = len({path.parts[0] for path in paths.values()}) == 1
-    tree = {"/".join(paths[name].parts[depth:]): file for name, file in members.items()}
-    if any(str(parent) in tree for path in tree for parent in PurePosixPath(path).parents):
+        with archive.open("rb") as file:
+            members = read_zip(file) if archive.suffix == ".zip" else read_tar(file)
+    except (BadTree, Damaged) as error:
+        raise BuildError(
+            f"{archive.name} cannot be unpacked, since {error}. Add another version, or its "
+            "repository"
+        ) from error
+    parts = {name: found for name in members if (found := PurePosixPath(name).parts)}
+    depth = len({found[0] for found in parts.values()}) == 1 and min(map(len, parts.values())) > 1
+    tree = {"/".join(found[depth:]): members[name] for name, found in parts.items()}
+    if in_the_way(tree, tree):
         raise BuildError(f"{archive.name} has a file inside a link or another file")
     return dict(sorted(tree.items()))
 
 
-def _tar_members(archive: Path) -> Iterator[tuple[str, File]]:
-    with tarfile.open(archive) as tar:
-        yield from tar_members(tar)
-
-
-def _zip_members(archive: Path) -> Iterator[tuple[str, File]]:
-    with zipfile.ZipFile(archive) as zipped:
-        yield from (
-            (name, File(zipped.read(name))) for name in zipped.namelist() if name[-1] != "/"
-        )
+def _read_folder(folder: Path) -> Tree:
+    try:
+        return read_within(folder, (p for p in _folder_files(folder) if not _LEFT_OUT.search(p)))
+    except BadTree as error:
+        raise BuildError(
+            f"{folder} cannot be read, since {error}. Move what its tests do not need, or have "
+            "git ignore it"
+        ) from None
 
 
 def _folder_files(folder: Path) -> list[str]:
@@ -181,11 +178,20 @@ def _folder_files(folder: Path) -> list[str]:
         paths = user_git("-C", folder, "ls-files", *options, doing="Listing its files").split("\0")[
             :-1
         ]
-    paths = paths or [
-        os.path.relpath(os.path.join(top, name), folder)
-        for top, _, names in os.walk(folder)
-        for name in names
-    ]
+    paths = paths or list(_walk(folder))
     marks = (PurePosixPath(path) for path in paths if path.endswith((MARKER, "pyvenv.cfg")))
     foreign = tuple(f"{mark.parent}/" for mark in marks)
     return [path for path in paths if not path.startswith(foreign)]
+
+
+def _walk(folder: Path) -> Iterator[str]:
+    tally = Tally()
+    for top, folders, names in os.walk(folder):
+        start = os.path.join(top, "").removeprefix(os.path.join(folder, ""))
+        if start and not {MARKER, "pyvenv.cfg"}.isdisjoint(names):
+            folders.clear()
+            continue
+        folders[:] = [name for name in folders if not _LEFT_OUT.search(f"{start}{name}/")]
+        for name in (*folders, *names):
+            tally.add(start + name, 0)
+        yield from (start + name for name in names)

@@ -3,7 +3,6 @@
 import os
 import posixpath
 import sys
-import tarfile
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -55,14 +54,6 @@ def _walk(folder: Path | str, prefix: str) -> Iterator[str]:
                 yield from _walk(entry.path, f"{prefix}{entry.name}/")
             else:
                 yield prefix + entry.name
-
-
-def tar_members(archive: tarfile.TarFile) -> Iterator[tuple[str, File]]:
-    for member in archive:
-        if member.issym():
-            yield member.name, File(os.fsencode(member.linkname), "link")
-        elif (member.isfile() or member.islnk()) and (file := archive.extractfile(member)):
-            yield member.name, File(file.read(), "executable" if member.mode & 0o100 else "file")
 
 
 def write_tree(tree: Tree, root: Path) -> None:

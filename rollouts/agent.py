@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from ..environments.desks import Desk, Unreadable, git_state
-from ..environments.patches import MAX_PATCH_BYTES
+from ..warehouse.limits import MAX_PATCH_BYTES
 from ..warehouse.records import Action, Effort
 from .client import MALFORMED, Reply, ToolsRefused
 from .conversation import Conversation, Model

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..environments.desks import Desk, FileProblem, Ran
-from ..environments.patches import MAX_PATCH_BYTES
 from ..warehouse.errors import unknown_choice
+from ..warehouse.limits import MAX_PATCH_BYTES
 from ..warehouse.records import ToolKind
 from .shell import refusal
 

@@ -29,6 +29,7 @@ from ..environments.sandboxes.histories import (
     stand_in_for,
 )
 from ..environments.testpaths import is_program_path, is_test_path
+from ..environments.tree_limits import BadTree
 from ..environments.trees import File, Tree, changed_paths
 from ..warehouse.errors import Fault
 from ..warehouse.records import Asset, Task, Verifier
@@ -144,7 +145,10 @@ def patched_files(box: Container, patch: bytes) -> tuple[Tree, Tree]:
     before: dict[str, File] = {}
 
     def read(paths: set[str]) -> Tree:
-        before.update(box.read_files(paths))
+        try:
+            before.update(box.read_files(paths))
+        except BadTree as error:
+            raise PatchError(str(error)) from None
         return before
 
     return before, apply_lazily(patch, read)
@@ -228,7 +232,10 @@ def rebuild(box: Container, problem: ImageProblem, changed: Sequence[str]) -> bo
 
 def grade_state(box: Container, problem: ImageProblem) -> Grade:
     run = _run_own_script if problem.task.kind == "terminal" else _run_row
-    passed, reason, failed = run(box, problem)
+    try:
+        passed, reason, failed = run(box, problem)
+    except BadTree as error:  # a report that the solution blew up. Admission has read one
+        passed, reason, failed = False, f"{error}.", []
     return Grade("pass" if passed else "fail", f"{reason} {_WEAK}", failed, verified=passed)
 
 

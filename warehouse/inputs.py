@@ -56,7 +56,7 @@ def read_bytes(path: Path, what: str, most: int, remedy: str) -> bytes:
 
 
 def chunks_of(
-    file: BinaryIO, path: Path, most: int, remedy: str, start: bytes = b""
+    file: BinaryIO, path: Path, most: int, remedy: str = "", start: bytes = b""
 ) -> Iterator[bytes]:
     """`start` is what has been read from the file already."""
     require_size(path, size_of(file), most, remedy)
@@ -85,7 +85,8 @@ def size_of(file: BinaryIO) -> int:
 
 def require_size(path: Path, size: int, most: int, remedy: str) -> None:
     if size > most:
-        raise TooLarge(f"{path} holds over {in_units(most)}, which is the limit. {remedy}")
+        name = "The standard input" if str(path) == "-" else path
+        raise TooLarge(f"{name} holds over {in_units(most)}, which is the limit. {remedy}")
 
 
 class _Counted:

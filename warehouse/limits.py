@@ -16,8 +16,9 @@ MAX_NESTING = 100
 # Copies of one row shrink about 200 times, and a run of one byte 1,000 times.
 MAX_GZIP_RATIO, GZIP_GRACE_BYTES = 500, 64 * MB
 
-MAX_PATCH_BYTES, MAX_PATCH_FILES = 64 * MB, 20_000
+MAX_PATCH_BYTES, MAX_PATCH_LINES, MAX_PATCH_FILES = 64 * MB, 5_000_000, 20_000
 MAX_PATCH_PATH_BYTES, MAX_PATCH_DEPTH = 1024, 64
+MAX_PATCH_SECONDS = 60  # of processor time, for git to apply it
 
 # Trees are held in memory.
 MAX_TREE_BYTES, MAX_TREE_FILES, MAX_TREE_DEPTH = 2 * GB, 500_000, 200

@@ -16,6 +16,8 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from ...warehouse.errors import BadInput, TaskmillError
+from ...warehouse.limits import in_units
+from ...warehouse.nesting import parse_json
 from ..context import log
 from .gym import Busy, Local, NoEpisode
 
@@ -103,17 +105,20 @@ class _Front:
     async def _read(self, request: Request) -> Any:
         """What is too long is read to its end all the same, or the sender would see no answer."""
         body, size = bytearray(), 0
+        declared = request.headers.get("content-length", "")
+        room = 0 if declared.isdecimal() and int(declared) > self._max_bytes else self._max_bytes
         async with self._reading:
             async for chunk in request.stream():
-                if (size := size + len(chunk)) <= self._max_bytes:
+                if (size := size + len(chunk)) <= room:
                     body += chunk
                 elif size > 8 * self._max_bytes:
                     break
         if size > self._max_bytes:
-            raise _Refusal(413, f"A request may have {self._max_bytes} bytes (--max-request-mb).")
+            most = in_units(self._max_bytes)
+            raise _Refusal(413, f"A request may have {most}. `serve --max-request-mb` allows more.")
         try:
-            return json.loads(body or b"{}")
-        except (ValueError, RecursionError) as error:
+            return parse_json(body or b"{}")
+        except ValueError as error:
             raise BadInput(f"The request is not JSON ({error}). Send one JSON object.") from None
 
 

@@ -4,7 +4,6 @@ What no stored row accounts for goes too, since a failed build or a kill may hav
 repository. All of that is made again on demand.
 """
 
-import json
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,6 +15,7 @@ from ...environments.sources import fetched_to, parse_source
 from ...warehouse import database
 from ...warehouse.drafts import DRAFT, discard
 from ...warehouse.layout import MARKER, SETTINGS_FILE, Layout
+from ...warehouse.nesting import parse_json
 from ...warehouse.records import Environment
 from ...warehouse.snapshots import DESCRIPTION
 
@@ -98,7 +98,7 @@ def _search(
 def _manifest_in(folder: Path) -> dict[str, Any] | None:
     """Whichever version of taskmill wrote it."""
     try:
-        manifest = json.loads((folder / MANIFEST).read_bytes())
+        manifest = parse_json((folder / MANIFEST).read_bytes())
         return manifest if {"taskmill", "format", "verifiers"} <= manifest.keys() else None
     except (OSError, ValueError, AttributeError):
         return None

@@ -6,8 +6,9 @@ import uuid
 from ..endings import ENDINGS
 from ..git import ignored_paths
 from ..sandboxes.containers import SET_PATH, Container
+from ..tree_limits import BadTree
 from ..trees import File, Tree
-from .base import Clock, FileProblem, Ran, patch_between
+from .base import Clock, FileProblem, Ran, Unreadable, patch_between
 
 _OUTPUT_BYTES, _MAX_FILE_KB = 1 << 20, 8 << 10
 # Given the terminal, programs would page, colour and wait for input.
@@ -56,7 +57,10 @@ class ContainerDesk:
         return None
 
     def patch(self) -> bytes:
-        after = self._box.working_tree()
+        try:
+            after = self._box.working_tree()
+        except BadTree as error:  # the start tree could be read
+            raise Unreadable(str(error)) from None
         ignored = ignored_paths(self._start, after.keys() - self._start.keys())
         return patch_between(self._start, {p: f for p, f in after.items() if p not in ignored})
 

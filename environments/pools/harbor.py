@@ -2,19 +2,20 @@
 
 import json
 import re
-import tomllib
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from ...warehouse.ids import digest
+from ...warehouse.limits import MAX_TASK_FILES_BYTES, MAX_TEXT_BYTES
+from ...warehouse.nesting import parse_toml
 from ..configs import table_at, text_in
 from ..sources import repository_name
-from ..trees import File, Tree, read_tree, tree_id
+from ..tree_limits import BadTree, paths_below, read_within
+from ..trees import File, Tree, tree_id
 from .fields import Unreadable
 
-_MAX_BYTES = 512 << 20
 _PARTS = ("tests", "solution", "environment")
 
 
@@ -64,17 +65,25 @@ def is_harbor_task(folder: Path) -> bool:
 
 
 def read_harbor(folder: Path) -> HarborTask:
-    parts = [folder / name for name in _PARTS if (folder / name).is_dir()]
-    if sum(p.lstat().st_size for part in parts for p in part.rglob("*")) > _MAX_BYTES:
-        raise Unreadable(f"Its files take over {_MAX_BYTES >> 20} MB. Put them in its image.")
-    own = read_tree(folder.resolve(), ("task.toml", "instruction.md"))
+    paths = (
+        path
+        for part in _PARTS
+        if (folder / part).is_dir()
+        for path in paths_below(folder, f"{part}/")
+    )
     try:
-        settings = tomllib.loads(written := text_in(own, "task.toml"))
-    except tomllib.TOMLDecodeError as error:
+        files = read_within(folder, paths, MAX_TASK_FILES_BYTES)
+    except BadTree as error:
+        raise Unreadable(f"It cannot be read, since {error}. Put them in its image.") from None
+    try:
+        own = read_within(folder, ("task.toml", "instruction.md"), MAX_TEXT_BYTES)
+        settings = parse_toml(written := text_in(own, "task.toml"))
+    except BadTree as error:
+        raise Unreadable(f"Shorten its task.toml and instruction.md, since {error}.") from None
+    except ValueError as error:
         raise Unreadable(f"Its task.toml is not valid TOML: {error}.") from None
     if not (statement := text_in(own, "instruction.md").strip()):
         raise Unreadable("Its instruction.md is missing or empty.")
-    files = {f"{part.name}/{p}": file for part in parts for p, file in read_tree(part).items()}
     for path in (path for path in files if path.endswith(".sh")):  # as checked out on Windows
         data = files[path].data.removeprefix(b"\xef\xbb\xbf")
         is_dos = data.count(b"\r\n") == data.count(b"\n")

@@ -79,7 +79,7 @@ def fault_of_list(path: Path) -> Broken | None:
         return None
     with opened(path) as file:
         try:
-            for piece in decoded(chunks_of(file, path, MAX_ROW_BYTES, "")):
+            for piece in decoded(chunks_of(file, path, MAX_ROW_BYTES)):
                 first, last = first or piece.lstrip(_BLANK)[:1], piece.rstrip(_BLANK)[-1:] or last
         except TooLarge:
             return too_large()

@@ -21,7 +21,8 @@ def table_rows(path: Path, start: bytes) -> Iterator[tuple[int, Any]]:
     try:
         for batch in _parquet(path) if start.startswith(b"PAR1") else _arrow(path, start):
             if isinstance(batch, int):
-                yield number, too_large()
+                others = f" So are the {batch - 1:,} that follow, on average." * (batch > 1)
+                yield number, Broken(too_large().reason + others)
                 number += batch
                 continue
             for row in _rows(batch):

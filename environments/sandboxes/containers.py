@@ -12,10 +12,13 @@ from time import monotonic, time
 from typing import TYPE_CHECKING, Any
 
 from ...warehouse.errors import Fault
+from ...warehouse.limits import MAX_TREE_BYTES, in_units
+from ..archives import read_tar
 from ..leftovers import passing_container
 from ..sources import usable
 from ..stopping import Stopped, stopping
-from ..trees import File, Tree, tar_members
+from ..tree_limits import BadTree
+from ..trees import File, Tree
 from .base import Limits
 from .docker import remove_container
 from .engine import LABEL, engine, inspected
@@ -25,7 +28,6 @@ if TYPE_CHECKING:
 
 # SWE-bench's images keep their Python in a conda environment of this name.
 SET_PATH = "export PATH=/opt/miniconda3/envs/testbed/bin:/opt/conda/envs/testbed/bin:$PATH; "
-_MAX_READ_BYTES = 2 << 30
 # What installing a package or changing a file's owner needs, and no more.
 _CAPABILITIES = ["CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "SETGID", "SETUID"]
 
@@ -83,21 +85,25 @@ class Container:
         self.api.put_archive(self.name, "/", tar_of(files))
 
     def read(self, path: str) -> dict[str, File]:
-        """A file, or all below a folder, by paths that start with its name. Empty if not there."""
+        """A file, or all below a folder, by paths that start with its name. Empty if not there.
+
+        Raises BadTree.
+        """
         from docker.errors import APIError
 
         with tempfile.TemporaryFile() as spool:
             try:
                 for chunk in self.api.get_archive(self.name, posixpath.join(self.workdir, path))[0]:
-                    if spool.tell() + spool.write(chunk) > _MAX_READ_BYTES:
-                        raise Fault(f"{path} in the container is over {_MAX_READ_BYTES >> 30} GB.")
+                    if spool.tell() + spool.write(chunk) > MAX_TREE_BYTES:
+                        raise BadTree(f"its files take more than {in_units(MAX_TREE_BYTES)}")
+                spool.seek(0)
+                return read_tar(spool)
+            except BadTree as error:
+                raise BadTree(f"{path} cannot be read from the container, since {error}") from None
             except APIError as error:
                 if error.status_code == 404 or "not a directory" in str(error):
                     return {}
                 raise
-            spool.seek(0)
-            with tarfile.open(fileobj=spool) as archive:
-                return dict(tar_members(archive))
 
     def working_tree(self) -> Tree:
         """The working folder, without its history and installed packages."""

@@ -176,6 +176,19 @@ def test_a_harbor_task_is_graded_by_its_own_script_in_its_own_image(built, docke
     assert containers() <= before
 
 
+def test_a_solution_that_leaves_too_much_to_read_fails_and_is_no_error(
+    built, docker, tmp_path, monkeypatch
+):
+    workspace = copy_of(built, tmp_path / "workspace")
+    test = "[ $(head -1 list.txt) = a ] && echo 1 | cat - padding > /logs/verifier/reward.txt\n"
+    assert workspace.import_tasks(harbor(tmp_path / "sorting", **{"tests/test.sh": test})).admitted
+    monkeypatch.setattr("taskmill.environments.sandboxes.containers.MAX_TREE_BYTES", 1 << 20)
+    script = "sort -o list.txt list.txt; truncate -s 2M padding"
+    found = workspace.grade(value(workspace, "select task_id from tasks"), script=script).grade
+    assert (found.outcome, "more than 1 MB" in found.reason) == ("fail", True)
+    assert attempted(workspace, "sort -o list.txt list.txt; truncate -s 2M big") == [False, False]
+
+
 def test_a_harbor_task_without_docker_or_with_a_broken_file_says_so(built, tmp_path):
     harbor(tmp_path / "pool/sorting", **{"instruction.md": "Sort\rthe\r\nlines.\r"})
     harbor(tmp_path / "pool/broken", **{"task.toml": "[environment"})

@@ -84,6 +84,7 @@ def test_tokens_browsers_and_malformed_requests_are_turned_away(workspace):
             ]:
                 answer = post(url, route, **options)
                 assert (answer.status_code, "error" in answer.json()) == (status, True), route
+            assert "nested more than" in post(url, "grade", content=b"[" * 101 + b"]" * 101).text
             answer = post(url, "grade", json={"task_id": "Add/1", "patch": "not a diff"})
             assert answer.json()["outcome"] == "fail"
 

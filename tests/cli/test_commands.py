@@ -2,6 +2,7 @@ import codecs
 import csv
 import io
 import json
+import os
 import subprocess
 
 import pyarrow.parquet as pq
@@ -46,6 +47,13 @@ def test_json_results_are_alone_on_stdout(run, task):
     assert (graded["success"], graded["grade"]["outcome"]) == (True, "pass")
     grown = run("grow", "--to", 21, "--json")
     assert (json.loads(grown.stdout)["after"], "Growing" in grown.stderr) == (21, True)
+
+
+def test_a_patch_beyond_the_limit_fails_and_is_no_bad_input(run, task, tmp_path):
+    (tmp_path / "huge.diff").write_text(task[1])
+    os.truncate(tmp_path / "huge.diff", 100 << 30)
+    done = run("grade", task[0], "--patch", "huge.diff")
+    assert (done.returncode, "larger than 64 MB" in done.stdout) == (1, True)
 
 
 def test_a_foreign_patch_is_not_run_without_isolation(run, task, tmp_path):

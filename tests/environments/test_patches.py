@@ -4,7 +4,8 @@ import subprocess
 
 import pytest
 
-from taskmill.environments.git import apply_patch, write_repository
+from taskmill.environments import git
+from taskmill.environments.git import apply_patch, make_patch, write_repository
 from taskmill.environments.patches import PatchError, prepare
 from taskmill.environments.trees import File, links_leaving, read_tree, write_tree
 
@@ -93,8 +94,30 @@ def test_links_in_a_circle_lead_nowhere():
     assert links_leaving({"a": File(b"b", "link"), "b": File(b"a", "link")}) == set()
 
 
-def test_a_small_patch_cannot_ask_for_a_huge_file(tmp_path):
-    patch, _ = worked_on(tmp_path, "head -c 70000000 /dev/zero > big", "--binary")
-    assert len(patch) < 1 << 20
+def test_a_small_patch_cannot_ask_for_a_huge_file():
+    patch = make_patch({}, {"big": File(b"\0")}).replace(b"literal 1\n", b"literal 70000000\n")
     with pytest.raises(PatchError, match="adds more than 64 MB"):
         apply_patch(TREE, patch)
+
+
+def test_copies_count_towards_what_a_patch_adds(monkeypatch):
+    monkeypatch.setattr(git, "MAX_PATCH_BYTES", 20)
+    copy = "diff --git a/lf.py b/{0}\ncopy from lf.py\ncopy to {0}\n".format
+    assert apply_patch(TREE, copy("a").encode())["a"] == TREE["lf.py"]
+    with pytest.raises(PatchError, match="adds more than 20 bytes"):
+        apply_patch(TREE, (copy("a") + copy("b")).encode())
+
+
+def test_a_patch_of_too_many_lines_or_files_is_refused():
+    with pytest.raises(PatchError, match="more than 5,000,000 lines"):
+        apply_patch(TREE, b"\n" * 5_000_001)
+    with pytest.raises(PatchError, match="more than 20,000 files"):
+        apply_patch(TREE, b"".join(map(new_file, range(20_002))))
+
+
+def test_a_patch_that_would_keep_git_busy_for_hours_is_refused(monkeypatch):
+    monkeypatch.setattr(git, "MAX_PATCH_SECONDS", 1)
+    hunk = b"@@ -2,3 +2,3 @@\n y\n-y\n+z\n y\n"
+    tree = {"a": File(b"x\n" * 500_000 + b"y\n" * 90_000)}
+    with pytest.raises(PatchError, match="more than 1 seconds"):
+        apply_patch(tree, b"--- a/a\n+++ b/a\n" + hunk * 30_000)

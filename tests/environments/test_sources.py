@@ -1,12 +1,10 @@
 import shutil
 import subprocess
-import tarfile
 
 import pytest
 from helpers import TALLY, copy_of, rows
 
 from taskmill.api import BadInput
-from taskmill.environments.installers import BuildError
 from taskmill.environments.sources import fetch_source, parse_source
 from taskmill.environments.trees import read_tree
 
@@ -88,15 +86,3 @@ def test_a_build_does_not_see_the_users_secrets(built, folder, tmp_path, monkeyp
     (folder / "backend.py").write_text("import os\nraise ValueError(os.getenv('API_TOKEN'))\n")
     result = copy_of(built, tmp_path / "workspace").add(str(folder))
     assert "ValueError: None" in result.failed[str(folder)]
-
-
-@pytest.mark.parametrize("name", ["../outside", "/absolute", "top/link/inside"])
-def test_an_archive_with_an_escaping_path_is_refused(tmp_path, name):
-    link = tarfile.TarInfo("top/link")
-    link.type, link.linkname = tarfile.SYMTYPE, "elsewhere"
-    (tmp_path / "downloads/bad-1").mkdir(parents=True)
-    with tarfile.open(tmp_path / "downloads/bad-1/bad-1.tar.gz", "w:gz") as archive:
-        archive.addfile(link)
-        archive.addfile(tarfile.TarInfo(name))
-    with pytest.raises(BuildError, match=r"leaves it|inside a link"):
-        fetch_source(parse_source("pypi:bad==1"), tmp_path)

@@ -1,7 +1,6 @@
 """Writes the formats that run in containers, straight from problems, and runs what they hold."""
 
 import subprocess
-import tarfile
 import tomllib
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -16,10 +15,11 @@ from taskmill.datasets.exports.job import Job
 from taskmill.datasets.exports.manifest import Options, Runtime
 from taskmill.datasets.exports.rows import TaskRow
 from taskmill.datasets.terms import Terms
+from taskmill.environments.archives import read_tar
 from taskmill.environments.sandboxes.containers import container
 from taskmill.environments.sandboxes.dockerfiles import build_image
 from taskmill.environments.sandboxes.engine import engine
-from taskmill.environments.trees import read_tree, tar_members
+from taskmill.environments.trees import read_tree
 
 
 @dataclass
@@ -114,8 +114,8 @@ def settings_of(task):
 
 
 def unpacked(path):
-    with tarfile.open(path) as archive:
-        return dict(tar_members(archive))
+    with open(path, "rb") as archive:
+        return read_tar(archive)
 
 
 class Trial:

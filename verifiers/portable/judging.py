@@ -1,16 +1,16 @@
 """Turns a bundle back into a problem, and judges a submission as `taskmill grade` does."""
 
 import shutil
-import tarfile
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from pathlib import Path
 
+from ...environments.archives import read_tar
 from ...environments.baseline import Baseline
 from ...environments.desks.base import Unreadable
 from ...environments.extensions import DoesNotCompile
 from ...environments.sandboxes.base import SCRATCH_INSIDE, Plan, Sandbox, assigned
-from ...environments.trees import Tree, changed_paths, read_tree, tar_members, write_tree
+from ...environments.trees import Tree, changed_paths, read_tree, write_tree
 from ...environments.workbench import Workbench
 from ...environments.workers import Worker
 from ...rollouts.episodes import Episode
@@ -90,8 +90,8 @@ def judge(bundle: Bundle, start: Path, submission: Path, place: Place) -> Judged
         left = read_submission(submission, in_own_image=bundle.environment is None)
         if bundle.environment is None:
             return Judged(grade_in_place(bundle, left.tree))
-        with tarfile.open(start) as archive:
-            shown = {p: f for p, f in tar_members(archive) if not p.startswith(".git/")}
+        with start.open("rb") as archive:
+            shown = {p: f for p, f in read_tar(archive).items() if not p.startswith(".git/")}
         problem, overlay = _problem(bundle, shown, place), bundle.overlay
         is_needed = overlay or bundle.task.kind != "question"
         patch = patch_of(problem.bench, shown, left.tree) if is_needed else b""
