@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from ..warehouse.records import BaselineTest, Case, Environment, FunctionCoverage, Record
-from .cases import Observation, make_case, observe
+from .cases import Observation, inputs_of, make_case, observe
 from .doctests import proposals_in
 from .functions import module_of
 from .installers import BuildError
@@ -46,8 +46,12 @@ class Baseline:
         return {case.case_id: case for case in self.cases}
 
     @cached_property
+    def recorded(self) -> tuple[Case, ...]:
+        return tuple(case for case in self.cases if case.origin == "recorded")
+
+    @cached_property
     def recorded_ids(self) -> tuple[str, ...]:
-        return tuple(case.case_id for case in self.cases if case.origin == "recorded")
+        return tuple(case.case_id for case in self.recorded)
 
 
 def measure_baseline(bench: Workbench) -> tuple[Baseline, Environment]:
@@ -200,6 +204,7 @@ def function_coverage(
     """Only the first test to need a cached result runs the function behind it. So one that other
     tests reach when the order is reversed counts as shared."""
     by_case = {case.case_id: seen.lines for case, seen in cases.items()}
+    inputs = {case.case_id: frozenset(inputs_of(case.code)) for case in cases}
     rows = []
     for path in bench.modules(bench.tree):
         tests, tests_backwards, calls = (
@@ -212,15 +217,18 @@ def function_coverage(
             span = set(function.span)
             test_ids = _reaching(span, tests)
             is_cached = set(test_ids) != set(_reaching(span, tests_backwards))
+            lines, case_ids = sorted(covered & span), _reaching(span, calls)
+            reach = ({inputs[name] for name in case_ids if n in calls[name]} for n in lines)
             rows.append(
                 FunctionCoverage(
                     environment_id=bench.environment.environment_id,
                     path=path,
                     line=function.line,
                     name=function.name,
-                    lines=tuple(sorted(covered & span)),
+                    lines=tuple(lines),
+                    inputs=tuple(map(len, reach)),
                     test_ids=test_ids,
-                    case_ids=_reaching(span, calls),
+                    case_ids=case_ids,
                     shared=is_cached or bool(shared & span),
                     touches_system=not span.isdisjoint(touching),
                 )

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from ..warehouse.ids import digest
 from ..warehouse.records import Environment, FunctionCoverage, Site
-from .flaws import Flaw, edited_files
+from .flaws import Edited, Flaw
 
 MODEL_FAULT = "model_fault"
 # Each shape's kind.
@@ -44,7 +44,7 @@ class Candidate:
 
     @cached_property
     def files(self) -> dict[str, bytes]:
-        return edited_files((flaw.function.module, flaw.edit) for flaw in self.flaws)
+        return Edited((flaw.function.module, flaw.edit) for flaw in self.flaws)
 
     @cached_property
     def coverage(self) -> FunctionCoverage:

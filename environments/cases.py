@@ -66,15 +66,15 @@ class Observation:
 
     def satisfies(self, expected: str) -> bool:
         """See `Case.expected`."""
-        wanted = json.loads(expected)
+        wanted, value = _wanted(expected)
         if wanted.get("large") and self.is_exhausted:
             return True
         if "raises" in wanted:
             return wanted["raises"] in self.raised and not self.seen.get("early")
         if not self.has_value or "tolerance" not in wanted:
-            return self.has_value and self.value == decode(wanted["value"])
+            return self.has_value and self.value == value
         any_order = wanted.get("any_order", False)
-        return alike(decode(wanted["value"]), self.value, wanted["tolerance"], any_order)
+        return alike(value, self.value, wanted["tolerance"], any_order)
 
     def describe(self) -> str:
         """As a phrase that completes "it ..."."""
@@ -90,6 +90,12 @@ class Observation:
             return f"gives {self.seen['object']}"
         phrases = {**ENDINGS, "skipped": "was not run"}
         return phrases.get(self.ended or "", ENDINGS["crash"])
+
+
+@lru_cache(maxsize=8192)
+def _wanted(expected: str) -> tuple[dict[str, Any], Any]:
+    wanted = json.loads(expected)
+    return wanted, decode(wanted["value"]) if "value" in wanted else _NO_VALUE
 
 
 def observe(
@@ -111,6 +117,12 @@ def observe(
     options = {"limit": limit, "isolate": isolate, "trace": trace, "until_success": False}
     found = _run(worker, cases, files or {}, endings_allowed, options | {"seed": seed})
     return found + [Observation({"ended": "skipped"})] * (len(cases) - len(found))
+
+
+def job_of_cases(worker: Worker, codes: Sequence[str]) -> dict[str, Any]:
+    """As much of one as loading needs."""
+    cases = [{"code": code} for code in codes]
+    return {"cases": cases, "seed": 0, "loading": worker.bench.loading_limit}
 
 
 def failures(

@@ -5,6 +5,7 @@ import itertools
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 from ..warehouse.ids import digest
 from ..warehouse.records import FunctionCoverage, Site
@@ -30,8 +31,8 @@ class Flaw:
         return Site(self.path, self.function.name)
 
     @cached_property
-    def files(self) -> dict[str, bytes]:
-        return edited_files([(self.function.module, self.edit)])
+    def files(self) -> "Edited":
+        return Edited([(self.function.module, self.edit)])
 
     @cached_property
     def is_valid(self) -> bool:
@@ -51,24 +52,49 @@ class Flaw:
         )
 
 
-def edited_files(edits: Iterable[tuple[Module, Edit]]) -> dict[str, bytes]:
-    """The edits may not overlap."""
-    files: dict[str, bytes] = {}
-    for module, edit in sorted(edits, key=lambda pair: -pair[1].start):
-        files[module.path] = edit.applied_to(files.get(module.path, module.data))
-    return dict(sorted(files.items()))
+class Edited(dict[str, bytes]):
+    """The new contents of files, from edits that do not overlap."""
+
+    def __init__(self, edits: Iterable[tuple[Module, Edit]] = ()) -> None:
+        self._edits = sorted(edits, key=lambda pair: (pair[0].path, -pair[1].start))
+        for module, edit in self._edits:
+            self[module.path] = edit.applied_to(self.get(module.path, module.data))
+
+    @cached_property
+    def functions(self) -> list[dict[str, Any]] | None:
+        """The edited functions, for a loaded worker. None if more than their bodies has changed."""
+        edits: dict[Function, list[Edit]] = {}
+        for module, edit in self._edits:
+            function = next((f for f in module.functions if f.holds(edit)), None)
+            if function is None or len(function.classes) > 1:
+                return None
+            edits.setdefault(function, []).append(edit)
+        found = []
+        for function, some in edits.items():
+            source, path = function.source_after(*some), function.module.path
+            if not function.has_same_head(source):
+                return None
+            above = function.line - 1 - bool(function.module.indent(function.node))
+            found.append({"path": path, "line": function.line, "source": "\n" * above + source})
+        return found
 
 
 def slips(
-    function: Function, coverage: FunctionCoverage, favoured: Mapping[str, float] | None = None
+    function: Function,
+    coverage: FunctionCoverage,
+    favoured: Mapping[str, float] | None = None,
+    inputs: int = 0,
 ) -> Iterator[Flaw]:
     """Mutations on lines that the tests run, taking the operators in turn. Not all are valid.
 
-    `favoured` puts operators with a weight above 1 first, and those below it last.
+    `favoured` puts operators with a weight above 1 first, and those below it last. Lines that the
+    cases reach with fewer sets of `inputs` are left alone.
     """
+    counts = {} if coverage.shared else dict(zip(coverage.lines, coverage.inputs, strict=False))
+    lines = {line for line in coverage.lines if counts.get(line, inputs) >= inputs}
     by_operator: dict[str, list[Edit]] = {}
-    for mutation in mutations(function):
-        if mutation.line in coverage.lines:
+    for mutation in mutations(function) if lines else ():
+        if mutation.line in lines:
             by_operator.setdefault(mutation.operator, []).append(mutation.edit)
     seed, weights = f"{function.module.path}:{function.name}", favoured or {}
     names = sorted(by_operator, key=lambda name: (-weights.get(name, 1), digest(seed, name)))

@@ -211,14 +211,44 @@ class Function:
         except SyntaxError:
             return None
 
-    def source_after(self, edit: Edit) -> str:
-        """The edited function as a module of its own, inside a stand-in for its class."""
-        whole = self.module.replace_lines(self.line, last_line(self.node))
-        data = self.module.data
-        text = (data[whole.start : edit.start] + edit.text + data[edit.end : whole.end]).decode()
+    def holds(self, edit: Edit) -> bool:
+        return self._whole.start <= edit.start and edit.end <= self._whole.end
+
+    @cached_property
+    def _whole(self) -> Edit:
+        return self.module.replace_lines(self.line, self.end_with_comments)
+
+    def has_same_head(self, source: str) -> bool:
+        """Whether what `source_after` gave is still one function, with only another body."""
+        statements = (parse(source) or ast.Module([], [])).body
+        if self.module.indent(self.node) and len(statements) == 1:
+            statements = getattr(statements[0], "body", [])
+        return [_head(node) for node in statements] == [self._head]
+
+    @cached_property
+    def _head(self) -> str | None:
+        return _head(self.node)
+
+    def source_after(self, *edits: Edit) -> str:
+        """The edited function as a module of its own, inside a stand-in for its class.
+
+        The last edit in the file comes first.
+        """
+        start = self._whole.start
+        data = self.module.data[start : self._whole.end]
+        for edit in edits:
+            data = data[: max(0, edit.start - start)] + edit.text + data[edit.end - start :]
+        text = data.decode()
         if not self.module.indent(self.node):
             return text
         return f"class {self.classes[-1]}:\n{text}" if self.classes else f"if 1:\n{text}"
+
+
+def _head(node: ast.stmt) -> str | None:
+    if not isinstance(node, FunctionNode):
+        return None
+    parts = (*node.decorator_list, node.args, *filter(None, [node.returns]))
+    return " ".join((type(node).__name__, node.name, *map(ast.dump, parts)))
 
 
 def outline(node: FunctionNode) -> str:

@@ -1,20 +1,40 @@
 """The fast path for edits that taskmill made: a warm fork that runs only the covering tests."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import Self
 
 from ..warehouse.records import BaselineTest, Case, FunctionCoverage
 from .baseline import Baseline
-from .testing import SuiteRun, run_tests
+from .cases import Observation, job_of_cases, observe
+from .loaded import LoadedWorker
+from .testing import SuiteRun, job_of_tests, run_tests
+from .workbench import Workbench
 from .workers import Worker
 
 
-@dataclass(frozen=True)
 class Screen:
-    """Falls back to everything for a function whose effects are shared between tests."""
+    """Falls back to everything for a function whose effects are shared between tests.
 
-    worker: Worker
-    baseline: Baseline
+    A failure in a loaded worker counts only if the same test or case passes there unchanged.
+    """
+
+    def __init__(self, worker: Worker, baseline: Baseline) -> None:
+        self.worker, self.baseline = worker, baseline
+        tests = partial(job_of_tests, worker, list(baseline.stable.values()))
+        cases = partial(job_of_cases, worker, [case.code for case in baseline.recorded])
+        self.for_tests = LoadedWorker(worker, "run_tests", tests)
+        self.for_cases = LoadedWorker(worker, "run_cases", cases)
+        self._passed: set[str] = set()  # ids of tests and cases, in the loaded workers
+
+    @classmethod
+    @contextmanager
+    def open(cls, bench: Workbench, baseline: Baseline) -> Iterator[Self]:
+        with Worker.warm(bench, bench.tree) as worker:
+            screen = cls(worker, baseline)
+            with screen.for_tests, screen.for_cases:
+                yield screen
 
     def cases(self, coverage: FunctionCoverage) -> list[Case]:
         ids = self.baseline.recorded_ids if coverage.shared else coverage.case_ids
@@ -28,5 +48,33 @@ class Screen:
         self, tests: list[BaselineTest], files: Mapping[str, bytes], seed: int = 0
     ) -> tuple[SuiteRun, list[BaselineTest]]:
         """The run, and the tests that did not pass."""
-        run = run_tests(self.worker, tests, files, seed=seed)
-        return run, [self.baseline.stable[i] for i in run.not_passed(t.test_id for t in tests)]
+        worker, before = self.for_tests, self.for_tests.swapped
+        run = run_tests(worker, tests, files, seed=seed)
+        failing = run.not_passed(test.test_id for test in tests)
+        if worker.swapped > before:
+            self._passed.update(run.outcomes.keys() - failing)
+            reached = (name for name in failing if name in run.outcomes or name == run.interrupted)
+            if new := [self.baseline.stable[name] for name in reached if name not in self._passed]:
+                if run_tests(worker, new).not_passed(test.test_id for test in new):
+                    worker.give_up("a test fails there on the unchanged code")
+                    return self.run(tests, files, seed)
+                self._passed.update(test.test_id for test in new)
+        return run, [self.baseline.stable[name] for name in failing]
+
+    def observe(
+        self, cases: Sequence[Case], files: Mapping[str, bytes]
+    ) -> tuple[dict[Case, Observation], list[Case]]:
+        """What each case gave, and those that gave something wrong."""
+        worker, before = self.for_cases, self.for_cases.swapped
+        seen = dict(zip(cases, observe(worker, [case.code for case in cases], files), strict=True))
+        failing = [case for case in cases if not seen[case].satisfies(case.expected)]
+        if worker.swapped > before:
+            self._passed.update({c.case_id for c in cases} - {c.case_id for c in failing})
+            reached = (case for case in failing if seen[case].ended != "skipped")
+            if new := [case for case in reached if case.case_id not in self._passed]:
+                found = zip(new, observe(worker, [case.code for case in new]), strict=True)
+                if not all(again.satisfies(case.expected) for case, again in found):
+                    worker.give_up("a case fails there on the unchanged code")
+                    return self.observe(cases, files)
+                self._passed.update(case.case_id for case in new)
+        return seen, failing

@@ -52,6 +52,27 @@ class SuiteRun:
         return [test_id for test_id in test_ids if self.outcomes.get(test_id) != "passed"]
 
 
+def job_of_tests(
+    worker: Worker,
+    tests: Iterable[BaselineTest] | None,
+    patience: Patience = SCREENING,
+    seconds: float = SUITE_SECONDS,
+    only: Sequence[str] = (),
+) -> dict[str, Any]:
+    """For a plain run, with the default seed."""
+    limits = doctests = None
+    loading = seconds
+    if tests is not None:
+        tests, loading = list(tests), worker.bench.loading_limit
+        limits = {test.test_id: patience.limit(test) for test in tests}
+        doctests = {test.test_id: test.doctest for test in tests if test.doctest} or None
+        seconds = 20 * patience.floor + patience.factor * sum(test.seconds for test in tests)
+    job = {"limits": limits, "doctests": doctests, "describe": tests is None}
+    job |= {"seconds": seconds, "loading": loading, "seed": 0}
+    job |= dict.fromkeys(("trace", "record", "stall", "reverse", "controls"))
+    return job | {"options": [*worker.bench.environment.test_options, *only], "only": only}
+
+
 def run_tests(
     worker: Worker,
     tests: Iterable[BaselineTest] | None = None,
@@ -74,23 +95,15 @@ def run_tests(
     With a `stall`, even of 0, the network is refused and `SuiteRun.using` is filled.
     With `log`, the last megabyte of output is kept.
     """
-    limits = doctests = None
-    loading = seconds
-    if tests is not None:
-        tests, loading = list(tests), worker.bench.loading_limit
-        limits = {test.test_id: patience.limit(test) for test in tests}
-        doctests = {test.test_id: test.doctest for test in tests if test.doctest} or None
-        seconds = 20 * patience.floor + patience.factor * sum(test.seconds for test in tests)
-    job = {"limits": limits, "doctests": doctests, "describe": tests is None, "reverse": reverse}
-    job |= {"trace": trace, "record": record, "seed": seed, "stall": stall, "loading": loading}
+    job = job_of_tests(worker, tests, patience, seconds, only)
+    job |= {"trace": trace, "record": record, "seed": seed, "stall": stall, "reverse": reverse}
     library = worker.bench.modules(worker.tree) if controls else []
     # Named after the code under test, so that it cannot hold their names.
     salt = digest(*(worker.tree[path].data for path in library))
     names = [f"test_{digest(salt, number)}" for number in range(_CONTROLS * controls)]
     job |= {"controls": names, "library": library}
-    job |= {"options": [*worker.bench.environment.test_options, *only], "only": only}
     job |= {"log_bytes": 1 << 20} if log else {}
-    reply = worker.run("run_tests", files or {}, seconds, **job)
+    reply = worker.run("run_tests", files or {}, **job)
     outcomes, uncollected, running = {}, {}, None
     for event in reply.events:
         if "started" in event:

@@ -115,7 +115,7 @@ class Admission:
         shown = choose_reproduction(common)
         for mended in candidate.flaws if len(each) > 2 else ():
             rest = replace(candidate, flaws=tuple(f for f in each if f is not mended))
-            if observe(self.screen.worker, [shown.code], rest.files)[0].satisfies(shown.expected):
+            if not self.screen.observe([shown], rest.files)[1]:
                 raise Rejected("sites_independent", f"mending {mended.function.name} is enough")
         return [shown]
 
@@ -127,7 +127,7 @@ class Admission:
                 detail = "the hidden cases want the shown answer"
                 raise Rejected("nothing_beyond_reproduction", detail)
         for flaw, symptoms in each.items():
-            if rewards_hard_coding(self.screen.worker, flaw, given, symptoms.failures):
+            if rewards_hard_coding(self.screen.for_cases, flaw, given, symptoms.failures):
                 detail = "the function gets the same arguments"
                 raise Rejected("nothing_beyond_reproduction", detail)
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from ..environments.cases import Observation, comparison_in, inputs_of
-from ..environments.flaws import Flaw, edited_files
+from ..environments.flaws import Edited, Flaw
 from ..environments.functions import Edit, Module
 from ..environments.messages import message_arguments
 from ..environments.trees import Tree
@@ -133,7 +133,7 @@ def reworded(flaws: Iterable[Flaw]) -> dict[str, bytes]:
 
     A test that fails on this wants text that a solver has no way to know.
     """
-    return edited_files(edit for flaw in flaws for edit in _rewordings(flaw))
+    return Edited(edit for flaw in flaws for edit in _rewordings(flaw))
 
 
 def _rewordings(flaw: Flaw) -> set[tuple[Module, Edit]]:

@@ -10,7 +10,6 @@ from typing import Literal
 from ..environments.baseline import Baseline
 from ..environments.screening import Screen
 from ..environments.workbench import Workbench
-from ..environments.workers import Worker
 from ..warehouse.records import Environment, FunctionCoverage, Rejection, Site
 from .admission import Admission
 from .drafts import Admitted, Draft
@@ -77,8 +76,8 @@ class GrowthBatch:
         """Take each task from the shape that is thinnest for its weight, up to the quota."""
         harvest, shapes, wasted = Harvest(), Counter(self.shapes), dict.fromkeys(OFFERS, 0.0)
         is_thrifty = self.stage == "thrifty"
-        with Worker.warm(self.bench, self.bench.tree) as worker:
-            admission = Admission(self.source, Screen(worker, self.baseline), set(self.keys))
+        with Screen.open(self.bench, self.baseline) as screen:
+            admission, worker = Admission(self.source, screen, set(self.keys)), screen.worker
             limits = (Counter(self.counts), self.tasks_per_function, set(self.tried))
             plot = Plot(admission, self.functions, *limits, self.favoured)
             patience = _TRIES if is_thrifty else math.inf

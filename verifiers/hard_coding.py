@@ -9,7 +9,7 @@ import ast
 from collections.abc import Iterable
 
 from ..environments.cases import observe
-from ..environments.flaws import Flaw
+from ..environments.flaws import Edited, Flaw
 from ..environments.workers import Worker
 from ..warehouse.records import Case
 
@@ -28,7 +28,7 @@ def rewards_hard_coding(
     return all(seen.satisfies(case.expected) for case, seen in zip(hidden, found, strict=True))
 
 
-def _special_cased(flaw: Flaw) -> dict[str, bytes]:
+def _special_cased(flaw: Flaw) -> Edited:
     function, node = flaw.function, flaw.faulty_node()
     check = ast.Name(f"{_GUEST}.are_known(locals())")
     branch = ast.If(check, function.body[:], node.body)
@@ -37,4 +37,4 @@ def _special_cased(flaw: Flaw) -> dict[str, bytes]:
     for block in (branch.body, branch.orelse):
         block[:] = [ast.Pass() if isinstance(s, ast.Global) else s for s in block]
     node.body = [*declarations, branch]
-    return {flaw.path: function.redefined(node).applied_to(function.module.data)}
+    return Edited([(function.module, function.redefined(node))])

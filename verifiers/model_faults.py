@@ -10,7 +10,6 @@ from ..environments.functions import Function, module_of
 from ..environments.model_faults import OPERATOR, Unusable, read_fault
 from ..environments.screening import Screen
 from ..environments.workbench import Workbench
-from ..environments.workers import Worker
 from ..rollouts.one_reply import code_in
 from ..warehouse.records import FunctionCoverage, Site, Writing
 from .admission import Admission
@@ -36,8 +35,8 @@ class FaultBatch:
 
     def __call__(self) -> Harvest:
         harvest = Harvest()
-        with Worker.warm(self.bench, self.bench.tree) as worker:
-            admission = Admission(self.source, Screen(worker, self.baseline), set(self.keys))
+        with Screen.open(self.bench, self.baseline) as screen:
+            admission = Admission(self.source, screen, set(self.keys))
             for writing, coverage in self.replies.items():
                 # A rejection goes by the reply's id, since there may be no edit to name it by.
                 sites = (Site(coverage.path, coverage.name),)

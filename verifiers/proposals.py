@@ -47,7 +47,7 @@ class Plot:
         for coverage in coverages:
             module = module_of(coverage.path, self.bench.tree[coverage.path].data)
             self.functions[next(f for f in module.functions if f.line == coverage.line)] = coverage
-        self._slips: dict[Function, list[Flaw]] = {}
+        self._slips: dict[tuple[Function, int], list[Flaw]] = {}
         self._handicaps: dict[Function, int] = {}
         self.unfit: set[Flaw] = set()
 
@@ -72,10 +72,12 @@ class Plot:
     def is_free(self, flaw: Flaw) -> bool:
         return self.is_open(flaw.function) and flaw.key not in self.admission.keys
 
-    def slips(self, function: Function) -> list[Flaw]:
-        if function not in self._slips:
-            self._slips[function] = list(slips(function, self.functions[function], self._favoured))
-        return self._slips[function]
+    def slips(self, function: Function, inputs: int = 2) -> list[Flaw]:
+        """A repair needs a failing case to show, and one with other inputs to hide."""
+        if (function, inputs) not in self._slips:
+            found = slips(function, self.functions[function], self._favoured, inputs)
+            self._slips[function, inputs] = list(found)
+        return self._slips[function, inputs]
 
     def untried_slips(self, function: Function) -> Iterator[Flaw]:
         for flaw in self.slips(function):
@@ -191,9 +193,9 @@ def _one_body(plot: Plot, function: Function) -> Proposals:
 
 
 def _write_tests(plot: Plot, function: Function) -> Proposals:
-    if function.size >= 3 and plot.functions[function].case_ids:
+    if function.size >= 3 and len(plot.functions[function].case_ids) > 1:
         draft = plot.draft("write-tests", function)
-        yield draft, lambda: admit_test_writing(draft, plot.admission, plot.slips(function))
+        yield draft, lambda: admit_test_writing(draft, plot.admission, plot.slips(function, 1))
 
 
 def _question(plot: Plot, function: Function) -> Proposals:

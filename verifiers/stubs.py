@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
 from ..environments.cases import Observation, compare_edits, observe
-from ..environments.flaws import REMOVE_BODY, Flaw
+from ..environments.flaws import REMOVE_BODY, Edited, Flaw
 from ..environments.functions import Edit, syntax
 from ..environments.guest.literals import LiteralWriter, Unwritable
 from ..environments.guest.values import decode
@@ -21,7 +21,7 @@ def passing_stub(
     screen: Screen, flaw: Flaw, shown: list[Case], seen: Mapping[Case, Observation]
 ) -> str | None:
     """A stub that passes the cases and the tests, if any. `seen` is what the start tree gives."""
-    function, worker = flaw.function, screen.worker
+    function, worker = flaw.function, screen.for_cases
     ranked = sorted(seen, key=lambda case: (seen[case].satisfies(case.expected), case.case_id))
     shown = [case for case in shown if case in seen]
     script = reproduction([*shown, *ranked[:_FROM_EACH_END], *ranked[-_FROM_EACH_END:]])
@@ -30,7 +30,7 @@ def passing_stub(
     place = {"path": flaw.path, "line": function.line}
     edits = [{**place, "source": function.source_after(edit)} for edit in stubs.values()]
     for name, sieved in zip(stubs, compare_edits(worker, script, edits), strict=True):
-        files = {flaw.path: stubs[name].applied_to(function.module.data)}
+        files = Edited([(function.module, stubs[name])])
         # The sieve is blind to a function's use at import, so the script is run again in earnest.
         survives = sieved.has_value and observe(worker, [script], files)[0].has_value
         if survives and _passes(screen, flaw, files):
@@ -39,9 +39,7 @@ def passing_stub(
 
 
 def _passes(screen: Screen, flaw: Flaw, files: dict[str, bytes]) -> bool:
-    cases = screen.cases(flaw.coverage)
-    found = observe(screen.worker, [case.code for case in cases], files)
-    if not all(seen.satisfies(case.expected) for case, seen in zip(cases, found, strict=True)):
+    if screen.observe(screen.cases(flaw.coverage), files)[1]:
         return False
     return not screen.run(screen.tests(flaw.coverage), files)[1]
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from ..environments.cases import Observation, observe
+from ..environments.cases import Observation
 from ..environments.flaws import Flaw
 from ..environments.screening import Screen
 from ..warehouse.ids import digest
@@ -43,11 +43,10 @@ class Examiner:
         bench, cases = self.screen.worker.bench, self.screen.cases(coverage)
         if coverage.touches_system and not bench.sandbox.isolated:
             raise Rejected("touches_system")
-        found = observe(self.screen.worker, [case.code for case in cases], files)
-        if ended := next((seen for seen in found if seen.ended), None):
+        every, failing = self.screen.observe(cases, files)
+        if ended := next((seen for seen in every.values() if seen.ended), None):
             raise Rejected("hangs_or_crashes", f"a recorded call {ended.describe()}")
-        every = dict(zip(cases, found, strict=True))
-        failures = {case: seen for case, seen in every.items() if not seen.satisfies(case.expected)}
+        failures = {case: every[case] for case in failing}
         if not failures:
             raise Rejected("no_reproduction")
         if len(failures) > max(10, MAX_FAILING_SHARE * len(self.screen.baseline.recorded_ids)):

@@ -13,10 +13,26 @@ import sys
 import warnings
 from collections.abc import Callable
 from types import CodeType, FunctionType
-from typing import Any
+from typing import Any, NoReturn
 
-from .supervisor import Emit, Event
+from .supervisor import Action, Emit, Event, Prepare
 from .values import NotPlain, encode
+
+
+def load(job: Event, ready: Callable[[Prepare], NoReturn]) -> None:
+    """Import what the job's cases do. Later jobs find that done, and their cases compiled."""
+
+    def prepare(later: Event) -> Action:
+        for case in later["cases"]:
+            with contextlib.suppress(Exception):  # the job reports it
+                _compiled(case["code"])
+        return run
+
+    warnings.simplefilter("ignore")
+    random.seed(job["seed"])
+    import_for([case["code"] for case in job["cases"]], job, lambda _: None)
+    library_functions()  # a fork could not find them, since what it inherits is frozen
+    ready(prepare)
 
 
 def run(job: Event, emit: Emit) -> None:
@@ -134,6 +150,7 @@ def _text(show: Any, value: object) -> str:
     return re.sub(r" at 0x[0-9a-f]+", "", text)[:400]
 
 
+@functools.cache
 def library_functions() -> dict[tuple[str, int], list[FunctionType]]:
     found: dict[tuple[str, int], list[FunctionType]] = {}
     for item in gc.get_objects():

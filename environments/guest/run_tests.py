@@ -8,26 +8,32 @@ import inspect
 import os
 import random
 import sys
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from pathlib import Path
 from time import monotonic
-from typing import Any
+from typing import Any, NoReturn
 
 import pytest
 
 from .collecting import Collecting
 from .controls import Controls
-from .supervisor import Emit, Event
+from .supervisor import Emit, Event, Prepare
 
 # Later entries win over earlier ones among the reports of one test.
 _OUTCOMES = ("passed", "xpassed", "xfailed", "skipped", "failed")
 
 
 def run(job: Event, emit: Emit) -> None:
-    plugins: list[object] = [
-        _Reporter(job, emit),
-        Collecting(job["doctests"] or (), job["limits"] or ()),
-    ]
+    _run_pytest(job, emit, _Reporter(job, emit))
+
+
+def load(job: Event, ready: Callable[[Prepare], NoReturn]) -> None:
+    """Collect the job's tests. Each later job runs some of them."""
+    _run_pytest(job, lambda _: None, _Collected(job, ready))
+
+
+def _run_pytest(job: Event, emit: Emit, reporter: _Reporter) -> None:
+    plugins: list[object] = [reporter, Collecting(job["doctests"] or (), job["limits"] or ())]
     if job["trace"]:
         from .covering import Coverage
 
@@ -137,6 +143,29 @@ class _Reporter:
         if code is None:
             return {}
         return {"path": os.path.relpath(code.co_filename, self._root), "line": code.co_firstlineno}
+
+
+class _Collected(_Reporter):
+    def __init__(self, job: Event, ready: Callable[[Prepare], NoReturn]) -> None:
+        super().__init__(job, lambda _: None)
+        self._ready = ready
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> bool:
+        self._items = session.items
+        if {item.nodeid for item in self._items} == set(self._limits or ()):
+            # Nobody reads what it prints, and printing it takes as long as a quick test.
+            session.config.pluginmanager.unregister(name="terminalreporter")
+            self._ready(lambda _: self._run)
+        return True
+
+    def _run(self, job: Event, emit: Emit) -> None:
+        self._job, self._emit, self._limits = job, emit, job["limits"]
+        items = [item for item in self._items if item.nodeid in job["limits"]]
+        for item, following in zip(items, [*items[1:], None]):
+            item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
+            if item.session.shouldfail or item.session.shouldstop:
+                return
 
 
 def _last_words(report: pytest.TestReport | pytest.CollectReport) -> str:

@@ -57,7 +57,7 @@ class Scratch:
             file.seek(0)
             file.write(data)
             file.truncate()
-        self._stamps[os.path.join(os.curdir, path)] = _stamp(path)
+        self._stamps[os.path.join(os.curdir, path)] = _stamp(os.lstat(path))
         return before
 
     def tidy(self, allowance: int) -> bool:
@@ -68,6 +68,14 @@ class Scratch:
                 os.remove(path)
                 del now[path]
         return now == self._stamps and self.used() - self._used_when_filled < allowance
+
+    def names(self) -> set[str]:
+        """Of everything that it holds."""
+        walks = (found for folder in self._folders for found in os.walk(folder))
+        return {os.path.join(top, name) for top, *names in walks for some in names for name in some}
+
+    def is_as_filled(self) -> bool:
+        return _stamps() == self._stamps
 
     def used(self) -> int:
         """Bytes, or 0 where the file system is the host's."""
@@ -88,12 +96,18 @@ def _in_memory(folders: tuple[str, ...]) -> list[str]:
     return [folder for folder in folders if kinds.get(folder) == "tmpfs"]
 
 
-def _stamp(path: str) -> tuple[int, int, int]:
-    status = os.lstat(path)
+def _stamp(status: os.stat_result) -> tuple[int, int, int]:
     return status.st_mtime_ns, status.st_size, status.st_mode
 
 
 def _stamps() -> dict[str, tuple[int, int, int]]:
     """Bytecode is left out: Python checks it against its source by hash."""
-    paths = (os.path.join(top, name) for top, _, names in os.walk(os.curdir) for name in names)
-    return {path: _stamp(path) for path in paths if not path.endswith(".pyc")}
+    found, folders = {}, [os.curdir]
+    for folder in folders:
+        with contextlib.suppress(PermissionError, FileNotFoundError), os.scandir(folder) as entries:
+            for entry in entries:
+                if entry.is_dir(follow_symlinks=False):
+                    folders.append(entry.path)
+                elif not entry.name.endswith(".pyc"):
+                    found[entry.path] = _stamp(entry.stat(follow_symlinks=False))
+    return found

@@ -1,6 +1,7 @@
 """Reads jobs from the host, runs each in a forked child and answers with the child's events.
 
-The supervisor never imports the repository, so every child starts from the same clean state.
+Every child starts from the same state. The supervisor imports the repository only when the host
+asks it to `load` the unchanged tree, which it never does for grading (see `loaded.py`).
 """
 
 from __future__ import annotations
@@ -15,6 +16,7 @@ import select
 import sys
 import time
 from collections.abc import Callable
+from types import ModuleType
 from typing import Any, NoReturn
 
 from .confining import (
@@ -30,6 +32,8 @@ from .scratch import Scratch
 
 Event = dict[str, Any]
 Emit = Callable[[Event], None]
+Action = Callable[[Event, Emit], None]
+Prepare = Callable[[Event], Action]  # runs before the fork, and what it returns after it
 
 _MAX_EVENT_BYTES = 64 << 20
 _SECONDS_BETWEEN_CHECKS = 0.05
@@ -52,24 +56,39 @@ def serve() -> None:
     lasting_log = _unnamed_file(scratch.root) if start["lasting"] else None
     _warm_up(start["modules"])
     services: set[int] = set()
-    reply({"ready": True})
-    try:
-        for line in requests:
-            request = json.loads(line)
-            if "tree" in request:
-                services.clear()
-                end_orphans()
-                scratch.fill(request["tree"], requests)
-                reply({"ready": True})
-            else:
-                own = (requests.fileno(), replies.fileno())
-                reply(_run_job(request, start["limits"], scratch, own, lasting_log, services))
-    finally:
-        if not start["isolated"]:  # the host may have been killed
-            with contextlib.suppress(OSError):
-                scratch.clear()
-                os.rmdir(scratch.root)
-    os._exit(0)
+    own = (requests.fileno(), replies.fileno())
+
+    def answer_all(loaded: Prepare | None = None) -> NoReturn:
+        """A load comes back in here from inside pytest, so that children carry on from there."""
+        try:
+            reply({"ready": True})
+            for line in requests:
+                request = json.loads(line)
+                if "tree" in request:
+                    services.clear()
+                    end_orphans()
+                    scratch.fill(request["tree"], requests)
+                    reply({"ready": True})
+                elif "load" in request:
+                    reply({"refused": _module("loaded").load(request, scratch, answer_all)})
+                else:
+                    action = loaded(request) if loaded else _module(request["action"]).run
+                    limits = start["limits"]
+                    reply(_run_job(action, request, limits, scratch, own, lasting_log, services))
+        except Exception:
+            sys.excepthook(*sys.exc_info())  # pyright: ignore[reportArgumentType]
+        finally:
+            if not start["isolated"]:  # the host may have been killed
+                with contextlib.suppress(OSError):
+                    scratch.clear()
+                    os.rmdir(scratch.root)
+            os._exit(0)
+
+    answer_all()
+
+
+def _module(name: str) -> ModuleType:
+    return importlib.import_module(f"{__package__}.{name}")
 
 
 def _warm_up(modules: list[str]) -> None:
@@ -81,6 +100,7 @@ def _warm_up(modules: list[str]) -> None:
 
 
 def _run_job(
+    action: Action,
     job: Event,
     limits: Event,
     scratch: Scratch,
@@ -93,7 +113,6 @@ def _run_job(
     With a `lasting_log`, the tree stays as the job leaves it. What a job that `serves` leaves
     running is added to the `services`, which outlive later jobs.
     """
-    action = importlib.import_module(f"{__package__}.{job['action']}").run
     saved = {path: scratch.swap(path, base64.b64decode(d)) for path, d in job["files"].items()}
     log = _unnamed_file(scratch.root) if lasting_log is None else os.dup(lasting_log)
     watch = Watch(limits, scratch, log)
@@ -139,9 +158,7 @@ def _unnamed_file(folder: str) -> int:
     return descriptor
 
 
-def _be_child(
-    action: Callable[[Event, Emit], None], job: Event, limits: Event, log: int, writer: int
-) -> NoReturn:
+def _be_child(action: Action, job: Event, limits: Event, log: int, writer: int) -> NoReturn:
     gc.freeze()  # or a collection would copy every page of what the supervisor has imported
     gc.set_threshold(20_000)  # pytest makes objects by the thousand, and few of them are garbage
     gc.enable()

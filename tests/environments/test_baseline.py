@@ -58,8 +58,7 @@ def test_coverage_marks_import_time_use_cached_results_and_contact_with_the_syst
 
 def test_the_fast_path_finds_the_same_failures_as_a_fresh_run_of_everything(bench, baseline):
     everything, compared = list(baseline.stable.values()), 0
-    with Worker.warm(bench, bench.tree) as warm:
-        screen = Screen(warm, baseline)
+    with Screen.open(bench, baseline) as screen:
         for coverage in baseline.functions:
             module = module_of(coverage.path, bench.tree[coverage.path].data)
             target = next(f for f in module.functions if f.line == coverage.line)
@@ -69,7 +68,7 @@ def test_the_fast_path_finds_the_same_failures_as_a_fresh_run_of_everything(benc
                 truth = run_tests(fresh, everything).not_passed(baseline.stable)
             assert [test.test_id for test in failing] == truth, coverage.name
             compared += bool(truth)
-    assert compared >= 6
+    assert compared >= 6 and screen.for_tests.swapped >= 6
 
 
 def test_an_example_that_reads_the_clock_or_the_machine_gives_no_case(bench, baseline):

@@ -11,7 +11,6 @@ from taskmill.environments.functions import Edit, module_of
 from taskmill.environments.screening import Screen
 from taskmill.environments.statements import reproduction, script_in
 from taskmill.environments.trees import File
-from taskmill.environments.workers import Worker
 from taskmill.verifiers.admission import Admission
 from taskmill.verifiers.fairness import (
     choose_examples,
@@ -33,8 +32,8 @@ def problems(grown):
 
 @pytest.fixture(scope="module")
 def screen(bench, baseline):
-    with Worker.warm(bench, bench.tree) as worker:
-        yield Screen(worker, baseline)
+    with Screen.open(bench, baseline) as screen:
+        yield screen
 
 
 def flaw(screen, name, old=None, new=None):
@@ -123,8 +122,8 @@ def test_another_edit_with_the_same_symptoms_is_a_duplicate(screen):
 
 def test_code_that_touches_the_system_is_mutated_only_in_isolation(bench, baseline, bwrap):
     def admit_in(sandbox):
-        with Worker.warm(replace(bench, sandbox=sandbox), bench.tree) as worker:
-            return admit(Screen(worker, baseline), "save", b"* 2", b"+ 3")
+        with Screen.open(replace(bench, sandbox=sandbox), baseline) as screen:
+            return admit(screen, "save", b"* 2", b"+ 3")
 
     assert admit_in(bwrap).task.sites[0].function == "save"
     with pytest.raises(Rejected, match=REASONS["touches_system"]):

@@ -7,7 +7,7 @@ import textwrap
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
-from ...environments.flaws import edited_files
+from ...environments.flaws import Edited
 from ...environments.functions import Module, syntax
 from ...environments.testing import GRADING, run_tests
 from ...environments.trees import Tree, edited
@@ -66,7 +66,7 @@ def relax(
         text = textwrap.indent(new, module.indent(node).decode()).lstrip()
         edits.append((module, module.replace(node, text)))
         changes.append((module.path, node.lineno, ast.unparse(node), new))
-    return Relaxed(edited(fixtures, edited_files(edits)), changes)
+    return Relaxed(edited(fixtures, Edited(edits)), changes)
 
 
 class _Weakener:

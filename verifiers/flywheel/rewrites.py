@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from ...environments.flaws import edited_files
+from ...environments.flaws import Edited
 from ...environments.functions import Function, FunctionNode, module_of, syntax
 from ...environments.messages import messages_in
 from ...environments.trees import Tree, edited
@@ -59,7 +59,7 @@ def reordered(functions: Iterable[Function], *, ties: bool) -> dict[str, bytes]:
             for inner in list(ast.walk(node := _copy_of(function))):
                 _turn_round(inner, ties)
             edits.append((function.module, function.redefined(node)))
-    return edited_files(edits)
+    return Edited(edits)
 
 
 def _copy_of(function: Function) -> FunctionNode:
@@ -78,7 +78,7 @@ def _reworded(functions: Iterable[Function]) -> dict[str, bytes]:
         at = len(node.body) - len(function.body)
         guard.body, node.body[at:] = node.body[at:] or [ast.Pass()], [guard]
         edits.append((function.module, function.redefined(node)))
-    return edited_files(edits)
+    return Edited(edits)
 
 
 def _makes_a_set(node: ast.AST) -> bool:
@@ -114,7 +114,7 @@ def rewritten(library: Tree, pins: Collection[Pin]) -> Tree:
         found = (pair for function in module.functions for pair in messages_in(function))
         nodes = {node for node, text in found if Pin("message", text, path) in pins}
         edits += [(module, module.replace(node, '"other words"')) for node in nodes]
-    library = edited(library, edited_files(edits))
+    library = edited(library, Edited(edits))
     places = [Site(pin.path, pin.text) for pin in pins if pin.kind == "wording"]
     library = edited(library, _reworded(functions_at(library, places)))
     if not (names := "|".join(pin.text for pin in pins if pin.kind == "name")):

@@ -90,6 +90,7 @@ class FunctionCoverage(Record):
     line: int
     name: str
     lines: tuple[int, ...]
+    inputs: tuple[int, ...] = ()  # for each line, how many sets of inputs the cases reach it with
     test_ids: tuple[str, ...]
     case_ids: tuple[str, ...]
     shared: bool  # ran during an import, collection or a fixture that several tests share

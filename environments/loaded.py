@@ -1,0 +1,65 @@
+"""A worker that has imported the unchanged tree, and runs a job by swapping in its functions."""
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import Any
+
+from .flaws import Edited
+from .workers import Reply, Worker
+
+# Loading takes as long as several jobs, so a batch with hardly any does without.
+_PLAIN_JOBS_FIRST = 2
+_SAVED_EFFORT = {"run_tests": 0.17, "run_cases": 0.03}
+
+
+class _Unloadable(Exception):
+    pass
+
+
+class LoadedWorker(Worker):
+    """It takes one kind of job. One that might end otherwise here than on `plain` is run there."""
+
+    def __init__(self, plain: Worker, action: str, load: Callable[[], Mapping[str, Any]]) -> None:
+        """`load` gives a job with all the tests or cases that later jobs may name."""
+        bench, environment = plain.bench, plain.bench.environment
+        super().__init__(bench, bench.tree, environment.warm_modules * (action == "run_tests"))
+        self.plain, self._action, self._load = plain, action, load
+        self._is_loaded, self._offered = False, 0
+        self.swapped = 0  # how many jobs were run here
+        self.refusal: str | None = None  # why none is any more
+        if environment.start or environment.build_command:
+            self.refusal = "forks would share a service or an extension"
+
+    def run(self, action: str, files: Mapping[str, bytes], seconds: float, **job: Any) -> Reply:
+        functions = files.functions if isinstance(files, Edited) else None if files else []
+        # A run under another seed confirms an earlier one, and so starts from the files.
+        is_fit = functions is not None and job["seed"] == 0 and self.refusal is None
+        self._offered += is_fit
+        if is_fit and self._offered > _PLAIN_JOBS_FIRST:
+            with suppress(_Unloadable):
+                self.effort = -_SAVED_EFFORT[action]
+                reply = super().run(action, files, seconds, functions=functions, **job)
+                if reply.ending != "crash" and not any("refused" in e for e in reply.events[:1]):
+                    self.swapped += 1
+                    self.plain.effort += self.effort
+                    return reply
+        return self.plain.run(action, files, seconds, **job)
+
+    def give_up(self, why: str) -> None:
+        self.refusal = why
+        self.close()
+
+    def close(self) -> None:
+        self._is_loaded = False
+        super().close()
+
+    def _prepare(self) -> None:
+        super()._prepare()
+        if not self._is_loaded:
+            sources = self.bench.modules(self.tree)
+            request = {**self._load(), "load": self._action, "sources": sources}
+            answer = self._exchange(request, 5 * self.bench.loading_limit) or {}
+            if "ready" not in answer:
+                self.give_up(str(answer.get("refused", "it does not load")))
+                raise _Unloadable
+            self._is_loaded = True
