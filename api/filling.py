@@ -20,15 +20,19 @@ from ..verifiers.growth import (
 )
 from ..verifiers.rejections import Rejected
 from ..warehouse.errors import Fault
+from ..warehouse.ids import digest
 from ..warehouse.records import Rejection, Site, Task
 from .authoring import Author
 from .batches import or_fault
 from .context import Context, log
+from .retracing import Step, Trail
 from .splitting import assign_splits
 from .supplies import HISTORY, Supply, find_supplies
 
 _COMMITS_IN_BATCH, _MAX_HISTORY_BATCHES = 6, 16
 _FEWEST_IN_TURN = 4
+
+Batch = GrowthBatch | HistoryBatch
 
 
 class Filler:
@@ -39,6 +43,7 @@ class Filler:
         cap: int,
         author: Author | None = None,
         broken: dict[str, str] | None = None,
+        trail: Trail | None = None,
     ) -> None:
         """`cap` is the most tasks that one repository may have.
 
@@ -47,7 +52,9 @@ class Filler:
         self._broken = broken
         self.context, self.cap, self.rejected = context, cap, Counter[str]()
         self._author = author
-        self.sizes = Counter(row["repo_id"] for row in context.fetch("pool"))
+        # A model's replies differ from run to run, so with one there is nothing to retrace.
+        self.trail = trail if trail and not author else Trail()
+        self.count_pool()
         self._tried: set[str] = set()
         self.supplies: dict[str, Supply] = {}
         self._hardness: dict[str, dict[str, float]] = {"repo_id": {}, "shape": {}, "operator": {}}
@@ -62,7 +69,19 @@ class Filler:
         # A model's faults are not made in these rounds.
         weight = self.weights.pop(MODEL_FAULT, 0)
         self.model_share = weight and weight / (weight + sum(self.weights.values()))
-        self.keys = {key for keys in context.store.values(Task, "keys") for key in keys}
+
+    def count_pool(self) -> None:
+        later, store = self.trail.later("tasks"), self.context.store
+        pool = (row for row in self.context.fetch("pool") if row["task_id"] not in later)
+        self.sizes = Counter(row["repo_id"] for row in pool)
+        tasks = zip(store.values(Task, "task_id"), store.values(Task, "keys"), strict=True)
+        self.keys = {key for name, keys in tasks if name not in later for key in keys}
+
+    def follow_trail(self, keys: Sequence[str]) -> bool:
+        """Whether these steps were planned from the right pool. If not, that is counted again."""
+        if not (is_right := self.trail.leads_to(keys)):
+            self.count_pool()
+        return is_right
 
     def fill(self, target: int, stage: Stage, only: Supply | None = None) -> None:
         if not self.goes_on(target):
@@ -78,23 +97,58 @@ class Filler:
         while self.goes_on(target) and (jobs := self._round(supplies, target, stage)):
             log.info("Growing the pool: %d of %d tasks", self.sizes.total(), target)
             batches = [batch for _, _, batch in jobs]
-            harvests = self.context.run_in_order(
-                batches if self._broken is None else [partial(or_fault, b) for b in batches]
-            )
+            if not self.follow_trail(keys := [self._key(*job) for job in jobs]):
+                self.find_supplies(None if only is None else ())
+                continue
             productive = set()
-            for (supply, part, batch), harvest in zip(jobs, harvests, strict=True):
-                if isinstance(harvest, Fault):
-                    self._set_aside(supply, harvest)
+            for (supply, part, batch), count in zip(jobs, self._run(batches, keys), strict=True):
+                if isinstance(count, Fault):
+                    self._set_aside(supply, count)
                     continue
                 has_more = (
                     isinstance(batch, HistoryBatch) and len(batch.commits) == _COMMITS_IN_BATCH
                 )
-                if has_more or len(harvest.admitted) == batch.quota:
+                if has_more or count == batch.quota:
                     productive.add((supply.source, part))
-                self.store(harvest)
                 log.info("Growing the pool: %d of %d tasks", self.sizes.total(), target)
             for supply, part, _ in jobs:
                 supply.spent.update([part] * ((supply.source, part) not in productive))
+
+    def _key(self, supply: Supply, part: str, batch: Batch) -> str:
+        own = (
+            [commit.id for commit in batch.commits]
+            if isinstance(batch, HistoryBatch)
+            else (batch.stage, len(batch.tried), batch.tasks_per_function, batch.weights)
+        )
+        return digest(supply.environment_id, part, batch.quota, len(batch.keys), repr(own))
+
+    def _run(self, batches: Sequence[Batch], keys: Sequence[str]) -> Iterator[int | Fault]:
+        """Stores each one's rows, and gives the number of tasks that it admitted."""
+        done = 0
+        while done < len(batches) and self.trail.ahead and self._take_stored(self.trail.ahead[0]):
+            done += 1
+            yield self.trail.retrace().admitted
+        left = [b if self._broken is None else partial(or_fault, b) for b in batches[done:]]
+        for key, harvest in zip(keys[done:], self.context.run_in_order(left), strict=True):
+            if isinstance(harvest, Fault):
+                yield harvest
+            else:
+                self.store(harvest, key)
+                yield len(harvest.admitted)
+
+    def _take_stored(self, step: Step) -> bool:
+        """False if not all of its rows were stored."""
+        tasks = self.context.store.read(Task, task_id=step.tasks)
+        rejections = self.context.store.read(Rejection, candidate_id=step.rejections)
+        found = {rejection.candidate_id for rejection in rejections}
+        if len(tasks) < len(step.tasks) or not found.issuperset(step.rejections):
+            if len(self.trail.ahead) > 1:  # so they were, and have been lost since
+                self.follow_trail([""])
+            return False
+        self.keys.update(key for task in tasks for key in task.keys)
+        self.sizes.update(task.repo_id for task in tasks)
+        self._tried.update(found)
+        return True
 
     def _set_aside(self, supply: Supply, fault: Fault) -> None:
         assert self._broken is not None
@@ -106,11 +160,12 @@ class Filler:
         return self.sizes.total() < target and not (self._author and self._author.stopped)
 
     def find_supplies(self, only: Collection[str] | None = None) -> None:
-        self.supplies |= find_supplies(self.context, self.supplies, only, self.weights)
+        known = self.supplies.keys() | self.trail.later("repositories")
+        self.supplies |= find_supplies(self.context, known, only, self.weights)
 
     def _round(
         self, supplies: Mapping[str, Supply], target: int, stage: Stage
-    ) -> list[tuple[Supply, str, GrowthBatch | HistoryBatch]]:
+    ) -> list[tuple[Supply, str, Batch]]:
         for supply in supplies.values():
             supply.take_turn(self.context)
         active = {
@@ -137,17 +192,20 @@ class Filler:
 
     def _jobs(
         self, supply: Supply, quota: int, stage: Stage
-    ) -> Iterator[tuple[Supply, str, GrowthBatch | HistoryBatch]]:
+    ) -> Iterator[tuple[Supply, str, Batch]]:
         context, keys = self.context, frozenset(self.keys)
         # Earlier revisions of a repository count, so that a new commit does not repeat their tasks.
-        tasks = context.store.read(Task, repo_id=supply.repo_id)
+        later = self.trail.later("tasks")
+        tasks = [
+            t for t in context.store.read(Task, repo_id=supply.repo_id) if t.task_id not in later
+        ]
         made = [task for task in tasks if task.shape in SHAPES and task.shape != HISTORY]
         bench = context.bench(supply.environment_id)
         tried = frozenset(
             [task.task_id for task in tasks]
             + [
                 rejection.candidate_id
-                for rejection in context.store.read(Rejection, environment_id=supply.environment_id)
+                for rejection in self._rejections(environment_id=supply.environment_id)
                 if rejection.reason != "touches_system" or not bench.sandbox.isolated
                 if rejection.shape != HISTORY
             ]
@@ -191,11 +249,15 @@ class Filler:
                 ),
             )
 
+    def _rejections(self, **where: str) -> list[Rejection]:
+        later = self.trail.later("rejections")
+        return [
+            r for r in self.context.store.read(Rejection, **where) if r.candidate_id not in later
+        ]
+
     def _untried(self, repo_id: str, commits: list[Commit], made: frozenset[str]) -> list[Commit]:
         """One that an earlier command could not build comes last. The cause may have passed."""
-        earlier = {
-            r.candidate_id: r.reason for r in self.context.store.read(Rejection, shape=HISTORY)
-        }
+        earlier = {r.candidate_id: r.reason for r in self._rejections(shape=HISTORY)}
         named = {commit_task_id(repo_id, commit): commit for commit in commits}
         left = [name for name in named if name not in made and name not in self._tried]
         return [
@@ -205,7 +267,7 @@ class Filler:
             if earlier.get(name) == why
         ]
 
-    def store(self, harvest: Harvest) -> Harvest:
+    def store(self, harvest: Harvest, key: str = "") -> Harvest:
         """Batches that ran side by side may have made the same task from copies of one function."""
         kept, rejections = [], list(harvest.rejections)
         for found in harvest.admitted:
@@ -221,6 +283,8 @@ class Filler:
                 ).environment
                 rejections.append(draft.rejection(environment, Rejected("duplicate")))
         kept = self._author.reword(kept) if self._author else kept
+        ids = [found.task.task_id for found in kept], [r.candidate_id for r in rejections]
+        self.trail.note(Step(key, len(harvest.admitted), *ids))
         assign_splits(self.context, [found.task for found in kept])
         self.context.store_tasks(kept, rejections)
         self.sizes.update(found.task.repo_id for found in kept)

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,6 +11,7 @@ from ..environments.candidates import KINDS, MODEL_FAULT, SHAPES
 from ..environments.catalogue import CATALOGUE
 from ..environments.sources import parse_source
 from ..warehouse.errors import BadInput, unknown_choice
+from ..warehouse.ids import digest
 from ..warehouse.records import Exclusion, Target
 from .adding import add_sources
 from .authoring import Author, Authorship
@@ -19,6 +20,7 @@ from .context import Context
 from .filling import HISTORY, Filler
 from .intake import take_in
 from .purged import Refusals
+from .retracing import Step, trail_of
 from .settings import MAX_FACTOR
 from .splitting import store_exclusions
 
@@ -144,30 +146,42 @@ def _grow_to(
     cap = context.settings.pool.tasks_per_source
     if catalogue:
         cap = min(cap, max(2 * _TASKS_FROM_A_SOURCE, target // 10))
-    filler = Filler(context, kinds or context.settings.pool.kinds, cap, author, broken)
+    with trail_of(context.layout, target, kinds, catalogue) as trail:
+        filler = Filler(context, kinds or context.settings.pool.kinds, cap, author, broken, trail)
+        return _fill(filler, author, target, kinds, catalogue, base)
+
+
+def _fill(
+    filler: Filler,
+    author: Author | None,
+    target: int,
+    kinds: Sequence[str],
+    catalogue: bool,
+    base: int,
+) -> Growth:
+    context = filler.context
     if catalogue and _needs_commits(filler):
         raise BadInput(
             "The catalogue's libraries come without commits, so they give no `history` tasks. "
             "Allow more kinds, or leave out --catalogue and add sources by their git URLs."
         )
-    before, added = filler.sizes.total(), []
+    before, added, later = len(context.fetch("pool")), [], filler.trail.later("repositories")
     commissioner = None
     if author and before < target:
         author.connect()
         if filler.model_share:
             context.require_isolation("A model's faults")
             commissioner = Commissioner(filler, author)
-    shelf = _unused_catalogue(context) if catalogue and before < target else []
+    shelf = _unused_catalogue(context, later) if catalogue and filler.goes_on(target) else []
 
     def add(count: int) -> None:
         while count > 0 and shelf:
-            built = add_sources(
-                context, [shelf.pop(0) for _ in range(min(count, len(shelf)))]
-            ).built
+            built = _add(filler, [shelf.pop(0) for _ in range(min(count, len(shelf)))])
             added.extend(built)
             count -= len(built)
 
-    present = {row["repo_id"] for row in context.fetch("source_states")} | filler.sizes.keys()
+    present = {row["repo_id"] for row in context.fetch("source_states")} - later
+    present |= filler.sizes.keys()
     if not present and not shelf and before < target:
         raise BadInput(
             "The workspace has no environment. Build one with `taskmill add SOURCE`, "
@@ -188,6 +202,7 @@ def _grow_to(
     if commissioner:
         commissioner.fill(target)
     filler.fill(target, "anything")
+    filler.follow_trail(["the end"])
     after = filler.sizes.total()
     advice = _advice(context, filler, kinds, catalogue) if filler.goes_on(target) else []
     if after < target and not advice:
@@ -205,12 +220,23 @@ def _grow_to(
     )
 
 
+def _add(filler: Filler, names: list[str]) -> list[str]:
+    """Returns those that are built, which some are already if the growth is being retraced."""
+    step = Step(digest(*names), repositories=[parse_source(name).short_name for name in names])
+    if filler.follow_trail([step.key]) and filler.trail.ahead:
+        filler.trail.retrace()
+    else:
+        filler.trail.note(step)
+    failed = add_sources(filler.context, names).failed
+    return [name for name in names if name not in failed]
+
+
 def _needs_commits(filler: Filler) -> bool:
     return filler.weights.keys() == {HISTORY}
 
 
-def _unused_catalogue(context: Context) -> list[str]:
-    taken = {row["repo_id"] for row in context.fetch("source_states")}
+def _unused_catalogue(context: Context, overlooked: Collection[str] = ()) -> list[str]:
+    taken = {row["repo_id"] for row in context.fetch("source_states")}.difference(overlooked)
     taken.update(context.store.values(Exclusion, "name"))
     refusals = Refusals.of(context)
     free = (name for name in CATALOGUE if parse_source(name).short_name not in taken)

@@ -10,6 +10,7 @@ from ..warehouse.records import FunctionCoverage, Intake, Rejection, Site, Sourc
 from .authoring import Author
 from .context import Context
 from .filling import Filler
+from .retracing import trail_of
 from .supplies import HISTORY, Supply
 
 
@@ -24,30 +25,33 @@ def take_in(context: Context, author: Author | None, broken: dict[str, str] | No
         state = Intake(**{name: row[name] for name in (*Intake.KEY, "repo_id")})
         if state not in done:
             pending.setdefault(state.repo_id, []).append(state)
-    if not pending:
-        return Counter()
-    pool = context.settings.pool
-    filler = Filler(context, pool.kinds, pool.tasks_per_source, author, broken)
-    usual = median_low(filler.sizes.values() or [0])
+    rejected, pool = Counter[str](), context.settings.pool
     for repo_id, states in sorted(pending.items()):
         known = [state for state in done if state.repo_id == repo_id]
-        # The first refresh has shared out its target, which leaves a later source without tasks.
-        is_new = not known and bool(done or not filler.sizes[repo_id])
-        earlier = known or _first_states(context, states)
-        if is_new or earlier != states:
-            filler.find_supplies([repo_id])
-            if author:
-                author.connect()
-            supply = filler.supplies.get(repo_id)
-            if supply and is_new:
-                _make(filler, supply, usual - filler.sizes[repo_id])
-            elif supply:
-                _from_commits(filler, supply, earlier)
-                _from_functions(filler, supply, earlier[-1])
+        with trail_of(context.layout, *states) as trail:
+            filler = Filler(context, pool.kinds, pool.tasks_per_source, author, broken, trail)
+            # The first refresh has shared out its target, which leaves a later source none.
+            is_new = not known and bool(done or not filler.sizes[repo_id])
+            earlier = known or _first_states(context, states)
+            if is_new or earlier != states:
+                filler.find_supplies([repo_id])
+                if author:
+                    author.connect()
+                supply = filler.supplies.get(repo_id)
+                if supply and is_new:
+                    _make(
+                        filler,
+                        supply,
+                        median_low(filler.sizes.values() or [0]) - filler.sizes[repo_id],
+                    )
+                elif supply:
+                    _from_commits(filler, supply, earlier)
+                    _from_functions(filler, supply, earlier[-1])
+        rejected += filler.rejected
         is_broken = any(state.source in (broken or ()) for state in states)
         if not is_broken and not (author and author.stopped):
             context.store.append(states)
-    return filler.rejected
+    return rejected
 
 
 def _first_states(context: Context, states: Sequence[Intake]) -> list[Intake]:
@@ -82,7 +86,10 @@ def _from_functions(filler: Filler, supply: Supply, earlier: Intake) -> None:
         if (new := tuple(function for function in functions if function.name not in old))
     }
     sites = {Site(function.path, function.name) for new in plots.values() for function in new}
-    tasks = store.read(Task, environment_id=supply.environment_id)
+    later = filler.trail.later("tasks")
+    tasks = [
+        t for t in store.read(Task, environment_id=supply.environment_id) if t.task_id not in later
+    ]
     made = sum(task.shape != HISTORY and not sites.isdisjoint(task.sites[:1]) for task in tasks)
     wanted = filler.context.settings.pool.tasks_per_new_function * len(sites)
     _make(filler, replace(supply, plots=plots, history=None), wanted - made)

@@ -4,9 +4,11 @@ import pytest
 from helpers import context_of, copy_of, rows, taskmill, value
 
 from taskmill.api import BadInput, growing
+from taskmill.api.context import Context
 from taskmill.api.filling import Filler
 from taskmill.environments.catalogue import CATALOGUE
 from taskmill.environments.sources import parse_source
+from taskmill.verifiers import growth as batches
 from taskmill.verifiers.growth import share_out
 from taskmill.warehouse import records as r
 
@@ -37,6 +39,32 @@ def test_an_interrupted_multiplication_resumes_towards_its_stored_target(built, 
     growth = workspace.grow(factor=3)
     assert (growth.before, growth.after, growth.target) == (6, 12, 12)
     assert value(workspace, "select count(*) from verifiers") == 12
+
+
+def test_a_growth_that_is_cut_short_ends_with_the_same_tasks(built, tmp_path, monkeypatch):
+    monkeypatch.setattr(batches, "_FUNCTIONS_IN_BATCH", 3)
+    calm, troubled = (copy_of(built, tmp_path / name) for name in ("calm", "troubled"))
+    calm.grow(to=9)
+    store_tasks, stored = Context.store_tasks, itertools.count(1)
+
+    def cut_short(context, admitted, rejections):
+        """After one batch of the first round, and then in the middle of another's rows."""
+        number = next(stored)
+        if number != 2:
+            store_tasks(context, admitted, rejections if number != 3 else [])
+        if number in (2, 3):
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(Context, "store_tasks", cut_short)
+    for _ in range(2):
+        with pytest.raises(KeyboardInterrupt):
+            troubled.grow(to=9)
+    without_trail = copy_of(troubled, tmp_path / "without")
+    next(without_trail.root.glob(".growth-*")).unlink()
+    assert troubled.grow(to=9).after == without_trail.grow(to=9).after == 9
+    query = "select task_id from tasks union all select candidate_id from rejections order by all"
+    assert rows(calm, query) == rows(troubled, query) != rows(without_trail, query)
+    assert not list(troubled.root.glob(".growth-*"))
 
 
 def test_a_target_out_of_reach_is_reported_and_never_padded(built, tmp_path):
