@@ -1,0 +1,63 @@
+"""Has SWE-smith's harness validate patches in a local image. It runs in SWE-smith's virtualenv.
+
+python swesmith_side.py IMAGE PATCHES.json WORKERS TIMEOUT
+"""
+
+import json
+import sys
+import time
+from dataclasses import dataclass
+from functools import partialmethod
+from pathlib import Path
+
+from docker.models.containers import Container, ContainerCollection
+from swesmith.harness import valid
+from swesmith.profiles import registry
+from swesmith.profiles.python import PythonProfile
+
+
+def main(image: str, patches: str, workers: str, seconds: str) -> None:
+    @dataclass
+    class Local(PythonProfile):
+        owner: str = "local"
+        repo: str = "library"
+        commit: str = "0" * 40
+        timeout: int = int(seconds)
+        # Its own command, less the activation of conda.
+        test_cmd: str = PythonProfile.test_cmd.rpartition("; ")[2]
+        image_name = image
+
+        def _is_repo_private(self) -> bool:
+            return False
+
+        def pull_image(self) -> None:
+            pass
+
+        def clone(self, dest: str | None = None) -> tuple[str, bool]:
+            return self.repo_name, False
+
+    # As it comes, it waits 15 s for each container to ignore a request to stop.
+    Container.stop = lambda self, **_: self.kill()
+    ContainerCollection.create = partialmethod(ContainerCollection.create, network_mode="none")
+    registry.register_profile(Local)
+    name = Local().repo_name
+    rows = [
+        {"instance_id": f"{name}.{number}", "repo": name, "patch": patch}
+        for number, patch in enumerate(json.loads(Path(patches).read_text()))
+    ]
+    Path("rows.json").write_text(json.dumps(rows))
+    began = time.monotonic()
+    valid.main("rows.json", int(workers))
+    took = time.monotonic() - began
+    reports = [json.loads(p.read_text()) for p in Path("logs").rglob("report.json")]
+    result = {
+        "seconds": took,
+        "reports": len(reports),
+        "timed_out": sum("timed_out" in report for report in reports),
+        "failing": sum(bool(report.get("FAIL_TO_PASS")) for report in reports),
+    }
+    Path("result.json").write_text(json.dumps(result))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
