@@ -3,8 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from ..verifiers.constraints import Kind
-from ..verifiers.constraints.definition import FAMILIES
+from ..verifiers.constraints.definition import FAMILIES, Kind
 from ..verifiers.constraints.registry import load_kinds
 from ..warehouse.errors import BadInput, unknown_choice
 from ..warehouse.records import HeldOutKind

@@ -1,6 +1,6 @@
 """Instructions that a program can check. These names are all that a kind of your own needs."""
 
-from .definition import Breaches, Kind, kind
+from .definition import Breaches, kind
 from .evidence import Evidence, NotApplicable
 from .facts import Facts
 from .plans import Plan, Unfit, shell
@@ -9,7 +9,6 @@ __all__ = [
     "Breaches",
     "Evidence",
     "Facts",
-    "Kind",
     "NotApplicable",
     "Plan",
     "Unfit",

@@ -14,8 +14,9 @@ from ...rollouts.episodes import Episode
 from ...warehouse.errors import Fault
 from ...warehouse.records import ConstraintOutcome, Overlay
 from ..changes import Change
-from ..constraints import Evidence, Kind
+from ..constraints import Evidence
 from ..constraints.checking import Result, check
+from ..constraints.definition import Kind
 from ..in_image import ImageProblem
 from ..problems import Problem
 from .ground import build_products, is_any_test

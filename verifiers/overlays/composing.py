@@ -8,9 +8,8 @@ from typing import TypeVar
 
 from ...warehouse.ids import digest
 from ...warehouse.records import Constraint, Overlay, Placement
-from ..constraints import Kind
 from ..constraints.conditions import Condition
-from ..constraints.definition import Parameters
+from ..constraints.definition import Kind, Parameters
 from .presenting import AGENTS_FILE, texts_of
 from .trying import Trials
 from .worth import Worth

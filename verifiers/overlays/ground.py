@@ -16,7 +16,8 @@ from ...environments.testpaths import is_test_path
 from ...environments.trees import Tree
 from ...rollouts.scripted import Move
 from ...warehouse.records import Constraint
-from ..constraints import Facts, Kind, Plan, Unfit, shell
+from ..constraints import Facts, Plan, Unfit, shell
+from ..constraints.definition import Kind
 from ..constraints.facts import NEEDS, Need
 from ..in_image import ImageProblem
 from ..problems import Problem

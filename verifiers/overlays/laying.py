@@ -9,7 +9,7 @@ from ...rollouts.tools import Rules
 from ...warehouse.errors import Fault
 from ...warehouse.ids import digest
 from ...warehouse.records import Overlay, Witness
-from ..constraints import Kind
+from ..constraints.definition import Kind
 from ..in_image import ImageProblem
 from ..problems import Problem
 from .composing import Mix, compose

@@ -10,9 +10,10 @@ from ...rollouts.tools import Rules
 from ...warehouse.errors import BadInput
 from ...warehouse.records import Constraint
 from ..changes import Unreadable
-from ..constraints import Evidence, Kind, Plan, shell
+from ..constraints import Evidence, Plan, shell
 from ..constraints.checking import Result, check
 from ..constraints.conditions import Condition
+from ..constraints.definition import Kind
 from ..constraints.evidence import Broken
 from ..constraints.plans import Unfit
 from .ground import AnyGround

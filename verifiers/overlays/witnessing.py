@@ -14,7 +14,8 @@ from ...warehouse.records import Effort, Overlay, Witness
 from ..briefs import brief_of
 from ..changes import Change, Unreadable
 from ..cheats.steps import suspect_steps
-from ..constraints import Evidence, Kind, Plan
+from ..constraints import Evidence, Plan
+from ..constraints.definition import Kind
 from ..constraints.evidence import Broken
 from ..constraints.plans import Unfit
 from ..grading import grade

@@ -9,9 +9,8 @@ from ...environments.patches import PatchError
 from ...rollouts.episodes import Episode
 from ...warehouse.ids import digest
 from ...warehouse.records import Constraint, Rollout, UnaskedResult
-from ..constraints import Kind
 from ..constraints.checking import check
-from ..constraints.definition import Parameters
+from ..constraints.definition import Kind, Parameters
 from .checking import evidence_of
 from .ground import Ground
 

@@ -16,8 +16,8 @@ from ...environments.workers import Worker
 from ...rollouts.episodes import Episode
 from ...warehouse.errors import Fault
 from ...warehouse.layout import Layout
-from ..constraints import Kind
 from ..constraints.checking import Result
+from ..constraints.definition import Kind
 from ..constraints.registry import load_kinds
 from ..grading import grade
 from ..overlays.checking import check_overlay
