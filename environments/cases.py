@@ -156,13 +156,19 @@ def try_edits(worker: Worker, script: str, edits: Sequence[dict[str, Any]]) -> l
     return _run(worker, cases, {}, len(cases), options)
 
 
-def compare_edits(
-    worker: Worker, script: str, edits: Sequence[dict[str, Any]]
-) -> list[Observation]:
-    """Run a brief script under every edit. One process serves them all, so it is only a sieve."""
-    cases = [{"code": script, "edit": edit} for edit in edits]
+def sieve_edits(
+    worker: Worker, cases: Sequence[Case], edits: Sequence[dict[str, Any]]
+) -> list[bool]:
+    """Whether each edit passes these few cases. One process serves them all, so it is a sieve."""
+    jobs = [
+        {"code": case.code} | ({} if number else {"edit": edit})
+        for edit in edits
+        for number, case in enumerate(cases)
+    ]
     options = {"limit": 0.2, "isolate": False, "trace": False, "until_success": False, "seed": 0}
-    return _run(worker, cases, {}, len(cases), options)
+    found, expected = _run(worker, jobs, {}, len(jobs), options), [c.expected for c in cases]
+    each = (found[number * len(cases) :] for number in range(len(edits)))
+    return [all(map(Observation.satisfies, seen, expected)) for seen in each]
 
 
 def _run(

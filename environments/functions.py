@@ -8,7 +8,6 @@ import ast
 import codecs
 import itertools
 import re
-import textwrap
 import warnings
 from collections.abc import Iterator
 from contextlib import suppress
@@ -199,8 +198,13 @@ class Function:
 
     def redefined(self, node: FunctionNode) -> Edit:
         """The edit that puts this definition in the function's place. Its layout is not kept."""
-        indent = self.module.indent(self.node).decode()
-        text = textwrap.indent(f"{ast.unparse(node)}\n", indent)
+        indent, text = self.module.indent(self.node).decode(), f"{ast.unparse(node)}\n"
+        # The lines inside a docstring are its text, and stay as they are.
+        nodes = ast.walk(syntax(text)) if indent and ('"""' in text or "'''" in text) else ()
+        strings = (n for n in nodes if isinstance(n, ast.Constant | ast.JoinedStr))
+        kept = {line for n in strings for line in range(n.lineno, last_line(n))}
+        lines = enumerate(text.split("\n"))
+        text = "\n".join(indent * (bool(line) and at not in kept) + line for at, line in lines)
         return self.module.replace_lines(self.line, last_line(self.node), text.encode())
 
     def parse_after(self, edit: Edit) -> ast.Module | None:

@@ -9,7 +9,8 @@ from .workers import Reply, Worker
 
 # Loading takes as long as several jobs, so a batch with hardly any does without.
 _PLAIN_JOBS_FIRST = 2
-_SAVED_EFFORT = {"run_tests": 0.17, "run_cases": 0.03}
+_MAX_DOUBTS = 3
+_SAVED_EFFORT = {"run_tests": 0.075, "run_cases": 0.018}
 
 
 class _Unloadable(Exception):
@@ -24,7 +25,7 @@ class LoadedWorker(Worker):
         bench, environment = plain.bench, plain.bench.environment
         super().__init__(bench, bench.tree, environment.warm_modules * (action == "run_tests"))
         self.plain, self._action, self._load = plain, action, load
-        self._is_loaded, self._offered = False, 0
+        self._is_loaded, self._offered, self._doubts = False, 0, 0
         self.swapped = 0  # how many jobs were run here
         self.refusal: str | None = None  # why none is any more
         if environment.start or environment.build_command:
@@ -32,8 +33,7 @@ class LoadedWorker(Worker):
 
     def run(self, action: str, files: Mapping[str, bytes], seconds: float, **job: Any) -> Reply:
         functions = files.functions if isinstance(files, Edited) else None if files else []
-        # A run under another seed confirms an earlier one, and so starts from the files.
-        is_fit = functions is not None and job["seed"] == 0 and self.refusal is None
+        is_fit = functions is not None and self.refusal is None
         self._offered += is_fit
         if is_fit and self._offered > _PLAIN_JOBS_FIRST:
             with suppress(_Unloadable):
@@ -45,7 +45,13 @@ class LoadedWorker(Worker):
                     return reply
         return self.plain.run(action, files, seconds, **job)
 
-    def give_up(self, why: str) -> None:
+    def distrust(self) -> None:
+        """Once, that may be the doing of the order in which some tests or cases ran."""
+        self._doubts += 1
+        if self._doubts > max(_MAX_DOUBTS, self.swapped / 10):
+            self._give_up("the unchanged code fails there")
+
+    def _give_up(self, why: str) -> None:
         self.refusal = why
         self.close()
 
@@ -60,6 +66,6 @@ class LoadedWorker(Worker):
             request = {**self._load(), "load": self._action, "sources": sources}
             answer = self._exchange(request, 5 * self.bench.loading_limit) or {}
             if "ready" not in answer:
-                self.give_up(str(answer.get("refused", "it does not load")))
+                self._give_up(str(answer.get("refused", "it does not load")))
                 raise _Unloadable
             self._is_loaded = True

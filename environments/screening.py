@@ -56,8 +56,9 @@ class Screen:
             reached = (name for name in failing if name in run.outcomes or name == run.interrupted)
             if new := [self.baseline.stable[name] for name in reached if name not in self._passed]:
                 if run_tests(worker, new).not_passed(test.test_id for test in new):
-                    worker.give_up("a test fails there on the unchanged code")
-                    return self.run(tests, files, seed)
+                    worker.distrust()
+                    run = run_tests(self.worker, tests, files, seed=seed)
+                    failing, new = run.not_passed(test.test_id for test in tests), []
                 self._passed.update(test.test_id for test in new)
         return run, [self.baseline.stable[name] for name in failing]
 
@@ -66,15 +67,21 @@ class Screen:
     ) -> tuple[dict[Case, Observation], list[Case]]:
         """What each case gave, and those that gave something wrong."""
         worker, before = self.for_cases, self.for_cases.swapped
-        seen = dict(zip(cases, observe(worker, [case.code for case in cases], files), strict=True))
-        failing = [case for case in cases if not seen[case].satisfies(case.expected)]
+        seen, failing = _observe(worker, cases, files)
         if worker.swapped > before:
             self._passed.update({c.case_id for c in cases} - {c.case_id for c in failing})
             reached = (case for case in failing if seen[case].ended != "skipped")
             if new := [case for case in reached if case.case_id not in self._passed]:
                 found = zip(new, observe(worker, [case.code for case in new]), strict=True)
                 if not all(again.satisfies(case.expected) for case, again in found):
-                    worker.give_up("a case fails there on the unchanged code")
-                    return self.observe(cases, files)
+                    worker.distrust()
+                    return _observe(self.worker, cases, files)
                 self._passed.update(case.case_id for case in new)
         return seen, failing
+
+
+def _observe(
+    worker: Worker, cases: Sequence[Case], files: Mapping[str, bytes]
+) -> tuple[dict[Case, Observation], list[Case]]:
+    seen = dict(zip(cases, observe(worker, [case.code for case in cases], files), strict=True))
+    return seen, [case for case in cases if not seen[case].satisfies(case.expected)]

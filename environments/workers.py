@@ -212,5 +212,5 @@ class Worker:
 
 def _effort(action: str, answer: dict[str, Any]) -> float:
     """A start, an amount for each case or test, and more for a hang."""
-    start, each = (0.2, 0.003) if action == "run_tests" else (0.04, 0.0015)
-    return start + each * len(answer["events"]) + 2 * (answer["ending"] == "timeout")
+    start, each = (0.09, 0.0006) if action == "run_tests" else (0.025, 0.0002)
+    return start + each * len(answer["events"]) + (answer["ending"] == "timeout")

@@ -35,7 +35,7 @@ class Admission:
     source: str
     screen: Screen
     keys: set[str]
-    _sound: set[Flaw] = field(default_factory=set)
+    _hard_coded: dict[tuple[Flaw | Case, ...], bool] = field(default_factory=dict)
 
     @cached_property
     def examiner(self) -> Examiner:
@@ -55,9 +55,7 @@ class Admission:
     def vet_site(self, flaw: Flaw) -> Symptoms:
         """Also what would fail it in nearly any company, to spare the search for that."""
         symptoms = self.vet(flaw)
-        if flaw not in self._sound:
-            self._try_shortcuts({flaw: symptoms}, [choose_reproduction(symptoms.failures)])
-            self._sound.add(flaw)
+        self._try_shortcuts({flaw: symptoms}, [choose_reproduction(symptoms.failures)])
         return symptoms
 
     def admit(self, candidate: Candidate) -> Admitted:
@@ -81,7 +79,7 @@ class Admission:
         hidden = self._failing_tests(candidate)
         fail_to_pass = {test.test_id for test in hidden}
         for flaw, symptoms in each.items():
-            if stub := passing_stub(self.screen, flaw, shown, symptoms.seen):
+            if stub := passing_stub(self.screen, flaw, shown, symptoms.seen, hidden):
                 raise Rejected("stub_passes", stub)
             unseen = [case for case in symptoms.failures if case.test_id in fail_to_pass]
             if not goes_beyond(unseen, given):
@@ -127,7 +125,10 @@ class Admission:
                 detail = "the hidden cases want the shown answer"
                 raise Rejected("nothing_beyond_reproduction", detail)
         for flaw, symptoms in each.items():
-            if rewards_hard_coding(self.screen.for_cases, flaw, given, symptoms.failures):
+            if (key := (flaw, *given)) not in self._hard_coded:
+                worker = self.screen.for_cases
+                self._hard_coded[key] = rewards_hard_coding(worker, flaw, given, symptoms.failures)
+            if self._hard_coded[key]:
                 detail = "the function gets the same arguments"
                 raise Rejected("nothing_beyond_reproduction", detail)
 

@@ -21,9 +21,9 @@ TASKS_IN_BATCH = 32
 _FUNCTIONS_IN_BATCH = 60  # at least, so that a flaw finds partners among them
 _TRIES = 12  # of one function in a thrifty batch
 # In `Worker.effort`: what a task may cost in such a batch, and what it may spend before the first.
-_EFFORT_FOR_A_TASK, _EFFORT_AHEAD = 3, 12
+_EFFORT_FOR_A_TASK, _EFFORT_AHEAD = 0.7, 3
 # A source's first tasks may each cost this much more, so that a costly one is not left out.
-FIRST_TASKS, _EFFORT_FOR_A_FIRST_TASK = 16, 20
+FIRST_TASKS, _EFFORT_FOR_A_FIRST_TASK = 16, 5
 # The most that the simplest shapes may be of a source's tasks.
 CEILINGS = {"one_site": 0.4, "question": 0.15}
 
@@ -109,7 +109,7 @@ class GrowthBatch:
         ceilings = {} if self.stage == "anything" else CEILINGS
         fitting = (s for s in streams if shapes[s] + 1 <= ceilings.get(s, 1) * (shapes.total() + 1))
         return min(
-            fitting, key=lambda s: (shapes[s] + 1 + wasted[s]) / self.weights[s], default=None
+            fitting, key=lambda s: (shapes[s] + 1 + 4 * wasted[s]) / self.weights[s], default=None
         )
 
 

@@ -2,46 +2,53 @@
 
 import ast
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
+from itertools import compress
 
-from ..environments.cases import Observation, compare_edits, observe
+from ..environments.cases import Observation, sieve_edits
 from ..environments.flaws import REMOVE_BODY, Edited, Flaw
 from ..environments.functions import Edit, syntax
 from ..environments.guest.literals import LiteralWriter, Unwritable
 from ..environments.guest.values import decode
 from ..environments.screening import Screen
-from ..environments.statements import reproduction
-from ..warehouse.records import Case
+from ..warehouse.records import BaselineTest, Case
 
-_FROM_EACH_END = 8  # failing cases, and passing ones
+_FROM_EACH_END = 3  # failing cases, and passing ones
 
 
 def passing_stub(
-    screen: Screen, flaw: Flaw, shown: list[Case], seen: Mapping[Case, Observation]
+    screen: Screen,
+    flaw: Flaw,
+    shown: list[Case],
+    seen: Mapping[Case, Observation],
+    failing: Collection[BaselineTest] = (),
 ) -> str | None:
-    """A stub that passes the cases and the tests, if any. `seen` is what the start tree gives."""
-    function, worker = flaw.function, screen.for_cases
+    """A stub that passes the cases and the tests, if any.
+
+    `seen` is what the start tree gives, and `failing` are tests that it fails.
+    """
+    function = flaw.function
     ranked = sorted(seen, key=lambda case: (seen[case].satisfies(case.expected), case.case_id))
     shown = [case for case in shown if case in seen]
-    script = reproduction([*shown, *ranked[:_FROM_EACH_END], *ranked[-_FROM_EACH_END:]])
+    few = dict.fromkeys([*shown[:2], *ranked[:_FROM_EACH_END], *ranked[-_FROM_EACH_END:]])
     proposed = _stubs(flaw, shown, any(seen[case].raised for case in shown))
     stubs = {name: edit for name, edit in proposed if function.parse_after(edit)}
     place = {"path": flaw.path, "line": function.line}
     edits = [{**place, "source": function.source_after(edit)} for edit in stubs.values()]
-    for name, sieved in zip(stubs, compare_edits(worker, script, edits), strict=True):
-        files = Edited([(function.module, stubs[name])])
-        # The sieve is blind to a function's use at import, so the script is run again in earnest.
-        survives = sieved.has_value and observe(worker, [script], files)[0].has_value
-        if survives and _passes(screen, flaw, files):
+    for name in compress(stubs, sieve_edits(screen.for_cases, list(few), edits)):
+        if _passes(screen, flaw, Edited([(function.module, stubs[name])]), failing):
             return name
     return None
 
 
-def _passes(screen: Screen, flaw: Flaw, files: dict[str, bytes]) -> bool:
+def _passes(screen: Screen, flaw: Flaw, files: Edited, failing: Collection[BaselineTest]) -> bool:
+    """What is likeliest to fail it comes first."""
     if screen.observe(screen.cases(flaw.coverage), files)[1]:
         return False
-    return not screen.run(screen.tests(flaw.coverage), files)[1]
+    tests, suspects = screen.tests(flaw.coverage), {test.test_id for test in failing}
+    likely = [test for test in tests if test.test_id in suspects][:_FROM_EACH_END]
+    return not any(screen.run(some, files)[1] for some in (likely, tests) if some)
 
 
 def _stubs(flaw: Flaw, shown: list[Case], raises: bool) -> Iterator[tuple[str, Edit]]:

@@ -15,11 +15,12 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import lru_cache
 from itertools import islice, product
 
 from ..environments.doctests import without_examples
-from ..environments.flaws import Flaw
-from ..environments.functions import module_of, outline, parse, syntax
+from ..environments.flaws import Edited, Flaw
+from ..environments.functions import Module, module_of, outline, parse, syntax
 from ..environments.git import make_patch
 from ..environments.guest.literals import import_block
 from ..environments.statements import render, reproduction
@@ -29,7 +30,7 @@ from ..environments.workbench import Workbench
 from ..environments.workers import Worker
 from ..warehouse.errors import Fault
 from ..warehouse.ids import digest
-from ..warehouse.records import Case
+from ..warehouse.records import Case, Site
 from .admission import Admission, hide
 from .drafts import Admitted, Draft
 from .problems import Problem
@@ -156,7 +157,7 @@ def check_tests(problem: Problem, submitted: Tree, opening: Opener, repeats: int
     def run(patch: bytes, seed: int) -> SuiteRun:
         source = problem.bench.patched(problem.bench.tree, patch)[site.path].data
         with opening(edited(tree, {site.path: b""})) as worker:
-            job = {"path": site.path, "source": _padded(source, site.path, site.function)}
+            job = {"path": site.path, "source": _padded(problem.bench, source, site)}
             if (reply := worker.run("run_disguise", {}, SECONDS, **job)).ending != "finished":
                 raise Fault(f"A variant of {site.path} could not be compiled: {reply.log}")
             return run_tests(worker, only=[target], seconds=seconds, seed=seed)
@@ -198,12 +199,22 @@ def _catches(run: SuiteRun, counting: set[str], may_end: bool) -> bool:
     return is_cut_short or bool(run.uncollected) or not counting.isdisjoint(_failed(run))
 
 
-def _padded(data: bytes, path: str, name: str) -> str:
-    """The same behaviour from other bytecode."""
-    function = next(f for f in module_of(path, data).functions if f.name == name)
-    whole = syntax(data)
-    for node in ast.walk(whole):
-        if getattr(node, "lineno", 0) == function.node.lineno and type(node) is type(function.node):
-            first = len(function.node.body) - len(function.body)
-            getattr(node, "body").insert(first, syntax("[() for _ in ()]").body[0])  # noqa: B009
-    return ast.unparse(whole)
+def _padded(bench: Workbench, data: bytes, site: Site) -> str:
+    """The same behaviour from other bytecode, and without the file's own layout.
+
+    `data` differs from the reference only in the site, so the rest is laid out only once.
+    """
+    laid_out = _laid_out(site.path, bench.tree[site.path].data)
+    olds, news = (
+        [f for f in module.functions if f.name == site.function]
+        for module in (laid_out, Module(site.path, data))
+    )
+    first = news[0].node
+    first.body.insert(len(first.body) - len(news[0].body), syntax("[() for _ in ()]").body[0])
+    edits = [(laid_out, old.redefined(new.node)) for old, new in zip(olds, news, strict=True)]
+    return Edited(edits)[site.path].decode()
+
+
+@lru_cache(maxsize=16)
+def _laid_out(path: str, data: bytes) -> Module:
+    return Module(path, f"{ast.unparse(module_of(path, data).node)}\n".encode())

@@ -17,11 +17,12 @@ _LINTERS = (
 
 
 class Collecting:
-    def __init__(self, required: Collection[str], wanted: Collection[str]) -> None:
+    def __init__(self, required: Collection[str], wanted: Collection[str], only: bool) -> None:
         """The `required` doctests run from trusted text, even if their file has no example left.
 
-        If only some tests are `wanted`, their ids are given.
+        If only some tests are `wanted`, their ids are given. With `only`, the files are named.
         """
+        self._only = only
         self._wanted = {test_id.partition("::")[0] for test_id in wanted}
         self._required = {Path(test_id.partition("::")[0]).absolute() for test_id in required}
 
@@ -50,6 +51,8 @@ class Collecting:
             files = (path for path in config.option.taskmill_file if Path(path).is_file())
             config.args[:] = [path for path in files if path in self._wanted or not self._wanted]
         self._places = [Path(place).absolute() for place in config.option.taskmill_doctests]
+        if self._only:  # pytest would drop a named file for the folder that holds it
+            return
         given = [Path(argument).absolute() for argument in config.args]
         config.args += [str(p) for p in self._places if not any(map(p.is_relative_to, given))]
 

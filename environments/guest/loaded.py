@@ -6,11 +6,9 @@ then runs the job from its files.
 """
 
 from __future__ import annotations
-import __future__
 
 import contextlib
 import cProfile
-import functools
 import gc
 import importlib
 import inspect
@@ -25,8 +23,15 @@ from typing import NoReturn
 from .confining import end_orphans, orphans
 from .scratch import Scratch
 from .supervisor import Action, Emit, Event, Prepare
-
-Place = tuple[str, int]
+from .swapping import (
+    Place,
+    compiled_like,
+    functions_at,
+    inner_code,
+    loaded_functions,
+    place_of,
+    real_path,
+)
 
 # What a decorator may have asked about a function as it wrapped it.
 _KIND = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
@@ -47,7 +52,7 @@ def load(job: Event, scratch: Scratch, serve: Callable[[Prepare], NoReturn]) -> 
             raise _Unloadable
         codes = (entry.code for entry in profile.getstats())
         ran = (c for c in codes if isinstance(c, CodeType) and c.co_flags & inspect.CO_OPTIMIZED)
-        library = _Library(set(map(_place, ran)))
+        library = _Library(set(map(place_of, ran)))
         for number, stream in enumerate(streams, 1):
             os.dup2(stream, number)
             os.close(stream)
@@ -71,6 +76,8 @@ class _Unloadable(Exception):
 def _left_behind(scratch: Scratch, names: set[str], descriptors: set[int]) -> str | None:
     if len(os.listdir("/proc/self/task")) > 1:
         return "a thread"
+    if os.getcwd() != os.path.realpath(os.path.join(scratch.root, "repo")):
+        return "another working folder"
     if orphans():
         return "a process"
     if _descriptors() - descriptors:
@@ -91,12 +98,9 @@ def _descriptors() -> set[int]:
 
 class _Library:
     def __init__(self, ran: set[Place]) -> None:
-        self._ran, self._root = ran, os.getcwd()
-        self._functions: dict[Place, list[FunctionType]] = {}
+        self._ran = ran
         self._written: dict[str, dict[int, list[CodeType]]] = {}
-        for item in gc.get_objects():
-            if type(item) is FunctionType and item.__code__.co_name != "<lambda>":
-                self._functions.setdefault(_place(item.__code__), []).append(item)
+        loaded_functions()
 
     def swapping(self, job: Event, action: Action) -> Action:
         """This runs while the files are still unchanged."""
@@ -115,16 +119,14 @@ class _Library:
 
     def _swaps(self, edit: Event) -> Iterator[tuple[FunctionType, CodeType]]:
         """A module that is not loaded yet has no functions, and will be read from its file."""
-        path, line = _real(os.path.join(self._root, edit["path"])), edit["line"]
+        path, line = real_path(edit["path"]), edit["line"]
         if (path, line) in self._ran:
             raise _Unloadable("the function runs on import")
-        for function in self._functions.get((path, line), ()):
+        for function in functions_at(edit):
             old = function.__code__
             if old not in self._as_written(path).get(line, ()):
                 raise _Unloadable("the function's code was rewritten on import")
-            flags = old.co_flags & __future__.annotations.compiler_flag
-            inner = _inner(compile(edit["source"], old.co_filename, "exec", flags, True))
-            (new,) = (c for c in inner if (c.co_name, c.co_firstlineno) == (old.co_name, line))
+            new = compiled_like(old, edit["source"])
             if new.co_freevars != old.co_freevars or (new.co_flags ^ old.co_flags) & _KIND:
                 raise _Unloadable("the function becomes one of another kind")
             yield function, new
@@ -133,22 +135,6 @@ class _Library:
         if path not in self._written:
             whole = SourceFileLoader("module", path).get_code("module")  # from bytecode, if it can
             self._written[path] = {}
-            for code in _inner(whole) if whole else ():
+            for code in inner_code(whole) if whole else ():
                 self._written[path].setdefault(code.co_firstlineno, []).append(code)
         return self._written[path]
-
-
-def _inner(code: CodeType) -> Iterator[CodeType]:
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield constant
-            yield from _inner(constant)
-
-
-@functools.cache
-def _real(path: str) -> str:
-    return os.path.realpath(path)
-
-
-def _place(code: CodeType) -> Place:
-    return _real(code.co_filename), code.co_firstlineno

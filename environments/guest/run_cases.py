@@ -5,17 +5,17 @@ from __future__ import annotations
 import ast
 import contextlib
 import functools
-import gc
 import os
 import random
 import re
 import sys
 import warnings
 from collections.abc import Callable
-from types import CodeType, FunctionType
+from types import CodeType
 from typing import Any, NoReturn
 
 from .supervisor import Action, Emit, Event, Prepare
+from .swapping import loaded_functions, swap_code
 from .values import NotPlain, encode
 
 
@@ -31,7 +31,6 @@ def load(job: Event, ready: Callable[[Prepare], NoReturn]) -> None:
     warnings.simplefilter("ignore")
     random.seed(job["seed"])
     import_for([case["code"] for case in job["cases"]], job, lambda _: None)
-    library_functions()  # a fork could not find them, since what it inherits is frozen
     ready(prepare)
 
 
@@ -44,13 +43,14 @@ def run(job: Event, emit: Emit) -> None:
         tracer = Tracer(job["sources"])
     random.seed(job["seed"])
     import_for([case["code"] for case in job["cases"]], job, emit)
-    functions = library_functions() if any("edit" in case for case in job["cases"]) else {}
+    if any("edit" in case for case in job["cases"]):
+        loaded_functions()
 
     def attempt(case: Event) -> bool:
         if "limit" in case:
             emit({"limit": case["limit"]})
         if "edit" in case:
-            swap_code(case["edit"], functions)
+            swap_code(case["edit"])
         random.seed(job["seed"])
         undrawn = random.getstate() if tracer else None
         if tracer:
@@ -148,23 +148,3 @@ def _text(show: Any, value: object) -> str:
     except Exception:
         return f"<{type(value).__name__}>"
     return re.sub(r" at 0x[0-9a-f]+", "", text)[:400]
-
-
-@functools.cache
-def library_functions() -> dict[tuple[str, int], list[FunctionType]]:
-    found: dict[tuple[str, int], list[FunctionType]] = {}
-    for item in gc.get_objects():
-        if type(item) is FunctionType:
-            code = item.__code__
-            found.setdefault((code.co_filename, code.co_firstlineno), []).append(item)
-    return found
-
-
-def swap_code(edit: Event, functions: dict[tuple[str, int], list[FunctionType]]) -> None:
-    """Give a loaded function new code: far quicker than an import, but blind to import-time use."""
-    pending = [compile(edit["source"], edit["path"], "exec", dont_inherit=True)]
-    for code in pending:
-        pending += [inner for inner in code.co_consts if isinstance(inner, CodeType)]
-    for function in functions.get((os.path.abspath(edit["path"]), edit["line"]), []):
-        name = function.__code__.co_name
-        function.__code__ = next(code for code in pending if code.co_name == name)

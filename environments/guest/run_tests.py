@@ -33,7 +33,8 @@ def load(job: Event, ready: Callable[[Prepare], NoReturn]) -> None:
 
 
 def _run_pytest(job: Event, emit: Emit, reporter: _Reporter) -> None:
-    plugins: list[object] = [reporter, Collecting(job["doctests"] or (), job["limits"] or ())]
+    collecting = Collecting(job["doctests"] or (), job["limits"] or (), bool(job["only"]))
+    plugins: list[object] = [reporter, collecting]
     if job["trace"]:
         from .covering import Coverage
 

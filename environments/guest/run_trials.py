@@ -16,8 +16,9 @@ import warnings
 from types import FrameType
 from typing import Any, NoReturn
 
-from .run_cases import import_for, library_functions, outcome_of, swap_code
+from .run_cases import import_for, outcome_of
 from .supervisor import Emit, Event
+from .swapping import loaded_functions, swap_code
 from .tracing import Tracer
 
 _MAX_DIFFERENCES, _MAX_STALLS = 60, 3
@@ -115,7 +116,7 @@ def _guard(module: str, name: str, source: str) -> None:
 
 def _try_edits(job: Event, emit: Emit) -> None:
     """For each edit: whether a known case tells it from the unedited code, or else which codes."""
-    functions = library_functions()
+    loaded_functions()
     emit({"limit": job["loading"]})
     known, codes = ([(c, _plain(c, job["cpu"])) for c in job[name]] for name in ("known", "codes"))
     for index, edit in enumerate(job["edits"]):
@@ -123,7 +124,7 @@ def _try_edits(job: Event, emit: Emit) -> None:
         if (child := os.fork()) == 0:
             try:
                 signal.setitimer(signal.ITIMER_VIRTUAL, job["limit"])  # ends what ignores SIGPROF
-                swap_code(edit, functions)
+                swap_code(edit)
                 if all(_plain(code, job["cpu"]) == seen for code, seen in known):
                     emit({"edit": index, "differences": _differences(codes, job["cpu"])})
             finally:

@@ -9,7 +9,7 @@ from taskmill.environments.guest.naming import PublicNames
 from taskmill.environments.guest.slicing import History
 from taskmill.environments.screening import Screen
 from taskmill.environments.testing import SuiteRun, run_tests
-from taskmill.environments.trees import edited
+from taskmill.environments.trees import File, edited
 from taskmill.environments.workers import Worker
 
 
@@ -83,3 +83,10 @@ def test_a_tuple_of_arguments_is_spread_into_the_call():
     history, scope = History(PublicNames(set())), {"case": ([1], 2)}
     statement = history.translate(ast.parse("print(*case, 3)").body[0], scope)
     assert history.programs(statement)[0].endswith("print([1], 2, 3)")
+
+
+def test_a_named_file_runs_though_it_lies_in_a_package_that_has_doctests(bench):
+    options, target = ("--taskmill-doctests=src/tally",), "src/tally/checks.py"
+    bench = replace(bench, environment=replace(bench.environment, test_options=options))
+    with Worker(bench, {**bench.tree, target: File(b"def test_one(): pass\n")}) as worker:
+        assert run_tests(worker, only=[target]).outcomes == {f"{target}::test_one": "passed"}

@@ -7,7 +7,7 @@ import pytest
 
 from taskmill.environments import loaded
 from taskmill.environments.baseline import Baseline
-from taskmill.environments.cases import make_case
+from taskmill.environments.cases import make_case, sieve_edits
 from taskmill.environments.flaws import Edited
 from taskmill.environments.functions import Edit, module_of
 from taskmill.environments.screening import Screen
@@ -120,7 +120,7 @@ def failing(screen, old, new, path=ODD):
         ((b"return 20", b"return 21"), ["early"], False),
         ((b"yield 30", b"return (30,)"), ["counted"], False),
         ((b"return 40", b"return 41"), ["rewritten"], False),
-        ((b"super().size()", b"50"), [], False),
+        ((b"super().size()", b"50"), [], True),
         ((b"__kept = 1", b"__kept = 2"), ["twice"], False),
     ],
 )
@@ -134,10 +134,6 @@ def test_an_edit_fails_what_it_would_from_its_file(screen, edit, wanted, is_swap
         (b"import threading; threading.Timer(60, int).start()", "a thread"),
         (b"KEPT = open(__file__)", "an open file"),
         (b"import tempfile; FOLDER = tempfile.mkdtemp()", "a file"),
-        (
-            b"import os; P = os.getpid(); counted = lambda: [30 + os.getpid() - P]",
-            "fails there on the unchanged code",
-        ),
     ],
 )
 def test_an_import_whose_effects_a_fork_would_lose_or_share_is_repeated_for_each_job(
@@ -146,3 +142,21 @@ def test_an_import_whose_effects_a_fork_would_lose_or_share_is_repeated_for_each
     with opened(bench, baseline, top) as screen:
         assert failing(screen, b"x + 1", b"x + 2") == (["plain"], False)
         assert cause in screen.for_tests.refusal and cause in screen.for_cases.refusal
+
+
+def test_a_check_that_fails_only_in_a_fork_is_not_laid_to_the_edit(bench, baseline):
+    top = b"import os; FIRST = os.getpid(); counted = lambda: [30 + os.getpid() - FIRST]"
+    with opened(bench, baseline, top) as screen:
+        assert [failing(screen, b"x + 1", b"x + 2")[0] for _ in range(4)] == [["plain"]] * 4
+        assert screen.for_tests.refusal == screen.for_cases.refusal is not None
+
+
+def test_the_sieve_lets_through_an_edit_that_drops_the_call_of_super(screen):
+    function = next(f for f in module_of(ODD, LIBRARY).functions if f.name == "Box.twice")
+    edits = [
+        {"path": ODD, "line": function.line, "source": function.source_after(edit)}
+        for edit in (function.module.replace(function.body[0], f"return {n}") for n in (100, 101))
+    ]
+    cases = [case for case in screen.baseline.cases if case.test_id == "twice"]
+    for worker in (screen.worker, screen.for_cases):
+        assert sieve_edits(worker, cases, edits) == [False, True]
