@@ -170,7 +170,7 @@ class Worker:
             {"action": "run_services", "files": files, **job}, _START_SECONDS + _GRACE_SECONDS
         )
         if answer is None:
-            self.close()
+            self._open()  # which raises if the machine is to blame
             return "The sandbox's supervisor was ended."
         failure = service_failure(answer)
         self._is_served = self._is_filled = failure is None

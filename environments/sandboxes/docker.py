@@ -182,6 +182,14 @@ class _Multiplexed(Channel):
 
     pending: bytearray = field(default_factory=bytearray)
 
+    def complaint(self) -> str:
+        try:
+            with engine(seconds=20) as api:
+                api.ping()
+        except Fault as error:
+            return str(error)
+        return super().complaint()
+
     def receive(self, seconds: float) -> bytes:
         self.pending += super().receive(seconds)
         output = bytearray()
