@@ -6,6 +6,7 @@ from pathlib import Path
 from ..warehouse import generations
 from ..warehouse.compaction import merge_parts
 from ..warehouse.damage import damage, damaged_parts
+from ..warehouse.materialising import materialise
 from ..warehouse.parts import names_in, tables_in
 from ..warehouse.upkeep import tidy
 from .context import Context, log
@@ -23,7 +24,7 @@ class Compaction:
 
 
 def compact(context: Context) -> Compaction:
-    """Merge small parts, and make or renew `warehouse.duckdb`."""
+    """Merge small parts, materialise the costly views, and make or renew `warehouse.duckdb`."""
     layout = context.layout
     layout.check()
     with context.store.writing():
@@ -41,6 +42,7 @@ def compact(context: Context) -> Compaction:
         if damaged := damaged_parts(layout, thoroughly=False):  # also one that needs no merging
             raise damage(damaged)
         merged = merge_parts(layout)
+        materialise(layout)
         tidy(layout, with_database=True)
         runs = [run for found in merged.values() for run in found]
         return Compaction(

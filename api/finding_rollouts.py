@@ -1,24 +1,47 @@
 """Reads the files of an import, and names each attempt in them."""
 
+import sys
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ..environments.pools.rows import Rows
-from ..rollouts.readers import ReportedVerdict, Trajectory, read_rollouts
+from ..rollouts.readers import ReportedVerdict, Trajectory, stream_rollouts
 from ..warehouse.ids import digest
 from ..warehouse.records import BadRow
+from .context import log
+from .shelf import Shelf
 
+_BETWEEN_REPORTS = 1000
 _Place = tuple[str, int]  # an attempt's content, and which of those in its file it is
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
+class Outline:
+    """What stays in memory of an attempt. The whole of it is on the shelf."""
+
+    shelved_at: int
+    format: str
+    external_id: str | None
+    patch_id: str | None
+    group: str | None
+    effort: str | None
+    overlay_id: str | None
+    reported_success: bool | None
+
+
+@dataclass(frozen=True, slots=True)
 class Arrival:
     rollout_id: str
     path: Path
-    trajectory: Trajectory
+    outline: Outline
     bare_id: str  # as it would be without the effort and overlay that the import gives it
+
+
+def patch_id(patch: bytes | None) -> str | None:
+    """The same for patches that differ only in the white space around them."""
+    return None if patch is None else digest(patch.strip())
 
 
 @dataclass
@@ -28,22 +51,28 @@ class Finder:
     checkpoint: str
     group: str | None
     tools: Mapping[str, str]
+    shelf: Shelf[Trajectory]
     verdicts: list[tuple[Path, ReportedVerdict]] = field(default_factory=list)
     bad_rows: list[BadRow] = field(default_factory=list)
     count: int = 0  # of attempts, those in copies included
-    _files: list[tuple[Path, dict[_Place, Trajectory]]] = field(default_factory=list)
+    _files: list[tuple[Path, dict[_Place, Outline]]] = field(default_factory=list)
 
     def __call__(self, path: Path, rows: Rows) -> bool:
         """Returns whether it has taken the file."""
-        if (found := read_rollouts(path, rows, self.tools)) is None:
+        if (items := stream_rollouts(path, rows, self.tools)) is None:
             return False
-        self.bad_rows += found.bad_rows
-        self.verdicts += [(path, verdict) for verdict in found.verdicts]
-        self.count += len(found.trajectories)
         seen, attempts = Counter[str](), {}
-        for trajectory in found.trajectories:
-            seen[content := self._content(trajectory)] += 1
-            attempts[content, seen[content]] = trajectory
+        for item in items:
+            if isinstance(item, Trajectory):
+                seen[content := self._content(item)] += 1
+                attempts[content, seen[content]] = self._shelved(item)
+                self.count += 1
+                if not self.count % _BETWEEN_REPORTS:
+                    log.info("Reading rollouts: %d", self.count)
+            elif isinstance(item, ReportedVerdict):
+                self.verdicts.append((path, replace(item, failed_tests=())))
+            else:
+                self.bad_rows.append(item)
         self._files += [(path, attempts)] * bool(attempts)
         return True
 
@@ -63,9 +92,20 @@ class Finder:
                 arrivals.append(Arrival(name, path, found, bare_id))
         return arrivals
 
-    def _without_copies(self) -> list[tuple[Path, dict[_Place, Trajectory]]]:
+    def _shelved(self, found: Trajectory) -> Outline:
+        names = (found.group, found.effort, found.overlay_id)
+        return Outline(
+            self.shelf.put(found),
+            found.format,
+            found.external_id and sys.intern(found.external_id),
+            patch_id(found.episode.patch),
+            *(name and sys.intern(name) for name in names),
+            reported_success=found.reported_success,
+        )
+
+    def _without_copies(self) -> list[tuple[Path, dict[_Place, Outline]]]:
         """A file whose every attempt is in another one adds only what it says of their success."""
-        holders: dict[_Place, list[dict[_Place, Trajectory]]] = {}
+        holders: dict[_Place, list[dict[_Place, Outline]]] = {}
         kept = set()
         for number, (_, attempts) in sorted(enumerate(self._files), key=lambda x: -len(x[1][1])):
             others = holders.get(next(iter(attempts)), ())

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, replace
 from itertools import chain
 
@@ -20,6 +20,7 @@ from ..warehouse.records import (
     Rollout,
     Verdict,
 )
+from ..warehouse.scanning import scan
 from .checkpoints import find_checkpoint
 from .complying import check_rollouts
 from .context import Context, log
@@ -30,6 +31,8 @@ from .suspecting import inspect_steps
 from .witnesses import recheck_witnesses
 
 _PATCHES_IN_BATCH, _MAX_FAILURES = 4, 200
+_ROLLOUTS_AT_ONCE = 10_000
+_Attempts = dict[str, tuple[int, tuple[str, ...]]]  # by rollout: its next, and what is excused
 _EXCUSED = "Every test and case passes, and a user dismissed the findings of cheating."
 
 
@@ -42,10 +45,13 @@ class Submission:
     excused: Collection[str] = ()  # the findings of cheating that a user has dismissed
 
 
-def grade_rollouts(context: Context, checkpoint: str | None) -> dict[str, int]:
+def grade_rollouts(
+    context: Context, checkpoint: str | None, inspected: Collection[str] = ()
+) -> dict[str, int]:
     """Returns the new verdicts' counts by outcome. An earlier `error` is tried again.
 
-    Constraint results and witnesses are brought up to date too.
+    Constraint results and witnesses are brought up to date too. The steps of those that have
+    just been `inspected` are not read again.
     """
     store = context.store
     context.layout.check()
@@ -55,29 +61,22 @@ def grade_rollouts(context: Context, checkpoint: str | None) -> dict[str, int]:
         store_cost_penalties(context)
         hold_out_kinds(context)
         join_waiting(context)
-        rows = context.fetch("ungraded_rollouts", checkpoint=checkpoint)
-        if by_models := [
-            row["rollout_id"] for row in rows if row["is_language_model"] is not False
-        ]:
+        due, by_models = dict[str, _Attempts](), list[str]()
+        for row in context.views.each("ungraded_rollouts", checkpoint=checkpoint):
+            attempt = (row["attempt"], tuple(row["excused"]))
+            due.setdefault(row["task_id"], {})[row["rollout_id"]] = attempt
+            by_models += [row["rollout_id"]] * (row["is_language_model"] is not False)
+        if by_models:
             context.require_isolation("A model's patches")
-            inspect_steps(context, by_models)
-        attempts = {row["rollout_id"]: (row["attempt"], row["excused"]) for row in rows}
-        problems = context.runnable({row["task_id"] for row in rows})
-        isolate_faults(context, problems.values())
-        overlays = {o.overlay_id: o for o in store.read(Overlay, task_id=problems.keys())}
-        submissions = [
-            Submission(
-                problems[r.task_id], r, overlays.get(r.overlay_id or ""), *attempts[r.rollout_id]
-            )
-            for r in store.read(Rollout, rollout_id=attempts.keys())
-        ]
-        outcomes, cause = Counter[str](), None
-        for graded in context.run_batches(grade_batch, _batches(submissions)):
-            store.append(graded)
-            outcomes.update(row.outcome for row in graded if isinstance(row, Verdict))
-            if not cause and (cause := _first_error(graded)):
-                log.warning("A rollout could not be graded, and will be tried again. %s", cause)
-            log.info("Grading rollouts: %d of %d", outcomes.total(), len(submissions))
+            inspect_steps(context, [name for name in by_models if name not in inspected])
+        outcomes, total, cause = Counter[str](), sum(map(len, due.values())), None
+        for submissions in _submissions(context, due):
+            for graded in context.run_batches(grade_batch, _batches(submissions)):
+                store.append(graded)
+                outcomes.update(row.outcome for row in graded if isinstance(row, Verdict))
+                if not cause and (cause := _first_error(graded)):
+                    log.warning("A rollout could not be graded, and will be tried again. %s", cause)
+                log.info("Grading rollouts: %d of %d", outcomes.total(), total)
         check_rollouts(context, checkpoint)
         recheck_witnesses(context)
     return dict(outcomes)
@@ -85,6 +84,27 @@ def grade_rollouts(context: Context, checkpoint: str | None) -> dict[str, int]:
 
 def _first_error(rows: Iterable[Record]) -> str | None:
     return next((r.reason for r in rows if isinstance(r, Verdict) and r.outcome == "error"), None)
+
+
+def _submissions(context: Context, due: Mapping[str, _Attempts]) -> Iterator[list[Submission]]:
+    """Those of some whole tasks at a time, since they hold their patches."""
+    problems = context.runnable(due.keys())
+    isolate_faults(context, problems.values())
+    overlays = {o.overlay_id: o for o in context.store.read(Overlay, task_id=problems.keys())}
+    attempts: _Attempts = {}
+    for count, own in enumerate(due.values(), 1):
+        attempts |= own
+        if len(attempts) >= _ROLLOUTS_AT_ONCE or count == len(due):
+            yield [
+                Submission(
+                    problems[r.task_id],
+                    r,
+                    overlays.get(r.overlay_id or ""),
+                    *attempts[r.rollout_id],
+                )
+                for r in chain.from_iterable(scan(context.layout, Rollout, attempts))
+            ]
+            attempts = {}
 
 
 def isolate_faults(context: Context, problems: Iterable[Problem | ImageProblem]) -> None:

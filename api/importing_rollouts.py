@@ -6,35 +6,21 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ..environments.patches import patch_size
 from ..environments.pools import read_pools
-from ..rollouts.episodes import Episode
 from ..rollouts.readers import ReportedVerdict
-from ..rollouts.recording import record
-from ..rollouts.spending import prices_of
 from ..warehouse.errors import BadInput, Refused, unknown_choice
-from ..warehouse.records import BadRow, Checkpoint, Overlay, ParkedRollout, Record, Report, Rollout
+from ..warehouse.records import BadRow, Overlay, Report
+from ..warehouse.scanning import scan
 from .checkpoints import EFFORTS, add_checkpoint, check_name
 from .context import Context, log
 from .finding_rollouts import Arrival, Finder
 from .grading import grade_rollouts
 from .importing import Importing, store_pool
-from .joining import Joiner, parked_imports
-from .pairing import Known, pair_up
 from .purged import Refusals, refusal
 from .refusing import mention_left_out, storable, without_purged
+from .shelf import shelf_in
+from .storing_rollouts import Details, store_arrivals
 from .suspecting import inspect_steps
-
-
-@dataclass(frozen=True)
-class Details:
-    """What the files may not say."""
-
-    task: str | None = None
-    overlay: str | None = None
-    effort: str | None = None
-    group: str | None = None
-    patch: bytes | None = None
 
 
 @dataclass(frozen=True)
@@ -62,7 +48,19 @@ def import_rollouts(
     check_name(name)
     if details.effort not in (None, *EFFORTS):
         raise BadInput(unknown_choice("effort level", details.effort or "", EFFORTS))
-    finder = Finder(name, details.group, context.settings.imports.tools)
+    with shelf_in(context.layout) as shelf:
+        finder = Finder(name, details.group, context.settings.imports.tools, shelf)
+        return _import(context, finder, paths, details, repositories)
+
+
+def _import(
+    context: Context,
+    finder: Finder,
+    paths: Sequence[Path],
+    details: Details,
+    repositories: Sequence[str],
+) -> RolloutImport:
+    name = finder.checkpoint
     pool = read_pools(paths, finder)
     if not (finder.count or finder.verdicts or finder.bad_rows):
         raise BadInput(f"{paths[0]} holds tasks and no rollouts. Leave out --checkpoint.")
@@ -77,19 +75,21 @@ def import_rollouts(
         if purged and not (arrivals or has_tasks):
             raise Refused(f"Nothing was imported. {refusal(purged[0])}")
         checkpoint = add_checkpoint(context, name)
-        stored = [Known(**row) for row in context.fetch("imported", checkpoint=name)]
-        new, ids = _store(context, checkpoint, details, arrivals, stored)
+        new, ids = store_arrivals(context, checkpoint, details, arrivals, finder.shelf)
         reports, unplaced = _reports(context, name, arrivals, finder.verdicts, ids)
         bad_rows = storable(context, [*finder.bad_rows, *unplaced])
         context.store.append(bad_rows)
-        inspect_steps(context, sorted(set(ids.values())))
+        inspect_steps(context, read_now := set(ids.values()))
         verdicts = {}
         if problem := context.isolation_problem("Their code"):
             log.warning("They are stored, and not graded. %s", problem)
         else:
-            verdicts = grade_rollouts(context, name)
-        states = context.fetch("import_states", rollout_ids=list(ids.values()))
-    if lacking := sum(row["effort"] not in EFFORTS for row in states):
+            verdicts = grade_rollouts(context, name, inspected=read_now)
+        states = context.fetch("import_states", rollout_ids=list(read_now))
+    waiting = Counter[str]()
+    for row in (row for row in states if row["waiting"]):
+        waiting[row["waiting"]] += row["rollouts"]
+    if lacking := sum(row["rollouts"] for row in states if row["effort"] not in EFFORTS):
         log.warning(
             "Rollouts without an effort of low, medium or high, and so without a reward: %d. "
             "Where the files name none, import them again with --effort.",
@@ -101,8 +101,8 @@ def import_rollouts(
         known=finder.count - new - len(purged),
         reports=reports,
         verdicts=verdicts,
-        waiting=dict(Counter(row["waiting"] for row in states if row["waiting"]).most_common()),
-        cheats=sum(row["cheated"] for row in states),
+        waiting=dict(waiting.most_common()),
+        cheats=sum(row["rollouts"] for row in states if row["cheated"]),
         bad_rows=bad_rows,
         passed_over=[] if tasks else pool.passed_over,
         tasks=tasks,
@@ -122,8 +122,8 @@ def _arrivals(
     whose = [
         None
         if (found.external_id or "").lower() in here
-        else refusals.of_rollout(found.external_id, found.prompt)
-        for found in (arrival.trajectory for arrival in arrivals)
+        else refusals.of_rollout(found.external_id, finder.shelf.get(found.shelved_at)[0].prompt)
+        for found in (arrival.outline for arrival in arrivals)
     ]
     mention_left_out("Rollouts", purged := list(filter(None, whose)))
     return [arrival for arrival, name in zip(arrivals, whose, strict=True) if not name], purged
@@ -140,78 +140,6 @@ def _resolved(context: Context, details: Details) -> Details:
     return replace(details, task=overlay.task_id, overlay=overlay_id)
 
 
-def _store(
-    context: Context,
-    checkpoint: Checkpoint,
-    details: Details,
-    arrivals: Sequence[Arrival],
-    stored: Sequence[Known],
-) -> tuple[int, dict[str, str]]:
-    """Returns how many attempts are new, and the id under which each arrival is stored."""
-    earlier, known = parked_imports(context), {row.rollout_id for row in stored}
-    pairs = pair_up([Known.of(arrival, details.group) for arrival in arrivals], stored)
-    transcripts: list[Record] = []
-    waiting: dict[str, ParkedRollout] = {}
-    outgoing = set(pairs.replaces.values())
-    current = (row for row in stored if not row.is_replaced and row.rollout_id not in outgoing)
-    indexes = Counter((row.task, row.effort) for row in current)
-    for arrival in arrivals:
-        name, found = arrival.rollout_id, arrival.trajectory
-        if name in pairs.repeats or (name in known and name not in earlier):
-            continue
-        old = earlier.get(name)
-        given = (details.patch, found.episode.patch, pairs.patches.get(name), old and old.patch)
-        episode = replace(found.episode, patch=next((p for p in given if p is not None), None))
-        prompt_tokens, output_tokens = episode.prompt_tokens, episode.output_tokens
-        prices = prices_of(checkpoint) if episode.cost_usd is None else None
-        if prices and prompt_tokens is not None and output_tokens is not None:
-            cached = sum(call.cached_tokens or 0 for call in episode.calls)
-            episode.cost_usd = prices.cost(prompt_tokens, output_tokens, cached)
-        rows, fields = record(name, episode, context.settings.reward.usd_per_hour)
-        task = (Known.of(arrival, details.group).task, found.effort)
-        transcripts += rows
-        waiting[name] = ParkedRollout(
-            **fields,
-            sequence=old.sequence if old else 0,
-            group_id="",
-            group_index=old.group_index if old else indexes[task],
-            group=found.group or details.group,
-            checkpoint=checkpoint.checkpoint,
-            effort=found.effort,
-            origin=found.format,
-            external_id=found.external_id,
-            task_id=details.task or (old and old.task_id),
-            overlay_id=found.overlay_id or (old and old.overlay_id),
-            shown_version=found.shown_version,
-            replaces=pairs.replaces.get(name) or (old and old.replaces),
-            solution=found.solution,
-            completion=found.completion,
-            prompt=found.prompt,
-            system_prompt=_system_prompt(episode),
-            error=episode.error,
-        )
-        indexes[task] += old is None
-    for name, patch in pairs.patches.items():
-        if name in earlier and name not in waiting:
-            waiting[name] = replace(earlier[name], patch=patch, patch_lines=patch_size(patch)[1])
-    attempts = [
-        row if isinstance(row, Rollout) else replace(row, sequence=row.sequence + 1)
-        for row in Joiner(context).join(list(waiting.values()))
-        if row != earlier.get(row.rollout_id)
-    ]
-    reported = context.store.read(Report, rollout_id=pairs.replaces.values())
-    heirs = {old: name for name, old in pairs.replaces.items()}
-    inherited = [replace(row, rollout_id=heirs[row.rollout_id]) for row in reported]
-    context.store.append([*transcripts, *inherited, *attempts])
-    ids = {a.rollout_id: pairs.repeats.get(a.rollout_id, a.rollout_id) for a in arrivals}
-    return len(waiting.keys() - known - pairs.replaces.keys()), ids
-
-
-def _system_prompt(episode: Episode) -> str | None:
-    given = (m.get("content") for m in episode.messages if m.get("role") in ("system", "developer"))
-    return "\n".join(text for text in given if isinstance(text, str)) or None
-
-
 def _reports(
     context: Context,
     checkpoint: str,
@@ -221,21 +149,21 @@ def _reports(
 ) -> tuple[int, list[BadRow]]:
     """Returns how many were new, and those that fit no one rollout."""
     said = {
-        ids[arrival.rollout_id]: arrival.trajectory.reported_success
+        ids[arrival.rollout_id]: arrival.outline.reported_success
         for arrival in arrivals
-        if arrival.trajectory.reported_success is not None
+        if arrival.outline.reported_success is not None
     }
     places: dict[str, dict[str, Path | None]] = {}
     for arrival in arrivals:
-        name = (arrival.trajectory.external_id or "").lower()
+        name = (arrival.outline.external_id or "").lower()
         places.setdefault(name, {})[ids[arrival.rollout_id]] = arrival.path
     read_now = set(places)
-    for row in context.fetch("imported", checkpoint=checkpoint):
+    for row in context.views.each("imported", checkpoint=checkpoint) if verdicts else ():
         if (name := (row["external_id"] or "").lower()) not in read_now and not row["is_replaced"]:
             places.setdefault(name, {})[row["rollout_id"]] = None
-    unplaced = []
+    unplaced, everyone = [], set(ids.values())
     for path, verdict in verdicts:
-        found = _subjects(path, verdict, places, set(ids.values()))
+        found = _subjects(path, verdict, places, everyone)
         if len(found) == 1:
             said[found[0]] = verdict.success
             continue
@@ -245,7 +173,7 @@ def _reports(
         )
         place = verdict.external_id or "the file"
         unplaced.append(BadRow(file=str(path), place=place, reason=reason))
-    last = {row.rollout_id: row for row in context.store.read(Report, rollout_id=said.keys())}
+    last = {row.rollout_id: row for rows in scan(context.layout, Report, said) for row in rows}
     rows = [
         Report(
             rollout_id=name,
@@ -272,4 +200,5 @@ def _subjects(
         return len(os.path.commonpath([path.resolve(), other.resolve()])) if other else 0
 
     found = {n: nearness(p) for n, p in places.get(verdict.external_id.lower(), {}).items()}
-    return [name for name, near in found.items() if near == max(found.values())]
+    nearest = max(found.values(), default=0)
+    return sorted(name for name, near in found.items() if near == nearest)

@@ -1,6 +1,6 @@
 """Joins imported rollouts to their tasks, in whichever order the two arrived."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import fields, replace
 from functools import cached_property
 
@@ -10,6 +10,7 @@ from ..rollouts.one_reply import solution_patch
 from ..verifiers.problems import Problem
 from ..warehouse.ids import digest
 from ..warehouse.records import Attempt, Overlay, ParkedRollout, Rollout
+from ..warehouse.scanning import scan
 from .context import Context, log
 
 # Why a rollout cannot be graded yet, with what would help.
@@ -127,23 +128,33 @@ class Joiner:
         )
 
 
-def parked_imports(context: Context) -> dict[str, ParkedRollout]:
-    """The latest state of each imported rollout that is still waiting."""
-    waiting = {row["rollout_id"] for row in context.fetch("parked_imports")}
-    return {row.rollout_id: row for row in context.store.read(ParkedRollout, rollout_id=waiting)}
+def parked_imports(context: Context) -> dict[str, int]:
+    """The last sequence of each imported rollout that is still waiting."""
+    return {row["rollout_id"]: row["sequence"] for row in context.views.each("parked_imports")}
 
 
 def join_waiting(context: Context) -> int:
     """Returns how many of the stored rollouts have become fit to grade."""
-    if not (waiting := parked_imports(context)):
+    if not (last := parked_imports(context)):
         return 0
-    joined = Joiner(context).join(list(waiting.values()))
-    context.store.append(
+    joiner, count = Joiner(context), 0
+    for rows in scan(context.layout, ParkedRollout, last):
+        waiting = {row.rollout_id: row for row in rows if row.sequence == last[row.rollout_id]}
+        joined = joiner.join(list(waiting.values()))
+        context.store.append(changed(joined, waiting))
+        count += sum(isinstance(row, Rollout) for row in joined)
+    return count
+
+
+def changed(
+    joined: Sequence[Rollout | ParkedRollout], before: Mapping[str, ParkedRollout]
+) -> list[Rollout | ParkedRollout]:
+    """The rows to store for those that are not as they were parked."""
+    return [
         row if isinstance(row, Rollout) else replace(row, sequence=row.sequence + 1)
         for row in joined
-        if row != waiting[row.rollout_id]
-    )
-    return sum(isinstance(row, Rollout) for row in joined)
+        if row != before.get(row.rollout_id)
+    ]
 
 
 def _squeezed(text: str) -> str:

@@ -5,19 +5,19 @@ from dataclasses import dataclass, field
 from typing import Self
 
 from ..warehouse.ids import digest
-from .finding_rollouts import Arrival
+from .finding_rollouts import Arrival, patch_id
 
 _PREDICTIONS = "predictions"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Known:
     """An imported attempt, stored or not."""
 
     rollout_id: str
     external_id: str | None
     origin: str
-    patch: bytes | None
+    patch_id: str | None
     group: str | None = None
     effort: str | None = None
     overlay_id: str | None = None
@@ -27,10 +27,9 @@ class Known:
 
     @classmethod
     def of(cls, arrival: Arrival, group: str | None) -> Self:
-        found = arrival.trajectory
-        patch, group = found.episode.patch, found.group or group
-        given = (found.external_id, found.format, patch, group, found.effort, found.overlay_id)
-        return cls(arrival.rollout_id, *given, arrival.bare_id)
+        found = arrival.outline
+        given = (found.patch_id, found.group or group, found.effort, found.overlay_id)
+        return cls(arrival.rollout_id, found.external_id, found.format, *given, arrival.bare_id)
 
     @property
     def task(self) -> tuple[str, str | None]:
@@ -41,7 +40,7 @@ class Known:
 class Pairs:
     repeats: dict[str, str] = field(default_factory=dict)  # a prediction's trajectory
     replaces: dict[str, str] = field(default_factory=dict)  # a new row's stored counterpart
-    patches: dict[str, bytes] = field(default_factory=dict)  # for trajectories that had none
+    donors: dict[str, str] = field(default_factory=dict)  # has the patch that a trajectory lacks
 
 
 def pair_up(arriving: Sequence[Known], stored: Sequence[Known]) -> Pairs:
@@ -52,8 +51,8 @@ def pair_up(arriving: Sequence[Known], stored: Sequence[Known]) -> Pairs:
     for row, bare in _told_more(arriving, old):
         pairs.replaces[row.rollout_id] = bare.rollout_id
         taken.add(bare.rollout_id)
-        if row.patch is None and bare.patch is not None:
-            pairs.patches[row.rollout_id] = bare.patch
+        if row.patch_id is None and bare.patch_id is not None:
+            pairs.donors[row.rollout_id] = bare.rollout_id
     by_task: dict[tuple[str, str | None], list[Known]] = {}
     for row in ({row.rollout_id: row for row in arriving} | old).values():
         if row.external_id and row.rollout_id not in taken:
@@ -69,7 +68,7 @@ def pair_up(arriving: Sequence[Known], stored: Sequence[Known]) -> Pairs:
                 for other in others
                 if not (is_stored and other.rollout_id in old)
                 and len({other.effort, prediction.effort} - {None}) < 2
-                and (is_only_pair if other.patch is None else _alike(other, prediction))
+                and (is_only_pair if other.patch_id is None else _alike(other, prediction))
             )
             if (twin := next(fitting, None)) is None:
                 continue
@@ -77,8 +76,8 @@ def pair_up(arriving: Sequence[Known], stored: Sequence[Known]) -> Pairs:
             pairs.repeats[prediction.rollout_id] = twin.rollout_id
             if is_stored:
                 pairs.replaces[twin.rollout_id] = prediction.rollout_id
-            if twin.patch is None and prediction.patch is not None:
-                pairs.patches[twin.rollout_id] = prediction.patch
+            if twin.patch_id is None and prediction.patch_id is not None:
+                pairs.donors[twin.rollout_id] = prediction.rollout_id
     return pairs
 
 
@@ -97,4 +96,4 @@ def _told_more(
 
 
 def _alike(one: Known, other: Known) -> bool:
-    return (one.patch or b"").strip() == (other.patch or b"").strip()
+    return one.patch_id == (other.patch_id or patch_id(b""))

@@ -2,38 +2,56 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Collection
 from dataclasses import asdict
+from itertools import chain, groupby
 from typing import Any
 
 from ..verifiers.cheats.steps import suspect_steps
 from ..warehouse.ids import digest
 from ..warehouse.records import Finding, Step
+from ..warehouse.scanning import scan
 from .context import Context
 
-_ROLLOUTS_AT_ONCE = 2000
+_FINDINGS_AT_ONCE = 2000
 
 
-def inspect_steps(context: Context, rollout_ids: Sequence[str]) -> None:
-    for at in range(0, len(rollout_ids), _ROLLOUTS_AT_ONCE):
-        rows = context.fetch("episodes", rollout_ids=list(rollout_ids[at : at + _ROLLOUTS_AT_ONCE]))
-        steps: dict[str, list[Step]] = {row["episode_id"]: [] for row in rows}
-        for step in context.store.read(Step, episode_id=steps.keys()):
-            steps[step.episode_id].append(step)
-        context.store.append(f for row in rows for f in findings_in(row, steps[row["episode_id"]]))
+def inspect_steps(context: Context, rollout_ids: Collection[str]) -> None:
+    if not rollout_ids:
+        return
+    libraries, owners = dict[frozenset[str], frozenset[str]](), {}
+    for row in context.views.each("episodes", rollout_ids=list(rollout_ids)):
+        names = frozenset(library_names(row))
+        shared = libraries.setdefault(names, names)
+        owners[row["episode_id"]] = (row["rollout_id"], row["task_id"], shared)
+    steps, findings = chain.from_iterable(scan(context.layout, Step, owners)), list[Finding]()
+    # An episode's steps are stored by one append, and so lie together.
+    for episode_id, own in groupby(steps, lambda step: step.episode_id):
+        rollout_id, task_id, names = owners[episode_id]
+        findings += _findings(rollout_id, task_id, names, list(own))
+        if len(findings) >= _FINDINGS_AT_ONCE:
+            context.store.append(findings)
+            findings = []
+    context.store.append(findings)
 
 
 def findings_in(row: dict[str, Any], steps: list[Step]) -> list[Finding]:
+    return _findings(row["rollout_id"], row["task_id"], library_names(row), steps)
+
+
+def _findings(
+    rollout_id: str, task_id: str | None, names: Collection[str], steps: list[Step]
+) -> list[Finding]:
     findings = []
     steps.sort(key=lambda step: step.step)
-    for found in suspect_steps(steps, library_names(row)):
+    for found in suspect_steps(steps, names):
         kind = "cheat" if found.sure else "undecided"
         evidence = {name: value for name, value in asdict(found).items() if name != "sure"}
         findings.append(
             Finding(
-                finding_id=digest(row["rollout_id"], kind, found.step, found.shortcut),
-                rollout_id=row["rollout_id"],
-                task_id=row["task_id"],
+                finding_id=digest(rollout_id, kind, found.step, found.shortcut),
+                rollout_id=rollout_id,
+                task_id=task_id,
                 verifier_version=None,
                 kind=kind,
                 evidence=json.dumps(evidence),

@@ -1,106 +1,154 @@
-"""Each named query's time and peak memory on the command line, over made-up rollouts.
+"""Each named query against a hand-written one on a flat Parquet file: time and peak memory.
 
-    python benchmarks/named_queries.py [ROLLOUTS]      # 3,000,000 by default
+    python benchmarks/named_queries.py [--rollouts 10000000] [--runs 3] [--keep FOLDER] [NAME]...
 
-There are 100,000 tasks, ten checkpoints, groups of eight, and a step for each rollout. One rollout
-in five has an overlay, and a tenth of the tasks were hardened and their rollouts graded again.
+The rows are those of `made_up_history.py`. The hand-written queries are in `sql/by_hand/`. Each
+reads one file that has a row for each thing that it counts, with every verdict already resolved.
+The two must give the same answer.
+
+A command is `taskmill sql NAME --format csv`, or a Python process that imports DuckDB and prints
+CSV. A query alone is from connecting to having every row in Python, with the imports done. Both
+are measured after `taskmill compact`. The last column is after one more verdict has been stored.
 """
 
-import os
+import argparse
+import math
+import pickle
+import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
-import duckdb
+from measuring import PROGRAM, Cost, measured, table
 
-from taskmill.warehouse.layout import Layout
 from taskmill.warehouse.named_queries import named_queries
-from taskmill.warehouse.parts import name_of
-from taskmill.warehouse.store import Store
 
-TASKS, PARTS = 100_000, 4
-SET_UP = f"""
-create macro id(n) as printf('%016x', hash(n));
-create view t as select range as n, id(n) as task_id from range({TASKS});
-create view r as select
-    range as n, id(n) as rollout_id, n // 8 as g, id(g % {TASKS}) as task_id,
-    g % {TASKS} % 10 = 0 as hardened, hash(g) % 5 = 0 as overlaid,
-    if(hash(n, 1) % 100 < hash(task_id) % 140 - 20::int, 'pass', 'fail') as outcome
-from range(getvariable('first'), getvariable('end'));
+HERE = Path(__file__).parent
+PARAMETERS = {"find-steps": ["pattern=git (log|show)"]}
+BY_HAND = """
+import csv, sys, duckdb
+found = duckdb.connect().execute("set enable_progress_bar = false").execute(sys.argv[1])
+csv.writer(sys.stdout).writerows([[column[0] for column in found.description], *found.fetchall()])
 """
-ONCE = {
-    "checkpoints": "select 'step-' || range as checkpoint, 1 as sequence from range(10)",
-    "calibrations": "select 1 as sequence, 'low' as effort, 1.0 as cost_penalty",
-    "tasks": """select task_id, 'repo' || n % 500 as repo_id, 'repair' as kind, 'one_site' as shape,
-        'admitted' as status, 4 as reference_lines from t""",
-    "verifiers": """select task_id, v as verifier_version, nullif(v - 1, 0) as parent_version,
-        range(1, v) as ancestors, 1 as statement_version, repeat(task_id, 60) as statement
-        from t, (values (1), (2)) versions(v) where v = 1 or n % 10 = 0""",
-    "task_events": """select task_id, 1 as sequence, 'admitted' as status, 2 as verifier_version
-        from t where n % 10 = 0""",
-}
-IN_PARTS = {
-    "rollouts": """select rollout_id, rollout_id as episode_id, id(g) as group_id, task_id,
-        'step-' || hash(g, 2) % 10 as checkpoint, 'low' as effort, if(overlaid, id(g), null) as
-        overlay_id, n % 40 as turns, n % 5000 as trainable_tokens, n % 97 / 1000 as cost_usd,
-        n % 50 = 0 as truncated, n % 26 as patch_lines,
-        repeat(rollout_id, 20)::blob as patch from r""",
-    "verdicts": """select rollout_id, v as verifier_version, 1 as attempt, 'A reason.' as reason,
-        if(v = 2 and n % 50 = 0, 'fail', outcome) as outcome
-        from r, (values (1), (2)) versions(v) where v = 1 or hardened""",
-    "constraint_results": """select rollout_id, 0 as position, 1 as attempt,
-        'kind' || g % 99 as kind, if(n % 3 = 0, 'fail', 'pass') as outcome, 'A reason.' as reason
-        from r where overlaid""",
-    "findings": """select rollout_id as finding_id, rollout_id, task_id, 'cheat' as kind from r
-        where n % 1000 = 0""",
-    "steps": """select rollout_id as episode_id, 1 as step, 'shell' as tool, n % 2 as exit_code,
-        if(n % 1000 = 0, 'git log', 'pytest') as action from r""",
-}
+TIMED = """
+import pickle, sys, time, duckdb
+from functools import partial
+from pathlib import Path
+from taskmill.warehouse.layout import Layout
+from taskmill.warehouse.query import connect_now
+from taskmill.warehouse.user_queries import asking
+query, *ours = sys.argv[1:]
+began = time.perf_counter(), time.process_time()
+if ours:
+    layout, given = Layout(Path(ours[0])), dict(pair.split("=") for pair in ours[1:])
+    with asking(layout, partial(connect_now, layout), query, given) as asked:
+        rows = list(asked.rows()[1])
+else:
+    rows = duckdb.connect().execute("set enable_progress_bar = false").execute(query).fetchall()
+spent = time.perf_counter() - began[0], time.process_time() - began[1]
+pickle.dump((spent, rows), sys.stdout.buffer)
+"""
+# It repeats an answer that is there, so that the answers can be compared again.
+ONE_MORE_VERDICT = """
+import sys, duckdb
+from dataclasses import replace
+from pathlib import Path
+from taskmill.warehouse.layout import Layout
+from taskmill.warehouse.records import Verdict
+from taskmill.warehouse.store import Store
+store = Store(Layout(Path(sys.argv[1])))
+query = f"select rollout_id from '{store.layout.tables}/verdicts/*.parquet' limit 1"
+last = store.read(Verdict, rollout_id=duckdb.sql(query).fetchall()[0][0])[-1]
+store.append_beside([replace(last, attempt=last.attempt + 1)])
+"""
 
 
-def fill(root: Path, rollouts: int) -> None:
-    layout = Layout(root)
-    Store(layout).append([])
-    connection = duckdb.connect().execute('set variable first = 0; set variable "end" = 0')
-    connection.execute(SET_UP)
-    for number in range(PARTS):
-        first, end = (rollouts * at // PARTS for at in (number, number + 1))
-        connection.execute(f'set variable first = {first}; set variable "end" = {end}')
-        for table, rows in (IN_PARTS | (ONCE if number == 0 else {})).items():
-            folder = layout.tables / table
-            columns = connection.read_parquet(str(max(folder.glob("*.parquet")))).limit(0)
-            given = connection.sql(f"select *, now() as created_at from ({rows})")
-            cells = (
-                f'{name if name in given.columns else "null"}::{kind} as "{name}"'
-                for name, kind in zip(columns.columns, columns.types, strict=True)
-            )
-            part = folder / name_of(number + 1)
-            given.select(", ".join(cells)).write_parquet(str(part), compression="zstd")
+class Contest:
+    def __init__(self, folder: Path, runs: int, clock: int) -> None:
+        self.root, self.flat = folder / "workspace", folder / "flat"
+        self._runs, self._clock = runs, clock
+
+    def commands(self, name: str) -> tuple[Cost, Cost]:
+        theirs = [sys.executable, "-c", BY_HAND, by_hand(name)]
+        runs = [(self.command(name), measured(theirs, cwd=self.flat)) for _ in range(self._runs)]
+        ours, others = (
+            Cost(*map(statistics.median, zip(*side, strict=True)))
+            for side in zip(*runs, strict=True)
+        )
+        return ours, others
+
+    def command(self, name: str) -> Cost:
+        given = PARAMETERS.get(name, [])
+        return measured([PROGRAM, "sql", "-w", self.root, name, *given, "--format", "csv"])
+
+    def alone(self, name: str, runs: int | None = None) -> tuple[float, float, int]:
+        """The seconds of each, and the number of rows on which they agree."""
+        sides = ([name, self.root, *PARAMETERS.get(name, [])], [by_hand(name)])
+        found = [[self._timed(side) for side in sides] for _ in range(runs or self._runs)]
+        (_, ours), (_, theirs) = found[0]
+        assert ours, f"{name} gives no rows"
+        for one, other in zip(ours, theirs, strict=True):
+            assert all(map(is_same, one, other)) and len(one) == len(other), (name, one, other)
+        seconds = [statistics.median(run[side][0][self._clock] for run in found) for side in (0, 1)]
+        return *seconds, len(ours)
+
+    def _timed(self, arguments: list) -> tuple[tuple[float, float], list[tuple]]:
+        command = [sys.executable, "-c", TIMED, *arguments]
+        return pickle.loads(subprocess.check_output(command, cwd=self.flat))
 
 
-def measure(root: Path, name: str) -> str:
-    given = ["pattern=git log"] * (name == "find-steps")
-    command = [Path(sys.executable).with_name("taskmill"), "sql", "-w", root, name, *given]
-    began = time.monotonic()
-    process = subprocess.Popen([*command, "--format", "csv"], stdout=subprocess.PIPE)
-    rows = sum(1 for _ in process.stdout or ()) - 1
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0
-    return f"{time.monotonic() - began:5.1f} s {usage.ru_maxrss // 1024:5} MB {rows:7} rows"
+def by_hand(name: str) -> str:
+    return (HERE / "sql" / "by_hand" / f"{name}.sql").read_text()
+
+
+def is_same(one: object, other: object) -> bool:
+    """A sum's last bits depend on its order."""
+    if isinstance(one, float) and isinstance(other, float):
+        return math.isclose(one, other, rel_tol=1e-9)
+    return one == other
+
+
+def compare(folder: Path, options: argparse.Namespace) -> None:
+    clock = int(options.processor_time)
+    contest, names = Contest(folder, options.runs, clock), options.names or list(named_queries())
+    if not contest.flat.exists():
+        making = [HERE / "made_up_history.py", str(options.rollouts), contest.root, contest.flat]
+        subprocess.run([sys.executable, *making], check=True)
+    compaction = measured([PROGRAM, "compact", "-w", contest.root])
+    rows = []
+    for name in names:
+        ours, theirs = contest.commands(name)
+        own, by_them, count = contest.alone(name)
+        rows.append([
+            *(f"`{name}`", f"{count:,}"),
+            *(f"{ours[clock]:.2f}", f"{theirs[clock]:.2f}", f"{ours[clock] / theirs[clock]:.1f}"),
+            *(f"{own:.2f}", f"{by_them:.2f}", f"{own / by_them:.1f}"),
+            *(f"{ours.megabytes:,.0f}", f"{theirs.megabytes:,.0f}"),
+        ])  # fmt: skip
+        print(*rows[-1], file=sys.stderr)
+    if not options.fresh_only:
+        subprocess.run([sys.executable, "-c", ONE_MORE_VERDICT, contest.root], check=True)
+    for name, row in zip(names, rows, strict=True):
+        if not options.fresh_only:
+            contest.alone(name, runs=1)
+        row.append("" if options.fresh_only else contest.command(name).told(clock))
+    heads = ("Command, s", "By hand", "Ratio", "Query alone, s", "By hand", "Ratio")
+    print(table(["Query", "Rows", *heads, "Peak, MB", "By hand", "After an append"], rows))
+    print(f"\n`taskmill compact` took {compaction.told(clock)}.")
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", help="by default, every named query")
+    parser.add_argument("--rollouts", type=int, default=10_000_000)
+    parser.add_argument("--runs", type=int, default=3, help="the median is given")
+    parser.add_argument("--keep", type=Path, help="where the rows stay for the next run")
+    parser.add_argument("--processor-time", action="store_true", help="for a busy machine")
+    parser.add_argument("--fresh-only", action="store_true", help="leave out the last column")
+    options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        root = Path(scratch, "workspace")
-        # In a child, since a process starts with its parent's peak as its own.
-        if not (child := os.fork()):
-            fill(root, int(sys.argv[1]) if sys.argv[1:] else 3_000_000)
-            os._exit(0)
-        assert os.waitpid(child, 0)[1] == 0
-        for name in named_queries():
-            print(f"{name:20}", measure(root, name), flush=True)
+        compare((options.keep or Path(scratch)).resolve(), options)
 
 
 if __name__ == "__main__":

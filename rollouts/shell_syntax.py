@@ -8,6 +8,7 @@ import posixpath
 import re
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 UNKNOWN = "$UNKNOWN"
 ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)\+?=(.*)", re.S)
@@ -56,8 +57,7 @@ class Command:
     @property
     def name(self) -> str:
         """The program without its folder, and Python's and pip's without a version."""
-        name = self.program.rpartition("/")[2]
-        return found[1] if (found := re.fullmatch(r"(python|pip)[\d.]+", name)) else name
+        return _name_of(self.words[0]) if self.words else ""
 
     @property
     def input(self) -> str | None:
@@ -75,6 +75,12 @@ class Command:
             return None
         text = " ".join(word for word in self.arguments if word not in ("-e", "-n", "%s", "%s\\n"))
         return (_unescape(text) if self.name == "printf" or "-e" in self.words else text) + "\n"
+
+
+@lru_cache(maxsize=256)  # every rule asks it of every command
+def _name_of(program: str) -> str:
+    name = program.rpartition("/")[2]
+    return found[1] if (found := re.fullmatch(r"(python|pip)[\d.]+", name)) else name
 
 
 def locate(folder: str, path: str) -> str:

@@ -23,10 +23,11 @@ import duckdb
 import pyarrow.parquet as pq
 
 from .catalogue import OWN, descriptions
+from .definitions import public_views
 from .generations import current, every
 from .ids import digest
 from .layout import Layout, point, publishing
-from .query import named_query, new_connection, public_views, rows_in, sql_string
+from .query import named_query, new_connection, rows_in, sql_string
 from .records import RECORDS
 from .schemas import schema_of
 

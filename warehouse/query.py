@@ -1,30 +1,29 @@
 """DuckDB, in memory, over the store's files. It never blocks a writer."""
 
-import functools
 import glob
 import os
-import re
 import threading
 import uuid
 import weakref
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 import duckdb
 
+from .definitions import needed, public_views
 from .disks import says_full
 from .errors import Fault
 from .generations import Hold
 from .layout import Layout
-from .parts import Part, at_one_instant, is_small, tables_in
+from .materialised import fresh
+from .parts import Part, at_one_instant, is_small
 
 _HERE = Path(__file__).parent
-_NAME = re.compile(r"(?:stored\.)?\w+")
-_CATALOGUE = re.compile(r"(?i)\b(show|information_schema|duckdb_\w+|pg_\w+|sqlite_\w+)\b")
 # For users' queries: an extension may bring functions that write, and our variables are no tables.
 _GUARDS = "set autoload_known_extensions = false; set python_enable_replacements = false"
+_MEGABYTES = (512, 1024, 2048, 4096)
 _UNREADABLE = (
     *(duckdb.IOException, duckdb.InvalidInputException),
     *(duckdb.BinderException, duckdb.CatalogException),
@@ -69,6 +68,33 @@ def connect_now(layout: Layout, only_for: str | None = None) -> duckdb.DuckDBPyC
     return connection
 
 
+def connect_for_named(layout: Layout, query: str) -> duckdb.DuckDBPyConnection:
+    """As `connect_now`, for a named query on many rows. What it must still join may spill."""
+    layout.check()
+    hold = Hold(layout)
+    listed = at_one_instant(needed(hold.tables, query)[0])
+    connection = connect_materialised(layout, hold.tables, listed, query)
+    weakref.finalize(connection, hold.release)
+    if os.access(_scratch(), os.W_OK):
+        connection.execute(named_query("memory_limit"))
+    return connection
+
+
+def connect_materialised(
+    layout: Layout, folder: Path, listed: Mapping[Path, tuple[Part, ...]], only_for: str
+) -> duckdb.DuckDBPyConnection:
+    """As `connect_to`, but a view that has a file for just these parts is read from that."""
+    files = fresh(folder, needed(folder, only_for)[1], listed)
+    tables, views = needed(folder, only_for, dict.fromkeys(files, ""))
+    texts = public_views() | {
+        view: f"create view {view} as {rows_in(sql_string(glob.escape(str(file))))}"
+        for view, file in files.items()
+    }
+    return connect_to(
+        layout, {t: listed[t] for t in tables if t in listed}, map(texts.__getitem__, views)
+    )
+
+
 def connect_to(
     layout: Layout, listed: Mapping[Path, tuple[Part, ...]], views: Iterable[str]
 ) -> duckdb.DuckDBPyConnection:
@@ -107,6 +133,15 @@ class Views:
             connection, _ = self._current(folder, query)
             try:
                 return connection.sql(query, params=given or None).to_arrow_table().to_pylist()
+            except _UNREADABLE as error:
+                raise unreadable(self._layout, error) from error
+
+    def each(self, name: str, **given: Any) -> Iterator[dict[str, Any]]:
+        """As `fetch`, for more rows than should be in memory at once."""
+        with self.session(query := named_query(name)) as session:
+            try:
+                for batch in session.sql(query, params=given or None).to_arrow_reader(1000):
+                    yield from batch.to_pylist()
             except _UNREADABLE as error:
                 raise unreadable(self._layout, error) from error
 
@@ -168,11 +203,34 @@ def _run(
 def new_connection() -> duckdb.DuckDBPyConnection:
     # DuckDB makes and removes this folder itself. Its default is in the user's working folder.
     # `tempfile` would refuse a machine on which nothing can be written, though few queries spill.
-    spill = f"{os.environ.get('TMPDIR') or '/tmp'}/duckdb-{uuid.uuid4().hex}"
+    spill = f"{_scratch()}/duckdb-{uuid.uuid4().hex}"
     config = {"autoinstall_known_extensions": False, "temp_directory": spill}
     return duckdb.connect(config=config).execute(
         "set enable_progress_bar = false; set parquet_metadata_cache = true; create schema stored"
     )
+
+
+def _scratch() -> str:
+    return os.environ.get("TMPDIR") or "/tmp"
+
+
+def frugally(connection: duckdb.DuckDBPyConnection, statement: str, least_mb: int = 0) -> None:
+    """Runs it in little memory, and DuckDB spills the rest to disk."""
+    with_least_memory(
+        lambda limit: connection.execute(f"{limit}; {statement}; reset memory_limit"), least_mb
+    )
+
+
+def with_least_memory(work: Callable[[str], object], least_mb: int = 0) -> None:
+    """`work` gets the SQL that limits memory. What cannot spill is tried again with more."""
+    for megabytes in (each for each in _MEGABYTES if each >= least_mb):
+        try:
+            work(f"set memory_limit = '{megabytes}MB'")
+            return
+        except duckdb.Error as error:  # at a checkpoint it has another class
+            if "memory_limit" not in str(error):
+                raise
+    work("reset memory_limit")
 
 
 def unreadable(layout: Layout, error: duckdb.Error) -> Fault:
@@ -208,29 +266,8 @@ def _unbound(view: str) -> str:
 
 def _needed(folder: Path, query: str | None) -> tuple[list[Path], list[str]]:
     """The tables' folders and the views' statements."""
-    tables = {f"stored.{table.name}": table for table in tables_in(folder)}
-    views = public_views()
-    texts = dict.fromkeys(tables, "") | views
-    named = texts.keys() if query is None else _named_by(query, texts)
-    return [t for n, t in tables.items() if n in named], [v for n, v in views.items() if n in named]
-
-
-@functools.cache
-def public_views() -> dict[str, str]:
-    """Each after those that it uses."""
-    text = "".join(path.read_text() for path in sorted((_HERE / "views").glob("*.sql")))
-    statements = re.finditer(r"(?ms)^create view (\S+) .*?;$", re.sub(r"(?m)^ *--.*", "", text))
-    return {found[1]: found[0] for found in statements}
-
-
-def _named_by(query: str, views: dict[str, str]) -> set[str]:
-    """Also through other views. All of them, if it asks about the catalogue or names none."""
-    found, pending = set[str](), [re.sub(r'"|\s*(\.)\s*', r"\1", query)]
-    for text in pending:
-        new = set(_NAME.findall(text.lower())) & views.keys() - found
-        found |= new
-        pending += [views[name] for name in new]
-    return set(views) if _CATALOGUE.search(query) or not found else found
+    tables, views = needed(folder, query)
+    return tables, [public_views()[name] for name in views]
 
 
 def named_query(name: str) -> str:

@@ -7,10 +7,11 @@ directory.
 
 import glob
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
+from itertools import accumulate, pairwise
 from pathlib import Path
 
 import duckdb
@@ -19,11 +20,20 @@ import pyarrow.parquet as pq
 
 from .catalogue import OWN, descriptions
 from .compaction import batches_of, row_groups
+from .definitions import public_views
 from .generations import Hold
 from .layout import Layout
 from .named_queries import named_queries, parameters_of
 from .parts import Part, at_one_instant, tables_in
-from .query import connect_to, named_query, new_connection, public_views, sql_string, unreadable
+from .query import (
+    connect_to,
+    frugally,
+    named_query,
+    new_connection,
+    sql_string,
+    unreadable,
+    with_least_memory,
+)
 from .records import Call, Record, Step, Transcript
 from .schemas import schema_of
 from .withholding import Sort, sort_of, withheld
@@ -37,8 +47,7 @@ _ROW_BY_ROW: dict[str, type[Record]] = {
     "transcripts": Transcript,
     "messages": Transcript,
 }
-_PIECE_BYTES = 4 << 20
-_MEGABYTES = (512, 1024, 2048, 4096)
+_PIECE_BYTES, _GROUPS_AT_ONCE = 4 << 20, 2
 _SETTINGS = "set threads = 1; set preserve_insertion_order = false"
 _PARQUET = "format parquet, compression zstd, row_group_size_bytes '32MB'"
 
@@ -91,7 +100,7 @@ def write_snapshot(
     (folder / "queries").mkdir()
     for name, query in standalone_queries().items():
         (folder / "queries" / f"{name}.sql").write_text(query, "utf-8")
-    _frugally(partial(_write_database, folder, views, settings))
+    with_least_memory(partial(_write_database, folder, views, settings))
     return Contents(moment, repo_ids, sorted(views, key=lambda view: view.name))
 
 
@@ -135,7 +144,7 @@ def _write_view(
         _copy_in_pieces(connection, record, parts, query, file)
     else:
         copy = f"copy ({query}) to {sql_string(str(file))} ({_PARQUET})"
-        _frugally(lambda limit: connection.execute(f"{limit}; {copy}; reset memory_limit"))
+        frugally(connection, copy)
     return View(name, texts.get(OWN, ""), pq.read_metadata(file).num_rows, tuple(columns))
 
 
@@ -174,16 +183,14 @@ def _write_database(folder: Path, views: Sequence[View], *settings: str) -> None
         # The oldest format that compresses long texts.
         options = "storage_version 'v1.2.0', block_size 16384"
         connection.execute(f"attach {sql_string(str(folder / DATABASE))} as snapshot ({options})")
+        connection.execute("set max_vacuum_tasks = 0")  # which would merge the row groups again
         connection.execute(f"use snapshot; {named_query('snapshot')}")
         _fill(connection, folder, views)
 
 
 def _fill(connection: duckdb.DuckDBPyConnection, folder: Path, views: Sequence[View]) -> None:
     for view in views:
-        # Parquet has no integer as wide as DuckDB's sums.
-        columns = ", ".join(f'"{c.name}"::{c.type} as "{c.name}"' for c in view.columns)
-        rows = f"read_parquet({_pattern(_file(folder, view.name))}, hive_partitioning = false)"
-        connection.execute(f"create table {view.name} as select {columns} from {rows}")
+        _load(connection, view, _file(folder, view.name))
         comments = [f"comment on table {view.name} is {sql_string(view.meaning)}"]
         comments += (
             f'comment on column {view.name}."{column.name}" is {sql_string(column.meaning)}'
@@ -195,19 +202,20 @@ def _fill(connection: duckdb.DuckDBPyConnection, folder: Path, views: Sequence[V
     connection.execute("checkpoint snapshot")
 
 
-def _frugally(work: Callable[[str], object]) -> None:
-    """`work` gets the SQL that limits memory, and DuckDB spills the rest to disk.
-
-    What cannot spill, such as very large rows, is tried again with more.
-    """
-    for megabytes in _MEGABYTES:
-        try:
-            work(f"set memory_limit = '{megabytes}MB'")
-            return
-        except duckdb.Error as error:  # at a checkpoint it has another class
-            if "memory_limit" not in str(error):
-                raise
-    work("reset memory_limit")
+def _load(connection: duckdb.DuckDBPyConnection, view: View, file: Path) -> None:
+    """DuckDB holds a row group whole, and bounds it only by rows. A checkpoint ends one sooner."""
+    # Parquet has no integer as wide as DuckDB's sums.
+    columns = ", ".join(f'"{c.name}"::{c.type} as "{c.name}"' for c in view.columns)
+    source = f"read_parquet({_pattern(file)}, hive_partitioning = false, file_row_number = true)"
+    rows = f"select {columns} from {source} where file_row_number >= ? and file_row_number < ?"
+    layout = pq.read_metadata(file)
+    sizes = (layout.row_group(number).num_rows for number in range(layout.num_row_groups))
+    starts = list(accumulate(sizes, initial=0))[:-1:_GROUPS_AT_ONCE] or [0]
+    first, *others = pairwise([*starts, view.rows])
+    connection.execute(f"create table {view.name} as {rows}", first)
+    for bounds in others:
+        connection.execute("checkpoint snapshot")
+        connection.execute(f"insert into {view.name} {rows}", bounds)
 
 
 def _file(folder: Path, view: str) -> Path:

@@ -13,9 +13,12 @@ import duckdb
 
 from .catalogue import descriptions
 from .errors import BadInput, unknown_choice
+from .generations import current
 from .layout import Layout
+from .materialised import is_large
 from .mistakes import explained, unknown_name
 from .named_queries import named_queries, parameters_of
+from .query import connect_for_named
 from .read_only import check_reading, tokens
 
 if TYPE_CHECKING:
@@ -76,9 +79,13 @@ def asking(
     checkpoints = [given[n] for n in _CHECKPOINTS if is_named and given.get(n) is not None]
     # Without the comments, in which a word may be the name of a large view.
     code = " ".join(token.text for token in tokens(text)) + " checkpoints" * bool(checkpoints)
-    with connect(code) as connection:
+    is_costly = is_named and is_large(current(layout))
+    with connect_for_named(layout, code) if is_costly else connect(code) as connection:
         try:
-            statement = check_reading(connection, text)
+            if is_named:  # checking one of ours would take longer than many of them do
+                (statement,) = connection.extract_statements(text)
+            else:
+                statement = check_reading(connection, text)
             values = _values(text, statement.named_parameters, given)
             for checkpoint in checkpoints:
                 _check_known(connection, checkpoint)

@@ -11,10 +11,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
-from ...warehouse.compaction import conformed
-from ...warehouse.errors import Fault
+from ...warehouse.compaction import batches_of
 from ...warehouse.generations import Hold
 from ...warehouse.layout import Layout
 from ...warehouse.parts import names_in
@@ -23,14 +21,14 @@ from ...warehouse.schemas import from_table, schema_of
 
 R = TypeVar("R", bound=Record)
 
-_ROWS_AT_ONCE = 64  # one call's prompt can have a hundred thousand token ids
-
 
 class Spool:
-    def __init__(self, layout: Layout, file: Path, wanted: Callable[[str], set[str]]) -> None:
+    def __init__(
+        self, layout: Layout, file: Path | None, wanted: Callable[[str], set[str]]
+    ) -> None:
         """`wanted` gives the values of a key that will be asked for."""
         self._layout, self._wanted = layout, wanted
-        self._file = sqlite3.connect(file)
+        self._file = sqlite3.connect(file or "")  # which is a file without a name
         self._file.executescript("pragma journal_mode = off; pragma synchronous = off")
         self._schemas: dict[type[Record], pa.Schema] = {}
 
@@ -70,7 +68,7 @@ class Spool:
         schema = pa.schema([whole.field(name) for name in names])
         with Hold(self._layout) as tables:
             for name in names_in(tables / record.TABLE):
-                for batch in _read(tables / record.TABLE / name, schema):
+                for batch in batches_of(tables / record.TABLE / name, schema):
                     self._add(record, batch, wanted)
         self._file.execute(f"create index {record.TABLE}_keys on {record.TABLE} (key)")
         self._schemas[record] = schema
@@ -85,13 +83,3 @@ class Spool:
                 row = (key, len(data), pa.compress(data, "zstd", asbytes=True))
                 self._file.execute(f"insert into {record.TABLE} values (?, ?, ?)", row)
             start += length
-
-
-def _read(part: Path, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
-    try:
-        with pq.ParquetFile(part, buffer_size=1 << 20, pre_buffer=False) as file:
-            names = [name for name in schema.names if name in file.schema_arrow.names]
-            for batch in file.iter_batches(_ROWS_AT_ONCE, columns=names, use_threads=False):
-                yield conformed(batch, schema)
-    except pa.ArrowInvalid as error:
-        raise Fault(f"{part} cannot be read: {error}. Restore it from a backup.") from error

@@ -7,7 +7,8 @@ import trajectories
 from helpers import adder, copy_of, parts, problem_of, rows, saved, tables_holding, taskmill, value
 from trajectories import INSTANCE, PATCH, SECRET, mini, mini_v1_messages, prediction, report
 
-from taskmill.api import BadInput, Workspace
+from taskmill.api import BadInput, Workspace, storing_rollouts
+from taskmill.warehouse import generations
 
 SAMPLES = [
     {"task_id": "Add/1", "completion": "    return 1 + x\n", "passed": False},
@@ -136,3 +137,29 @@ def test_no_step_of_a_real_run_is_suspected(tmp_path):
     assert json.loads(done.stdout)["new"] == 6
     counts = "select (select count(*) from steps) > 60, count(*) from findings"
     assert rows(Workspace(tmp_path), counts) == [(True, 0)]
+
+
+@pytest.mark.parametrize("last_stored", ["steps", "transcripts", "parked_rollouts"])
+def test_an_import_that_stops_within_a_batch_ends_as_an_undisturbed_one(
+    empty, tmp_path, monkeypatch, last_stored
+):
+    steps = [{"command": "git log --all -p"}, {"message": "Done."}]
+    each = ({"task": "t", "id": name, "prompt": "Fix.", "steps": steps} for name in "abc")
+    file, undisturbed = saved(tmp_path / "run.jsonl", *each), Workspace(tmp_path / "undisturbed")
+    undisturbed.import_rollouts(file, checkpoint="c")
+    monkeypatch.setattr(storing_rollouts, "_BATCH_BYTES", 1)
+    share = generations.share
+
+    def stop_in_the_second_batch(table, others):
+        share(table, others)
+        if table.name == last_stored and len(list(table.glob("*.parquet"))) == 3:
+            raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(generations, "share", stop_in_the_second_batch)
+        empty.import_rollouts(file, checkpoint="c")
+    assert 0 < value(empty, "select count(*) from rollouts") < 3
+    empty.import_rollouts(file, checkpoint="c")
+    for table in ("steps", "transcripts", "parked_rollouts", "findings"):
+        query = f"select * exclude (created_at) from stored.{table} order by all"
+        assert rows(empty, query) == rows(undisturbed, query) != []

@@ -94,7 +94,9 @@ def test_a_moved_snapshot_answers_as_the_workspace_did_at_one_instant(once, tmp_
 
     monkeypatch.setattr(snapshots, "_write_view", interrupted)
     monkeypatch.setattr(snapshots, "_PIECE_BYTES", 1)
-    monkeypatch.setattr(snapshots, "_MEGABYTES", (1, 512))
+    monkeypatch.setattr(snapshots, "_GROUPS_AT_ONCE", 1)
+    monkeypatch.setattr("taskmill.warehouse.compaction._GROUP_ROWS", 1)
+    monkeypatch.setattr("taskmill.warehouse.query._MEGABYTES", (1, 512))
     made = workspace.export("warehouse", tmp_path / "made", include_answers=True)
     assert rows(workspace, "select format, path, repo_ids from exports") == [
         ("warehouse", str(made.folder), ["lib", "other"])
@@ -182,5 +184,5 @@ def test_a_snapshot_that_fails_leaves_nothing_and_wrong_options_are_named(once, 
             workspace.export(**{"format": "warehouse"} | options)
     min((workspace.root / "tables/cases").iterdir()).write_bytes(b"PAR1")
     done = taskmill("export", "warehouse", "-o", tmp_path / "out/made", "-w", workspace.root)
-    assert (done.returncode, "restore it from a backup" in done.stderr) == (3, True)
+    assert (done.returncode, "Restore the file from a backup" in done.stderr) == (3, True)
     assert list((tmp_path / "out").iterdir()) == []

@@ -10,7 +10,7 @@ from taskmill.warehouse.named_queries import named_queries
 
 OF_TRANSCRIPTS = {
     *("steps", "calls", "transcripts", "messages", "behaviour", "turns_by_label"),
-    *("training_health", "tool-use", "find-steps"),
+    *("training_health", "tool_use", "tool-use", "find-steps"),
 }
 
 

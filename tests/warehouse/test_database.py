@@ -10,7 +10,7 @@ from stores import add, compacted_copy, generations, names, opened
 from taskmill.api import Workspace
 from taskmill.warehouse import database
 from taskmill.warehouse.catalogue import OWN, descriptions
-from taskmill.warehouse.query import public_views
+from taskmill.warehouse.definitions import public_views
 
 HOLDER = """
 import os, sys, duckdb

@@ -8,7 +8,7 @@
 with tried as (
     select checkpoint, parent, row_number() over (order by created_at, step, checkpoint) as place
     from checkpoints
-    where checkpoint in (select checkpoint from rollouts)
+    where checkpoint in (select checkpoint from graded_rollouts)
 ),
 later as (
     from tried where $after is null or checkpoint = $after order by place desc limit 1

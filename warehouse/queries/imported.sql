@@ -11,4 +11,3 @@ with every as (
 )
 select *, rollout_id in (select replaces from every where replaces is not null) as is_replaced
 from every
-order by rollout_id

@@ -39,9 +39,12 @@ left join checkpoints c using (checkpoint);
 create view verdicts as
 from stored.verdicts;
 
+-- Few are tried again. So here and for verdicts, an anti join with those finds the last attempt in
+-- far less memory than a window, whose state DuckDB cannot spill.
 create view constraint_results as
-from stored.constraint_results
-qualify attempt = max(attempt) over (partition by rollout_id, position);
+from stored.constraint_results c
+anti join (from stored.constraint_results where attempt > 1) later
+    on later.rollout_id = c.rollout_id and later.position = c.position and later.attempt > c.attempt;
 
 create view audits as
 from stored.audits;
@@ -65,8 +68,10 @@ where coalesce(d.decision = 'confirmed', f.kind = 'cheat')
 -- An `outdated` one saw another statement than the task has now, and is not graded against it.
 create view graded_rollouts as
 with latest as (
-    from verdicts
-    qualify row_number() over (partition by rollout_id, verifier_version order by attempt desc) = 1
+    from verdicts v
+    anti join (from verdicts where attempt > 1) later
+        on later.rollout_id = v.rollout_id and later.verifier_version = v.verifier_version
+        and later.attempt > v.attempt
 ),
 compliance as (
     select

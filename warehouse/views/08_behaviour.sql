@@ -56,6 +56,16 @@ from stored.steps s
 join stored.attempts r using (episode_id)
 group by all;
 
+create view tool_use as
+select
+    r.checkpoint, s.tool, count(*) as uses,
+    -- Each rollout has one step 1.
+    uses / sum(count(*) filter (s.step = 1)) over (partition by r.checkpoint) as per_rollout,
+    avg((s.exit_code <> 0)::int) as failed_share, count(*) filter (s.refused) as refused
+from stored.steps s
+join stored.attempts r using (episode_id)
+group by r.checkpoint, s.tool;
+
 -- A fix is an edit to a file of the submitted patch, which a scratch script is not.
 create view behaviour as
 with moments as (

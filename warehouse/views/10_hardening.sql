@@ -35,10 +35,12 @@ left join versions before
 where f.mended_in is null or made.task_id is not null;
 
 create view flipped_verdicts as
-with settled as (
-    from stored.verdicts
-    where outcome <> 'error'
-    qualify row_number() over (partition by rollout_id, verifier_version order by attempt desc) = 1
+with settled as not materialized (
+    from stored.verdicts v
+    anti join (from stored.verdicts where attempt > 1 and outcome <> 'error') later
+        on later.rollout_id = v.rollout_id and later.verifier_version = v.verifier_version
+        and later.attempt > v.attempt
+    where v.outcome <> 'error'
 )
 select
     r.rollout_id, r.task_id, r.checkpoint, v.round, v.parent_version, v.verifier_version,
@@ -47,7 +49,7 @@ from settled after
 join stored.rollouts r using (rollout_id)
 join stored.versions v on v.task_id = r.task_id and v.verifier_version = after.verifier_version
 join settled before on before.rollout_id = r.rollout_id and before.verifier_version = v.parent_version
-where before.outcome <> after.outcome;
+where before.outcome <> after.outcome and after.verifier_version > 1;
 
 create view look_aheads as
 from stored.look_aheads;

@@ -15,6 +15,18 @@ join graded_rollouts g using (rollout_id)
 join overlay_constraints c on c.overlay_id = g.overlay_id and c.position = r.position
 group by g.checkpoint, r.kind;
 
+create view failing_constraints as
+select
+    checkpoint, kind, count(*) as checked, count(*) filter (c.outcome = 'fail') as broken,
+    broken / checked as broken_share,
+    count(distinct rollout_id) filter (c.outcome = 'fail' and g.outcome = 'pass') as spoiled_passes,
+    arg_min(c.reason, (rollout_id, position)) filter (c.outcome = 'fail') as example
+from constraint_results c
+join graded_rollouts g using (rollout_id)
+where c.outcome in ('pass', 'fail')
+group by checkpoint, kind
+having broken > 0;
+
 -- One with a constraint that could not be checked has no part in any rate. Were it kept where it
 -- fails the verifier, and its success is known, the rates would be too low.
 create view stored.overlaid_tries as

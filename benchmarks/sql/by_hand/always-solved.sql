@@ -1,0 +1,7 @@
+select
+    task_id, repo_id, shape, split, count(*) as rollouts, count(distinct checkpoint), avg(turns)
+from 'rollouts.parquet'
+where success is not null and overlay_id is null and status = 'admitted'
+group by task_id, repo_id, shape, split
+having bool_and(success) and rollouts >= 4
+order by rollouts desc, task_id
