@@ -212,3 +212,16 @@ def report(resolved=False, **more):
 def record(**more):
     steps = [{"command": "pytest", "output": "1 failed", "exit_code": 1}, {"message": "Fixed."}]
     return {"task": INSTANCE, "steps": steps, "submission": {"patch": PATCH}, **more}
+
+
+RUNS = {
+    "mini-1": mini(mini_v1_messages()),
+    "mini-2": mini(mini_v2_messages()),
+    "messages": mini_v2_messages(),
+    "swe-agent": swe_agent("edit a b"),
+    "legacy": openhands(legacy_events()),
+    "sdk": openhands(sdk_events()),
+    "events": legacy_events(),
+    "atif": atif(extra={"patch": PATCH}),
+    "taskmill": record(format="taskmill", usage={"calls": [{"token_ids": [1]}]}),
+}
