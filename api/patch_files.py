@@ -1,9 +1,9 @@
 """Reads a patch from a file that a person saved."""
 
 import codecs
-import re
 from pathlib import Path
 
+from ..environments.patches import without_added_crs
 from ..warehouse.inputs import opened, require_size
 from ..warehouse.limits import MAX_PATCH_BYTES, MAX_ROW_BYTES
 
@@ -30,8 +30,4 @@ def _as_made(data: bytes) -> bytes:
     """Undo what saving did to the file as a whole. The bytes of its hunks are left alone."""
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):  # PowerShell's `>`
         data = data.decode("utf-16", "replace").encode()
-    data = data.removeprefix(codecs.BOM_UTF8)
-    # git ends its own lines with LF even in a CRLF file, so CRLF there was added to every line.
-    if re.search(rb"(?m)^\+\+\+ .*\r$", data):
-        data = data.replace(b"\r\n", b"\n")
-    return data
+    return without_added_crs(data.removeprefix(codecs.BOM_UTF8))

@@ -40,6 +40,7 @@ LITTER = (
     "venv/",
     ".tox/",
 )
+PLAIN_ATTRIBUTES = "* -text -filter -ident !diff !working-tree-encoding\n"
 _APPLY_MEMORY = 1 << 30  # a small binary patch can ask for a file of any size
 _REMEMBERED_BYTES = 64 << 10
 
@@ -99,6 +100,8 @@ def _apply(folder: Path, patch: bytes, *options: str) -> bytes:
     said = " ".join(done.stderr.decode(errors="replace").replace("error: ", "").split())
     if done.returncode == -signal.SIGXCPU:
         raise PatchError(f"git needs more than {MAX_PATCH_SECONDS} seconds for it")
+    if -done.returncode in (signal.SIGABRT, signal.SIGSEGV):  # as some contradictory headers do
+        raise PatchError("it is so malformed that git crashes on it")
     # Only at the end of a line, since a patch may give a file such a name.
     is_full = any(line.endswith(FULL_WORDS) for line in os.fsdecode(done.stderr).splitlines())
     if done.returncode < 0 or is_full:
@@ -184,7 +187,7 @@ def _stage(folder: Path) -> None:
     _git(folder, "init", "--quiet", "--template=", "--initial-branch=main")
     # The tree's own .gitattributes must not convert line ends or anything else.
     (folder / ".git/info").mkdir()
-    (folder / ".git/info/attributes").write_text("* -text -filter -ident !working-tree-encoding\n")
+    (folder / ".git/info/attributes").write_text(PLAIN_ATTRIBUTES)
     (folder / ".git/info/exclude").write_text("".join(f"{name}\n" for name in LITTER))
     _git(folder, "add", "--force", "--all")
 

@@ -13,6 +13,9 @@ _BINARY_SIZE = re.compile(rb"\nGIT binary patch\nliteral (\d{1,20})")
 _LONGEST_HEADER = 16 << 10
 _ABSOLUTE = re.compile(rb"(?:---|\+\+\+) \"?(/(?!dev/null\b)[^\t\"]*)")
 _SIGNS, _FILE_MODES = {b"+": b"-", b"-": b"+"}, {b"new": b"deleted", b"deleted": b"new"}
+_ESCAPES = {
+    bytes([k]): bytes([v]) for k, v in zip(b'abtnvfr"\\', b'\a\b\t\n\v\f\r"\\', strict=True)
+}
 _AFTER_A_HUNK = (b"--- ", b"diff ", b"\\")
 
 
@@ -112,7 +115,7 @@ def patch_size(patch: bytes) -> tuple[set[str], int]:
             old, new = (int(n or 1) for n in hunk.groups())
         else:
             old = new = 0
-            if named := re.match(rb'(?:---|\+\+\+) "?[ab]/([^\t"\r]+)', line):
+            if named := re.match(rb'(?:---|\+\+\+) "?[ab]/((?:[^\t"\r\\]|\\.)++)', line):
                 paths.add(_unquoted(named[1]))
     return paths, size
 
@@ -146,8 +149,17 @@ def hint(tree: Tree, patch: bytes) -> str:
     return ""
 
 
+def without_added_crs(patch: bytes) -> bytes:
+    """git ends its own lines with LF even in a CRLF file, so CRLF there was added to every line."""
+    own = re.search(rb"(?m)^(?:diff --git |--- .*\n\+\+\+ ).*", patch)
+    return patch.replace(b"\r\n", b"\n") if own and own[0].endswith(b"\r") else patch
+
+
 def _unquoted(name: bytes) -> str:
-    return os.fsdecode(re.sub(rb"\\([0-3][0-7]{2})", lambda m: bytes([int(m[1], 8)]), name))
+    def plain(escape: re.Match[bytes]) -> bytes:
+        return bytes([int(escape[1], 8)]) if escape[1].isdigit() else _ESCAPES[escape[1]]
+
+    return os.fsdecode(re.sub(rb'\\([0-3][0-7]{2}|[abtnvfr"\\])', plain, name))
 
 
 def _precedes_hunk(lines: list[bytes], number: int) -> bool:

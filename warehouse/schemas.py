@@ -28,7 +28,7 @@ def schema_of(record: type) -> pa.Schema:
 
 
 def to_table(record: type[R], rows: Sequence[R]) -> pa.Table:
-    columns = {name: [_plain(getattr(row, name)) for row in rows] for name in _hints(record)}
+    columns = {name: [storable(getattr(row, name)) for row in rows] for name in _hints(record)}
     return pa.table(columns, schema=schema_of(record))
 
 
@@ -71,14 +71,15 @@ def _arrow_type(hint: Any) -> pa.DataType:
     return _SCALARS[hint]
 
 
-def _plain(value: Any) -> Any:
+def storable(value: Any) -> Any:
+    """As it is stored, and so as a key or a filter must have it."""
     if isinstance(value, str) and not value.isascii():
         # Output of the code under test can hold lone surrogates, which Parquet cannot.
         return value.encode("utf-8", "backslashreplace").decode()
     if isinstance(value, tuple) and value and dataclasses.is_dataclass(value[0]):
-        return [{name: _plain(field) for name, field in vars(item).items()} for item in value]
+        return [{name: storable(field) for name, field in vars(item).items()} for item in value]
     if isinstance(value, tuple) and value and isinstance(value[0], str):
-        return list(map(_plain, value))
+        return list(map(storable, value))
     return value
 
 

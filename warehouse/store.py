@@ -21,7 +21,7 @@ from .errors import Busy, Fault, Refused
 from .layout import Layout, locked, publishing
 from .parts import Part, is_small, last_number, name_of, names_in, parts_in
 from .records import RECORDS, Purge, Record
-from .schemas import from_table, schema_of, to_table
+from .schemas import from_table, schema_of, storable, to_table
 from .upkeep import sweep, tidy
 
 R = TypeVar("R", bound=Record)
@@ -169,7 +169,8 @@ class Store:
         folder = hold.tables / record.TABLE
         allowed = {
             name: pa.array(
-                [wanted] if isinstance(wanted, str | int) else list(wanted), schema.field(name).type
+                storable((wanted,) if isinstance(wanted, str | int) else tuple(wanted)),
+                schema.field(name).type,
             )
             for name, wanted in where.items()
         }
@@ -256,7 +257,7 @@ def _columns_of(part: Path, _written: int) -> frozenset[str]:
 def _by_record(rows: Iterable[Record]) -> dict[type[Record], dict[tuple[Any, ...], Record]]:
     found: dict[type[Record], dict[tuple[Any, ...], Record]] = {}
     for row in rows:
-        key = tuple(getattr(row, name) for name in row.KEY)
+        key = tuple(storable(getattr(row, name)) for name in row.KEY)
         found.setdefault(type(row), {}).setdefault(key, row)
     return found
 

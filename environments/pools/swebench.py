@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...warehouse.ids import digest
-from ..patches import PatchError, reversed_patch
+from ..patches import PatchError, reversed_patch, without_added_crs
 from ..recipes import RowScript
 from ..sources import repository_name
 from .fields import Unreadable, text, texts, unix
@@ -131,6 +131,5 @@ def _patch(row: dict[str, Any], *names: str, required: bool = True) -> bytes:
     patch = text(row, *names, required=required)
     if patch and not re.search(r"(?m)^(diff --git |@@ -\d)", patch):
         raise Unreadable(f"Its `{names[0]}` is not a unified diff.")
-    # git ends its own lines with LF even in a CRLF file, so CRLF there was added to every line.
-    patch = unix(patch) if re.search(r"(?m)^\+\+\+ .*\r$", patch) else patch
-    return (patch if patch.endswith("\n") or not patch else f"{patch}\n").encode(errors="replace")
+    data = without_added_crs(patch.encode(errors="replace"))
+    return data if data.endswith(b"\n") or not data else data + b"\n"

@@ -59,7 +59,7 @@ def test_without_a_difference_in_cost_there_is_no_slope_to_give(costs):
         fitted(costs, [0.1, 0.2, 0.3])
 
 
-@settings(max_examples=60, deadline=None, database=None)
+@settings(max_examples=60, deadline=None, database=None, derandomize=True)
 @given(st.lists(st.tuples(st.floats(0, 100), st.floats(0, 1)), min_size=2, max_size=3))
 def test_every_curve_is_concave_never_falls_and_has_the_slope_that_it_claims(points):
     costs, rates = np.array(points).T

@@ -103,7 +103,7 @@ WEIGHTED = {
 STRATA = [f"{s} {k} {d}" for s in "abc" for k in TASK_KINDS[:2] for d in DIFFICULTIES[:2]]
 
 
-@settings(max_examples=60, deadline=None)
+@settings(max_examples=60, deadline=None, database=None, derandomize=True)
 @given(
     st.dictionaries(st.sampled_from(STRATA), st.integers(1, 30), min_size=1),
     st.lists(st.fixed_dictionaries({**WEIGHTED, "reserved": st.booleans()}), max_size=3),

@@ -84,7 +84,7 @@ ATTEMPT = st.tuples(
 )
 
 
-@settings(max_examples=5, deadline=None, database=None)
+@settings(max_examples=5, deadline=None, database=None, derandomize=True)
 @given(st.lists(st.lists(ATTEMPT, min_size=1, max_size=8), min_size=20, max_size=20))
 def test_a_groups_advantages_sum_to_zero_under_their_weights(tmp_path_factory, groups):
     store = store_in(tmp_path_factory.mktemp("groups"))

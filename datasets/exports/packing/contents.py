@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 
 from ....environments.extensions import DoesNotCompile
-from ....environments.git import LITTER
+from ....environments.git import LITTER, PLAIN_ATTRIBUTES
 from ....environments.sandboxes.base import GUEST, GUEST_INSIDE, RUNTIME_INSIDE
 from ....environments.trees import File, Tree, read_tree
 from ....environments.workbench import Workbench
@@ -54,7 +54,7 @@ def start_archive(bench: Workbench, shown: Tree) -> File:
     """With git's settings as a desk has them. The build makes the commit."""
     excluded = [*LITTER, *(f"/{path}" for path in bench.untracked)]
     settings = {
-        "attributes": text("* -text -filter -ident !working-tree-encoding\n"),
+        "attributes": text(PLAIN_ATTRIBUTES),
         "exclude": text("".join(f"{line}\n" for line in excluded)),
     }
     return archive({**shown, **under(".git/info", settings)})
