@@ -133,7 +133,10 @@ class Filler:
             if isinstance(harvest, Fault):
                 yield harvest
             else:
+                is_repeat = bool(self.trail.ahead)
                 self.store(harvest, key)
+                if is_repeat:  # it may have stored other tasks the first time
+                    self.count_pool()
                 yield len(harvest.admitted)
 
     def _take_stored(self, step: Step) -> bool:

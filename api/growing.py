@@ -20,7 +20,7 @@ from .context import Context
 from .filling import HISTORY, Filler
 from .intake import take_in
 from .purged import Refusals
-from .retracing import Step, trail_of
+from .retracing import Step, trail_file, trail_of
 from .settings import MAX_FACTOR
 from .splitting import store_exclusions
 
@@ -61,7 +61,7 @@ def grow(
     if not (catalogue and to):
         context.layout.check()
     with context.store.writing(), _author(context) as author:
-        size, base = (to, 0) if to is not None else _multiplied(context, factor)
+        size, base = (to, 0) if to is not None else _multiplied(context, factor, kinds, catalogue)
         growth = _grow_to(context, author, size, kinds, catalogue, base)
     if author and isinstance(author.stopped, BadInput):
         raise BadInput(
@@ -70,15 +70,22 @@ def grow(
     return growth
 
 
-def _multiplied(context: Context, factor: float | None) -> tuple[int, int]:
+def _multiplied(
+    context: Context, factor: float | None, kinds: Sequence[str], catalogue: bool
+) -> tuple[int, int]:
     """The size to reach, and the one that is multiplied."""
     factor = context.settings.pool.factor if factor is None else factor
     size, request = len(context.fetch("pool")), f"factor {factor:g}"
     if size == 0:
         raise BadInput("The pool is empty, so it cannot be multiplied. Seed it with --to 100.")
     last = context.store.read(Target)[-1:]
-    # The same request again, while unmet, is a resumption and not a second multiplication.
-    resumed = [target for target in last if target.request == request and size < target.size]
+    # The same request again, while unmet or unfinished, is not a second multiplication.
+    resumed = [
+        target
+        for target in last
+        if target.request == request
+        if size < target.size or trail_file(context.layout, target.size, *kinds, catalogue).exists()
+    ]
     target = resumed[0] if resumed else _store_target(context, request, size, factor)
     return target.size, target.base
 
@@ -146,7 +153,7 @@ def _grow_to(
     cap = context.settings.pool.tasks_per_source
     if catalogue:
         cap = min(cap, max(2 * _TASKS_FROM_A_SOURCE, target // 10))
-    with trail_of(context.layout, target, kinds, catalogue) as trail:
+    with trail_of(context.layout, target, *kinds, catalogue) as trail:
         filler = Filler(context, kinds or context.settings.pool.kinds, cap, author, broken, trail)
         return _fill(filler, author, target, kinds, catalogue, base)
 

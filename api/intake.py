@@ -25,7 +25,7 @@ def take_in(context: Context, author: Author | None, broken: dict[str, str] | No
         state = Intake(**{name: row[name] for name in (*Intake.KEY, "repo_id")})
         if state not in done:
             pending.setdefault(state.repo_id, []).append(state)
-    rejected, pool = Counter[str](), context.settings.pool
+    rejected, pool, taken = Counter[str](), context.settings.pool, list[Intake]()
     for repo_id, states in sorted(pending.items()):
         known = [state for state in done if state.repo_id == repo_id]
         with trail_of(context.layout, *states) as trail:
@@ -50,7 +50,11 @@ def take_in(context: Context, author: Author | None, broken: dict[str, str] | No
         rejected += filler.rejected
         is_broken = any(state.source in (broken or ()) for state in states)
         if not is_broken and not (author and author.stopped):
-            context.store.append(states)
+            taken += states
+        if done:
+            context.store.append(taken)
+    # The first ones together, or a rerun would take the rest for new repositories.
+    context.store.append(taken)
     return rejected
 
 

@@ -73,9 +73,13 @@ def _line(step: Step) -> str:
     return f"{json.dumps(asdict(step))}\n"
 
 
+def trail_file(layout: Layout, *request: object) -> Path:
+    return layout.root / f".growth-{digest(*map(str, request))}"
+
+
 @contextmanager
 def trail_of(layout: Layout, *request: object) -> Iterator[Trail]:
     """Its file is kept unless the block ends without an error."""
-    path = layout.root / f".growth-{digest(*map(str, request))}"
+    path = trail_file(layout, *request)
     yield Trail(path)
     path.unlink(missing_ok=True)

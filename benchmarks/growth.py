@@ -53,12 +53,12 @@ def main(root: str, size: str = "5000") -> int:
     took, after = time.monotonic() - began, os.times()
     own = sum(after[:2]) - sum(before[:2])
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    print(growth(result), workspace.sql(DISTINCT).row(0, named=True), sep="\n")
+    print(growth(result), counts := workspace.sql(DISTINCT).row(0, named=True), sep="\n")
     print(f"Growing took {took:.0f} s. This process used {own:.0f} s of a core and {peak:.0f} MB.")
     workspace.compact()
     added = megabytes(folder / "generations") - rows
     print(f"kB for a task, with the rejections: {1024 * added / result.after:.1f}")
-    return 0 if result.reached else 1
+    return 0 if counts["distinct_tasks"] >= int(size) else 1
 
 
 if __name__ == "__main__":

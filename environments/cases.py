@@ -156,19 +156,12 @@ def try_edits(worker: Worker, script: str, edits: Sequence[dict[str, Any]]) -> l
     return _run(worker, cases, {}, len(cases), options)
 
 
-def sieve_edits(
-    worker: Worker, cases: Sequence[Case], edits: Sequence[dict[str, Any]]
-) -> list[bool]:
-    """Whether each edit passes these few cases. One process serves them all, so it is a sieve."""
-    jobs = [
-        {"code": case.code} | ({} if number else {"edit": edit})
-        for edit in edits
-        for number, case in enumerate(cases)
-    ]
-    options = {"limit": 0.2, "isolate": False, "trace": False, "until_success": False, "seed": 0}
-    found, expected = _run(worker, jobs, {}, len(jobs), options), [c.expected for c in cases]
-    each = (found[number * len(cases) :] for number in range(len(edits)))
-    return [all(map(Observation.satisfies, seen, expected)) for seen in each]
+def sieve_edits(worker: Worker, case: Case, edits: Sequence[dict[str, Any]]) -> list[bool]:
+    """False for each edit that is sure to fail the case. A slow one is not waited for."""
+    jobs = [{"code": case.code, "edit": edit} for edit in edits]
+    options = {"limit": 0.2, "isolate": True, "trace": False, "until_success": False, "seed": 0}
+    found = _run(worker, jobs, {}, len(jobs), options)
+    return [bool(seen.ended) or seen.satisfies(case.expected) for seen in found]
 
 
 def _run(

@@ -27,17 +27,21 @@ class LoadedWorker(Worker):
         self.plain, self._action, self._load = plain, action, load
         self._is_loaded, self._offered, self._doubts = False, 0, 0
         self.swapped = 0  # how many jobs were run here
-        self.refusal: str | None = None  # why none is any more
-        if environment.start or environment.build_command:
-            self.refusal = "forks would share a service or an extension"
+        self._is_plain = bool(environment.start or environment.build_command)
+        # Why none is any more.
+        self.refusal = "forks would share a service or an extension" if self._is_plain else None
 
     def run(self, action: str, files: Mapping[str, bytes], seconds: float, **job: Any) -> Reply:
         functions = files.functions if isinstance(files, Edited) else None if files else []
-        is_fit = functions is not None and self.refusal is None
-        self._offered += is_fit
-        if is_fit and self._offered > _PLAIN_JOBS_FIRST:
+        # A run under another seed looks for luck, and some is drawn on import.
+        if functions is None or job["seed"] or self._is_plain:
+            return self.plain.run(action, files, seconds, **job)
+        # Wherever it runs: that may depend on the machine, and the pool must not.
+        self.plain.effort -= _SAVED_EFFORT[action]
+        self._offered += 1
+        if self.refusal is None and self._offered > _PLAIN_JOBS_FIRST:
             with suppress(_Unloadable):
-                self.effort = -_SAVED_EFFORT[action]
+                self.effort = 0
                 reply = super().run(action, files, seconds, functions=functions, **job)
                 if reply.ending != "crash" and not any("refused" in e for e in reply.events[:1]):
                     self.swapped += 1
@@ -49,9 +53,9 @@ class LoadedWorker(Worker):
         """Once, that may be the doing of the order in which some tests or cases ran."""
         self._doubts += 1
         if self._doubts > max(_MAX_DOUBTS, self.swapped / 10):
-            self._give_up("the unchanged code fails there")
+            self.refuse("the unchanged code fails there")
 
-    def _give_up(self, why: str) -> None:
+    def refuse(self, why: str) -> None:
         self.refusal = why
         self.close()
 
@@ -66,6 +70,6 @@ class LoadedWorker(Worker):
             request = {**self._load(), "load": self._action, "sources": sources}
             answer = self._exchange(request, 5 * self.bench.loading_limit) or {}
             if "ready" not in answer:
-                self._give_up(str(answer.get("refused", "it does not load")))
+                self.refuse(str(answer.get("refused", "it does not load")))
                 raise _Unloadable
             self._is_loaded = True

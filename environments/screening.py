@@ -1,6 +1,6 @@
 """The fast path for edits that taskmill made: a warm fork that runs only the covering tests."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import Self
@@ -17,7 +17,7 @@ from .workers import Worker
 class Screen:
     """Falls back to everything for a function whose effects are shared between tests.
 
-    A failure in a loaded worker counts only if the same test or case passes there unchanged.
+    A failure in a loaded worker counts only if the same test or case has also passed there.
     """
 
     def __init__(self, worker: Worker, baseline: Baseline) -> None:
@@ -26,6 +26,8 @@ class Screen:
         cases = partial(job_of_cases, worker, [case.code for case in baseline.recorded])
         self.for_tests = LoadedWorker(worker, "run_tests", tests)
         self.for_cases = LoadedWorker(worker, "run_cases", cases)
+        self._unloaded = LoadedWorker(worker, "run_cases", cases)  # counts effort as that does
+        self._unloaded.refuse("it takes the cases that have not passed in the other")
         self._passed: set[str] = set()  # ids of tests and cases, in the loaded workers
 
     @classmethod
@@ -50,17 +52,17 @@ class Screen:
         """The run, and the tests that did not pass."""
         worker, before = self.for_tests, self.for_tests.swapped
         run = run_tests(worker, tests, files, seed=seed)
-        failing = run.not_passed(test.test_id for test in tests)
         if worker.swapped > before:
-            self._passed.update(run.outcomes.keys() - failing)
-            reached = (name for name in failing if name in run.outcomes or name == run.interrupted)
-            if new := [self.baseline.stable[name] for name in reached if name not in self._passed]:
-                if run_tests(worker, new).not_passed(test.test_id for test in new):
-                    worker.distrust()
-                    run = run_tests(self.worker, tests, files, seed=seed)
-                    failing, new = run.not_passed(test.test_id for test in tests), []
-                self._passed.update(test.test_id for test in new)
-        return run, [self.baseline.stable[name] for name in failing]
+            self._passed.update(name for name, end in run.outcomes.items() if end == "passed")
+            unproved = {*run.outcomes, run.interrupted} - self._passed
+            if new := [test for test in tests if test.test_id in unproved]:
+                with self._uncounted():
+                    if run_tests(worker, new).not_passed(test.test_id for test in new):
+                        worker.distrust()
+                        run = run_tests(self.worker, tests, files)
+                    else:
+                        self._passed.update(test.test_id for test in new)
+        return run, [self.baseline.stable[i] for i in run.not_passed(t.test_id for t in tests)]
 
     def observe(
         self, cases: Sequence[Case], files: Mapping[str, bytes]
@@ -72,12 +74,24 @@ class Screen:
             self._passed.update({c.case_id for c in cases} - {c.case_id for c in failing})
             reached = (case for case in failing if seen[case].ended != "skipped")
             if new := [case for case in reached if case.case_id not in self._passed]:
-                found = zip(new, observe(worker, [case.code for case in new]), strict=True)
-                if not all(again.satisfies(case.expected) for case, again in found):
-                    worker.distrust()
-                    return _observe(self.worker, cases, files)
+                with self._uncounted():
+                    if _observe(worker, new, {})[1]:
+                        worker.distrust()
+                        return _observe(self.worker, cases, files)
                 self._passed.update(case.case_id for case in new)
         return seen, failing
+
+    def worker_for(self, cases: Iterable[Case]) -> Worker:
+        """For a check that judges these cases itself."""
+        is_proved = self._passed.issuperset(case.case_id for case in cases)
+        return self.for_cases if is_proved else self._unloaded
+
+    @contextmanager
+    def _uncounted(self) -> Iterator[None]:
+        """Effort steers growth, so it may not depend on where jobs happened to run."""
+        effort = self.worker.effort
+        yield
+        self.worker.effort = effort
 
 
 def _observe(

@@ -126,7 +126,7 @@ class Admission:
                 raise Rejected("nothing_beyond_reproduction", detail)
         for flaw, symptoms in each.items():
             if (key := (flaw, *given)) not in self._hard_coded:
-                worker = self.screen.for_cases
+                worker = self.screen.worker_for(symptoms.failures)
                 self._hard_coded[key] = rewards_hard_coding(worker, flaw, given, symptoms.failures)
             if self._hard_coded[key]:
                 detail = "the function gets the same arguments"

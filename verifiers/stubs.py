@@ -14,7 +14,7 @@ from ..environments.guest.values import decode
 from ..environments.screening import Screen
 from ..warehouse.records import BaselineTest, Case
 
-_FROM_EACH_END = 3  # failing cases, and passing ones
+_TESTS_FIRST = 3
 
 
 def passing_stub(
@@ -29,17 +29,27 @@ def passing_stub(
     `seen` is what the start tree gives, and `failing` are tests that it fails.
     """
     function = flaw.function
-    ranked = sorted(seen, key=lambda case: (seen[case].satisfies(case.expected), case.case_id))
     shown = [case for case in shown if case in seen]
-    few = dict.fromkeys([*shown[:2], *ranked[:_FROM_EACH_END], *ranked[-_FROM_EACH_END:]])
     proposed = _stubs(flaw, shown, any(seen[case].raised for case in shown))
     stubs = {name: edit for name, edit in proposed if function.parse_after(edit)}
     place = {"path": flaw.path, "line": function.line}
-    edits = [{**place, "source": function.source_after(edit)} for edit in stubs.values()]
-    for name in compress(stubs, sieve_edits(screen.for_cases, list(few), edits)):
+    for case in _telling(shown, seen):
+        edits = [{**place, "source": function.source_after(edit)} for edit in stubs.values()]
+        stubs = dict(compress(stubs.items(), sieve_edits(screen.worker_for([case]), case, edits)))
+    for name in stubs:
         if _passes(screen, flaw, Edited([(function.module, stubs[name])]), failing):
             return name
     return None
+
+
+def _telling(shown: list[Case], seen: Mapping[Case, Observation]) -> list[Case]:
+    """Two cases that few stubs pass: both fail on the start tree, and they want other answers."""
+    answers = {case.expected for case in shown}
+
+    def rank(case: Case) -> tuple[bool, bool, str]:
+        return seen[case].satisfies(case.expected), case.expected in answers, case.case_id
+
+    return list(dict.fromkeys([min(seen, key=rank), *shown[:1]]))
 
 
 def _passes(screen: Screen, flaw: Flaw, files: Edited, failing: Collection[BaselineTest]) -> bool:
@@ -47,7 +57,7 @@ def _passes(screen: Screen, flaw: Flaw, files: Edited, failing: Collection[Basel
     if screen.observe(screen.cases(flaw.coverage), files)[1]:
         return False
     tests, suspects = screen.tests(flaw.coverage), {test.test_id for test in failing}
-    likely = [test for test in tests if test.test_id in suspects][:_FROM_EACH_END]
+    likely = [test for test in tests if test.test_id in suspects][:_TESTS_FIRST]
     return not any(screen.run(some, files)[1] for some in (likely, tests) if some)
 
 

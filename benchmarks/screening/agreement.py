@@ -21,7 +21,7 @@ from taskmill.verifiers.admission import Admission
 from taskmill.verifiers.rejections import Rejected
 from taskmill.warehouse.records import Verifier
 
-COLUMNS = ("Candidates", "Fail a test", "Cut short", "Differ", "Admitted", "Wrongly")
+COLUMNS = ("Candidates", "Swapped in", "Fail a test", "Cut short", "Differ", "Admitted", "Wrongly")
 
 
 def outcome(run: SuiteRun, failing: list[str]) -> set[str] | str:
@@ -50,7 +50,9 @@ def compare(library: Library, flaws: list[Flaw]) -> Counter[str]:
         admission = Admission("", screen, set())
         for flaw in flaws:
             tree, place = edited(bench.tree, flaw.files), (library.name, flaw.site, flaw.edit)
+            before = screen.for_tests.swapped
             run, failing = screen.run(screen.tests(flaw.coverage), flaw.files)
+            counts["Swapped in"] += screen.for_tests.swapped > before
             ours, truth = outcome(run, [test.test_id for test in failing]), fresh(library, tree)
             counts.update(["Candidates", "Cut short" if truth == "cut short" else ""])
             counts["Fail a test"] += isinstance(truth, set) and bool(truth)

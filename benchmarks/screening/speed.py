@@ -61,6 +61,7 @@ def peer(library: Library, python: str, base: str) -> dict[str, float]:
             f"FROM {ensure_image(api, base, bench.plan(tree))}\nCOPY . /\n"
             f"ENV PYTHONPATH={search} PATH={RUNTIME_INSIDE}/bin:/usr/bin:/bin\n"
             f"RUN sed -i '1c#!{RUNTIME_INSIDE}/bin/python' {RUNTIME_INSIDE}/bin/pytest\n"
+            "RUN cd /testbed; pytest --collect-only -qq || true\n"  # leaves the bytecode
         )
         options = {"network_mode": "none", "rm": True, "decode": True}
         for event in api.build(str(folder / "image"), tag=PEER_IMAGE, **options):

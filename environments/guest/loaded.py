@@ -12,6 +12,7 @@ import cProfile
 import gc
 import importlib
 import inspect
+import linecache
 import os
 import stat
 import sys
@@ -126,6 +127,7 @@ class _Library:
             old = function.__code__
             if old not in self._as_written(path).get(line, ()):
                 raise _Unloadable("the function's code was rewritten on import")
+            _keep_source(old.co_filename)
             new = compiled_like(old, edit["source"])
             if new.co_freevars != old.co_freevars or (new.co_flags ^ old.co_flags) & _KIND:
                 raise _Unloadable("the function becomes one of another kind")
@@ -138,3 +140,9 @@ class _Library:
             for code in inner_code(whole) if whole else ():
                 self._written[path].setdefault(code.co_firstlineno, []).append(code)
         return self._written[path]
+
+
+def _keep_source(path: str) -> None:
+    """The module's other functions keep their line numbers, so `inspect` must keep its lines."""
+    lines = linecache.getlines(path)
+    linecache.cache[path] = (0, None, lines, path)  # with no time, it is never read again

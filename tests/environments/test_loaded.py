@@ -53,16 +53,20 @@ class Base:
 class Box(Base):
     __kept = 1
 
-    @functools.cached_property
+    @property
+    @functools.cache
     def twice(self):
         return super().size() * 2 + self.__kept
+
+BOX = Box()
 """
 CHECKS = {
     "plain": "plain() == 11",
     "early": "TABLE == [20]",
     "counted": "counted() == [30]",
     "rewritten": "rewritten() == 41",
-    "twice": "Box().twice == 101",
+    "twice": "BOX.twice == 101",
+    "source": "inspect.getsource(early).startswith('def early')",
     "late": "__import__('tally.late').late.late() == 60",
 }
 
@@ -112,6 +116,7 @@ def failing(screen, old, new, path=ODD):
     [
         ((b"x + 1", b"x + 2"), ["plain"], True),
         ((b"x + 1", b"1 + x"), [], True),
+        ((b"    return inner", b"\n\n\n    return inner"), [], True),
         ((b"* 2 +", b"* 3 +"), ["twice"], True),
         ((b"* 2 +", b"* (1 + 1) +"), [], True),
         ((b"yield 30", b"yield 31"), ["counted"], True),
@@ -151,12 +156,29 @@ def test_a_check_that_fails_only_in_a_fork_is_not_laid_to_the_edit(bench, baseli
         assert screen.for_tests.refusal == screen.for_cases.refusal is not None
 
 
-def test_the_sieve_lets_through_an_edit_that_drops_the_call_of_super(screen):
+def test_the_sieve_passes_an_edit_that_drops_super_whatever_the_one_before_has_cached(screen):
     function = next(f for f in module_of(ODD, LIBRARY).functions if f.name == "Box.twice")
     edits = [
         {"path": ODD, "line": function.line, "source": function.source_after(edit)}
         for edit in (function.module.replace(function.body[0], f"return {n}") for n in (100, 101))
     ]
-    cases = [case for case in screen.baseline.cases if case.test_id == "twice"]
+    (case,) = (case for case in screen.baseline.cases if case.test_id == "twice")
     for worker in (screen.worker, screen.for_cases):
-        assert sieve_edits(worker, cases, edits) == [False, True]
+        assert sieve_edits(worker, case, edits) == [False, True]
+
+
+def test_a_run_under_another_seed_draws_again_what_is_drawn_on_import(bench, baseline):
+    top = b"import random; TABLE = [20 + (random.random() != random.Random(0).random())]"
+    with opened(bench, baseline, top) as screen:
+        tests = list(screen.baseline.tests)
+        assert [len(screen.run(tests, {}, seed)[1]) for seed in (0, 1)] == [0, 1]
+        assert screen.for_tests.swapped == 1
+
+
+def test_effort_is_the_same_where_the_tree_cannot_be_loaded(bench, baseline):
+    efforts = []
+    for top in (b"", b"KEPT = open(__file__)"):
+        with opened(bench, baseline, top) as screen:
+            failing(screen, b"x + 1", b"x + 2")
+            efforts.append(screen.worker.effort)
+    assert efforts[0] == pytest.approx(efforts[1])
