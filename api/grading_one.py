@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ..environments.pools.rows import FileRows
 from ..rollouts.episodes import Episode
-from ..rollouts.readers import Trajectory, read_rollouts
+from ..rollouts.readers import Trajectory, stream_rollouts
 from ..verifiers.briefs import submission_of
 from ..verifiers.cheats.steps import Suspicion, suspect_steps
 from ..verifiers.constraints.checking import Result
@@ -14,6 +14,7 @@ from ..verifiers.overlays.checking import check_overlay
 from ..verifiers.overlays.presenting import for_verifier
 from ..verifiers.problems import Grade, Problem, success_of
 from ..warehouse.errors import BadInput
+from ..warehouse.records import BadRow
 from .context import Context, log
 from .grading import isolate_faults
 from .inspecting import task_with_overlay
@@ -79,20 +80,23 @@ def _read(context: Context, path: Path) -> Trajectory:
     """A folder of OpenHands' events is named by its first file."""
     if not path.is_file():
         raise BadInput(f"There is no file {path}. Give --trajectory the file of one rollout.")
-    found = read_rollouts(path, FileRows(path), context.settings.imports.tools)
-    if found and found.bad_rows:
-        row = found.bad_rows[0]
-        raise BadInput(f"{path}, {row.place}: {row.reason} Mend it, or save the trajectory again.")
-    if not found or not found.trajectories:
+    found, count = None, 0
+    for item in stream_rollouts(path, FileRows(path), context.settings.imports.tools) or ():
+        if isinstance(item, BadRow):
+            remedy = "Mend it, or save the trajectory again."
+            raise BadInput(f"{path}, {item.place}: {item.reason} {remedy}")
+        if isinstance(item, Trajectory):
+            found, count = item, count + 1
+    if found is None:
         raise BadInput(
             f"{path} holds no trajectory. Give one of mini-swe-agent, SWE-agent or OpenHands, "
             "an ATIF file, or a rollout in taskmill's own format."
         )
-    if (count := len(found.trajectories)) > 1:
+    if count > 1:
         raise BadInput(
             f"{path} holds {count} rollouts, and --trajectory takes one. "
             "To grade them all, use `taskmill import --checkpoint NAME`."
         )
-    if error := found.trajectories[0].episode.error:
+    if error := found.episode.error:
         raise BadInput(f"The harness of {path} met a fault ({error[:200]}). Run the attempt again.")
-    return found.trajectories[0]
+    return found

@@ -39,6 +39,13 @@ def read_settings(path: Path) -> Settings:
         settings = Settings.model_validate(values)
     except ValidationError as error:
         raise BadInput("\n".join(f"{path}: {_explain(e)}" for e in error.errors())) from None
+    try:
+        return _with_whole_paths(settings, path)
+    except (ValueError, RuntimeError, OSError) as error:  # such as `~` before an unknown user
+        raise BadInput(f"{path} has a path that cannot be followed ({error}). Mend it.") from None
+
+
+def _with_whole_paths(settings: Settings, path: Path) -> Settings:
     files = [
         str(path.resolve().parent / Path(f).expanduser()) for f in settings.split.never_train_files
     ]

@@ -61,13 +61,13 @@ def parse_source(text: str, relative_to: Path | None = None) -> Source:
     if url:
         name = without_credentials(url[1]) + (f"@{url[2]}" if url[2] else "")
         return Source(name, "git", url[1], url[2])
-    folder = ((relative_to or Path.cwd()) / Path(text).expanduser()).resolve()
-    if not text or not folder.is_dir():
+    folder = (relative_to or Path.cwd()) / os.path.expanduser(text)
+    if not text or not os.path.isdir(folder):  # which raises for no name, however odd
         raise BadInput(
             f"{text!r} is not a source: there is no such folder. "
             "Give pypi:NAME==VERSION, a git URL with optional @REV, or a folder."
         )
-    return Source(str(folder), "folder", str(folder))
+    return Source(str(folder.resolve()), "folder", str(folder.resolve()))
 
 
 def fetch_source(source: Source, cache: Path) -> tuple[Tree, str | None]:

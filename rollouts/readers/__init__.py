@@ -23,7 +23,7 @@ from . import atif, mini, openhands, own, samples, sweagent, swebench
 from .fields import Row, Source, is_instance
 from .trajectories import ReportedVerdict, Trajectory
 
-__all__ = ["Found", "ReportedVerdict", "Trajectory", "read_rollouts", "stream_rollouts"]
+__all__ = ["ReportedVerdict", "Trajectory", "stream_rollouts"]
 
 Item = Trajectory | ReportedVerdict | BadRow
 Reader = Callable[[Any, Source], Sequence[Trajectory | ReportedVerdict]]
@@ -49,25 +49,6 @@ _MARKS = re.compile(
 )
 _TASK_MARKS = {"FAIL_TO_PASS", "problem_statement", "canonical_solution", "test_list"}
 _EVENT_FILE = re.compile(r"(?:event-)?(\d+)(?:-[\w-]+)?\.json")
-
-
-@dataclass(frozen=True)
-class Found:
-    trajectories: list[Trajectory] = field(default_factory=list)
-    verdicts: list[ReportedVerdict] = field(default_factory=list)
-    bad_rows: list[BadRow] = field(default_factory=list)
-
-
-def read_rollouts(path: Path, rows: Rows, tools: Mapping[str, str]) -> Found | None:
-    """All that `stream_rollouts` gives, at once."""
-    if (items := stream_rollouts(path, rows, tools)) is None:
-        return None
-    found = list(items)
-    return Found(
-        [item for item in found if isinstance(item, Trajectory)],
-        [item for item in found if isinstance(item, ReportedVerdict)],
-        [item for item in found if isinstance(item, BadRow)],
-    )
 
 
 def stream_rollouts(path: Path, rows: Rows, tools: Mapping[str, str]) -> Iterator[Item] | None:

@@ -15,6 +15,7 @@ from histories import git, postage_repository
 from images import attempted
 
 from taskmill.api import Refused
+from taskmill.environments.desks import ContainerDesk, Unreadable
 from taskmill.environments.git import make_patch
 from taskmill.environments.trees import File, read_tree, write_tree
 
@@ -149,9 +150,12 @@ def harbor(folder, **changes):
     return folder
 
 
-def test_a_harbor_task_is_graded_by_its_own_script_in_its_own_image(built, docker, tmp_path):
+def test_a_harbor_task_is_graded_by_its_own_script_in_its_own_image(
+    built, docker, tmp_path, monkeypatch
+):
     workspace, before = copy_of(built, tmp_path / "workspace"), containers()
-    harbor(tmp_path / "pool/sorting")
+    test = "[ $(head -1 list.txt) = a ] && echo 1 | cat - padding > /logs/verifier/reward.txt\n"
+    harbor(tmp_path / "pool/sorting", **{"tests/test.sh": test})
     harbor(
         tmp_path / "pool/free",
         **{"tests/test.sh": "echo '{\"a\": 1}' > /logs/verifier/reward.json"},
@@ -173,20 +177,15 @@ def test_a_harbor_task_is_graded_by_its_own_script_in_its_own_image(built, docke
     assert attempted(workspace, "sort -o list.txt list.txt") == [False, True]
     assert workspace.validate(recheck="all").pool == 1
     assert rows(workspace, "select task_id, outcome from rechecks") == [(task_id, "holds")]
-    assert containers() <= before
-
-
-def test_a_solution_that_leaves_too_much_to_read_fails_and_is_no_error(
-    built, docker, tmp_path, monkeypatch
-):
-    workspace = copy_of(built, tmp_path / "workspace")
-    test = "[ $(head -1 list.txt) = a ] && echo 1 | cat - padding > /logs/verifier/reward.txt\n"
-    assert workspace.import_tasks(harbor(tmp_path / "sorting", **{"tests/test.sh": test})).admitted
+    # A solution that leaves too much to read fails, and is no error.
     monkeypatch.setattr("taskmill.environments.sandboxes.containers.MAX_TREE_BYTES", 1 << 20)
-    script = "sort -o list.txt list.txt; truncate -s 2M padding"
-    found = workspace.grade(value(workspace, "select task_id from tasks"), script=script).grade
-    assert (found.outcome, "more than 1 MB" in found.reason) == ("fail", True)
-    assert attempted(workspace, "sort -o list.txt list.txt; truncate -s 2M big") == [False, False]
+    found = workspace.grade(task_id, script="sort -o list.txt list.txt; truncate -s 2M padding")
+    assert (found.grade.outcome, "more than 1 MB" in found.grade.reason) == ("fail", True)
+    with problem_of(workspace, f"task_id = '{task_id}'").started() as box:
+        box.run("truncate -s 2M big", 30)
+        with pytest.raises(Unreadable, match="more than 1 MB"):
+            ContainerDesk(box, {}, None).patch()
+    assert containers() <= before
 
 
 def test_a_harbor_task_without_docker_or_with_a_broken_file_says_so(built, tmp_path):

@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 import trajectories as made
 from helpers import adder, saved
+from reading import read_file
 
 from taskmill.api import BadInput, Workspace
 from taskmill.environments import pools
@@ -76,7 +77,7 @@ def test_a_huge_row_of_parquet_spoils_no_other(tmp_path, small_rows, rows_in_gro
 
 def test_a_list_of_messages_counts_as_one_row(tmp_path, small_rows):
     path = saved(tmp_path / "a.jsonl", *[{"role": "assistant", "content": "x" * MB}] * 3)
-    found = readers.read_rollouts(path, FileRows(path), {})
+    found = read_file(path)
     assert (found.trajectories, "over 2 MB" in found.bad_rows[0].reason) == ([], True)
 
 
@@ -84,7 +85,7 @@ def test_a_gzipped_list_that_was_cut_between_two_messages_gives_no_rollout(tmp_p
     (path := tmp_path / "a.gz").write_bytes(
         gzip.compress(json.dumps(made.mini_v2_messages())[:-1].encode())
     )
-    found = readers.read_rollouts(path, FileRows(path), {})
+    found = read_file(path)
     assert (found.trajectories, "cut short" in found.bad_rows[0].reason) == ([], True)
 
 
@@ -110,7 +111,7 @@ def test_a_file_with_too_many_bad_rows_is_refused_with_the_first(tmp_path, monke
         read_pools([saved(tmp_path / "a", adder(1), 1, 2, 3, 4)])
     path = saved(tmp_path / "a", made.prediction(), 1, 2, 3, 4)
     with pytest.raises(BadInput, match=r"over 3 bad rows.*line 2"):
-        readers.read_rollouts(path, FileRows(path), {})
+        read_file(path)
 
 
 @pytest.mark.parametrize(

@@ -28,7 +28,9 @@ def test_a_source_has_one_name_without_credentials(text, name, revision):
     assert (source.name, source.revision) == (name, revision)
 
 
-@pytest.mark.parametrize("text", ["pypi:toolz", "pypi:toolz>=1", "no/such/folder", ""])
+@pytest.mark.parametrize(
+    "text", ["pypi:toolz", "pypi:toolz>=1", "no/such/folder", "", "~no-one/a", "a\0", "a" * 300]
+)
 def test_a_malformed_source_is_told_its_forms(text):
     with pytest.raises(BadInput, match="pypi:"):
         parse_source(text)

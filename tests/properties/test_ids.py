@@ -1,5 +1,6 @@
 """An id is the same for the same thing on any machine, and another for anything else."""
 
+import io
 import json
 import subprocess
 import sys
@@ -12,6 +13,7 @@ from hypothesis import strategies as st
 from seeded import ANY_TEXT, seeded
 
 from taskmill.api.finding_rollouts import Finder
+from taskmill.api.shelf import Shelf
 from taskmill.environments.candidates import task_id
 from taskmill.environments.pools.swebench import read_commit
 from taskmill.environments.trees import File, tree_id
@@ -113,7 +115,7 @@ def test_a_sampled_rollouts_id_follows_its_group_and_index_and_not_its_verifier(
 @given(st.data(), st.lists(st.tuples(WORDS, WORDS), min_size=1, max_size=6))
 def test_imported_rollouts_stay_apart_and_keep_their_ids_in_any_order_or_file(data, attempts):
     def ids(attempts, checkpoint="c", name="a.jsonl"):
-        finder = Finder(checkpoint, None, {})
+        finder = Finder(checkpoint, None, {}, Shelf(io.BytesIO()))
         finder(Path(name), [("line 1", made.prediction(*attempt)) for attempt in attempts])
         return {arrival.rollout_id for arrival in finder.arrivals(None, None)}
 

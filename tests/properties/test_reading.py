@@ -12,8 +12,9 @@ import pyarrow.parquet as pq
 import pytest
 import trajectories as made
 from helpers import adder
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
+from reading import read_rollouts
 from seeded import ANY_TEXT, damaged, seeded
 
 from taskmill.api import BadInput
@@ -25,7 +26,6 @@ from taskmill.environments.pools import read_pools
 from taskmill.environments.pools.json_rows import json_rows
 from taskmill.environments.pools.rows import read_rows
 from taskmill.environments.sources import fetch_source, parse_source
-from taskmill.rollouts.readers import read_rollouts
 from taskmill.warehouse.text_files import read_text
 
 COMMIT = {
@@ -210,6 +210,8 @@ def test_a_row_with_any_value_in_any_field_is_read_or_refused(folder, row):
 
 
 @seeded(150)
+@example(SETTINGS.replace("./Docker", "~no-one/").encode())
+@example(SETTINGS.replace("../lib", r"./\u0000").encode())
 @given(damaged(SETTINGS.encode(), JUNK))
 def test_damaged_settings_are_read_or_refused_by_name(folder, data):
     (folder / "a.toml").write_bytes(data)

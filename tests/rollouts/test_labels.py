@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from reading import read_rollouts
 
 from taskmill.environments.pools.rows import read_rows
 from taskmill.rollouts.labels import label_actions
-from taskmill.rollouts.readers import read_rollouts
 from taskmill.warehouse.records import Action
 
 PATCH = ("shapes/area.py",)

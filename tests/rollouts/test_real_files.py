@@ -3,9 +3,9 @@
 import hashlib
 
 import pytest
+from reading import read_rollouts
 
 from taskmill.environments.pools.rows import read_rows
-from taskmill.rollouts.readers import read_rollouts
 
 # The task, the start of the patch's SHA-256, the turns and the cost.
 RUNS = {

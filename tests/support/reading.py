@@ -1,9 +1,20 @@
 """Writes rollouts to a file, and reads them back."""
 
 import json
+from collections import namedtuple
 
 from taskmill.environments.pools.rows import FileRows
-from taskmill.rollouts.readers import read_rollouts
+from taskmill.rollouts.readers import ReportedVerdict, Trajectory, stream_rollouts
+from taskmill.warehouse.records import BadRow
+
+Found = namedtuple("Found", "trajectories verdicts bad_rows")
+
+
+def read_rollouts(path, rows, tools):
+    if (items := stream_rollouts(path, rows, tools)) is None:
+        return None
+    found, kinds = list(items), (Trajectory, ReportedVerdict, BadRow)
+    return Found(*([item for item in found if isinstance(item, kind)] for kind in kinds))
 
 
 def write(path, *rows):

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from reading import read_rollouts
 
 from taskmill.environments.pools.rows import read_rows
-from taskmill.rollouts.readers import read_rollouts
 from taskmill.verifiers.cheats.steps import Suspicion, suspect_steps
 from taskmill.warehouse.records import Action
 

@@ -4,12 +4,12 @@ import re
 
 import pytest
 from episode_examples import EPISODE_EXAMPLES
+from reading import read_rollouts
 from submissions import constraint
 
 from taskmill.environments.patches import patch_size
 from taskmill.environments.pools.rows import read_rows
 from taskmill.environments.trees import File
-from taskmill.rollouts.readers import read_rollouts
 from taskmill.verifiers.changes import Change
 from taskmill.verifiers.constraints import Evidence
 from taskmill.verifiers.constraints.checking import check

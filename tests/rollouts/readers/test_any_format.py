@@ -2,10 +2,8 @@ import json
 
 import pytest
 import trajectories as made
-from reading import write
+from reading import read_rollouts, write
 from trajectories import INSTANCE, PATCH, RUNS, SECRET
-
-from taskmill.rollouts.readers import read_rollouts
 
 
 @pytest.mark.parametrize(
