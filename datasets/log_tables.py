@@ -66,7 +66,8 @@ def _lines(text: str) -> Iterator[Row]:
             raise BadInput(f"line {number}: {error}. Mend or remove the line.") from None
         except (ValueError, SyntaxError, TypeError, MemoryError):
             # A run that is still writing, or was killed, leaves half a line.
-            if not is_json or (1 < number == len(lines) and line.startswith("{")):
+            is_half = line.startswith("{") and line.count("{") > line.count("}")
+            if not is_json or (1 < number == len(lines) and is_half):
                 continue
             item = None
         if isinstance(item, dict):

@@ -256,3 +256,10 @@ def test_a_damaged_archive_is_refused_or_stays_inside_its_folder(folder, data, a
         assert archive[0] in str(error)
     finally:
         path.unlink()
+
+
+def test_a_logs_last_line_is_passed_over_only_if_it_was_cut_short():
+    for end in range(LOGS[1].index("\n") + 2, len(LOGS[1]) - 1):
+        assert read_log(LOGS[1][:end], Columns(), "a")[0].points == [(1, 2.5)]
+    with pytest.raises(BadInput, match="line 2"):
+        read_log(LOGS[1].replace("2.1", "2.1,"), Columns(), "a")
