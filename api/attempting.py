@@ -4,8 +4,7 @@ import threading
 from dataclasses import dataclass
 from functools import cached_property
 
-from ..environments.desks import Clock, ContainerDesk, SandboxDesk, git_folder
-from ..environments.trees import Tree
+from ..environments.desks import Clock, ContainerDesk
 from ..rollouts.agent import Agent
 from ..rollouts.client import Client, Patience
 from ..rollouts.conversation import Conversation
@@ -17,6 +16,7 @@ from ..verifiers.in_image import ImageProblem, grade_state
 from ..verifiers.overlays.presenting import shown_tree
 from ..verifiers.problems import Problem
 from ..warehouse.records import Checkpoint, Effort, Overlay
+from .seats import DeskOpener, Seat
 from .settings import RolloutSettings
 
 _MAX_CONTAINER_SECONDS = 86_400
@@ -37,15 +37,16 @@ class Assignment:
     client: Client
     settings: RolloutSettings
     turns: threading.Semaphore  # at the machine's cores
+    open_desk: DeskOpener
 
     @property
     def is_one_reply(self) -> bool:
         return self.problem.task.kind == "function" and self.client.checkpoint.functions != "agent"
 
     @cached_property
-    def _git(self) -> Tree:
+    def _seat(self) -> Seat:
         assert isinstance(self.problem, Problem)
-        return git_folder(self.problem.bench, shown_tree(self.problem.start, self.overlay))
+        return Seat(self.problem, self.overlay)
 
     def attempt(self, episode: Episode, together: threading.Barrier) -> None:
         """The first request waits at `together` until the group's other attempts are ready."""
@@ -60,7 +61,7 @@ class Assignment:
             if problem_found := rules.patch_problem(episode.patch or b""):
                 episode.ruling = ("fail", problem_found)
         elif isinstance(problem, Problem):
-            with SandboxDesk(problem.bench, start, self._git, clock) as desk:
+            with self.open_desk(self._seat, clock) as desk:
                 _meet(together)
                 Agent(conversation, desk, brief, rules).work(self.client)
         else:

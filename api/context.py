@@ -33,6 +33,7 @@ from ..warehouse.records import (
 from ..warehouse.store import Store
 from .batches import BatchRunner, R, run_batch
 from .purged import purged_names
+from .seats import DeskOpener, Seat
 from .settings import Settings
 
 # INFO is passing progress. WARNING is something that the user should still see afterwards.
@@ -43,6 +44,7 @@ class Context:
     def __init__(self, layout: Layout, settings: Settings, run_batches: BatchRunner) -> None:
         self.layout, self.settings, self.run_batches = layout, settings, run_batches
         self.store, self.views = Store(layout), Views(layout)
+        self.open_desk: DeskOpener = Seat.open
         self._benches: dict[str, Workbench] = {}
 
     def under(self, settings: Settings) -> "Context":

@@ -19,8 +19,10 @@ from .attempting import Assignment, client_for
 from .batches import abandoning
 from .choosing import Wanted
 from .context import Context, log
+from .seats import DeskLost
 
 _MIN_ERRORS_IN_A_ROW = 8
+_DESKS_FOR_A_ROLLOUT = 3
 _GATHER_SECONDS = 0.5  # so that attempts which end together share a Parquet part
 
 Ended = tuple[list[Record], Exception | None]
@@ -42,7 +44,8 @@ class Dispatcher:
             for each in wanted
             for at in range(0, len(each.indexes), settings.concurrency)
         )
-        self._running: set[Future[Ended]] = set()
+        self._running: dict[Future[Ended], Wanted] = {}  # each with its one index
+        self._lost = Counter[str]()
         self._errors_in_a_row, self._finished_usd = 0, 0.0
         self._tries = Counter(context.store.values(ParkedRollout, "rollout_id"))
         self._said: dict[Group, list[str]] = {}  # a digest for each finished attempt
@@ -88,13 +91,13 @@ class Dispatcher:
             problem = replace(self._problems[wave.group.task_id])
             effort = next(e for e in self._checkpoint.efforts if e.name == wave.group.effort)
             assignment = Assignment(
-                problem, wave.overlay, effort, client, self._settings, self._turns
+                *(problem, wave.overlay, effort, client, self._settings),
+                *(self._turns, self._context.open_desk),
             )
             together = threading.Barrier(len(wave.indexes))
-            self._running.update(
-                pool.submit(self._attempt, assignment, wave.group, index, together)
-                for index in wave.indexes
-            )
+            for at, index in enumerate(wave.indexes):
+                future = pool.submit(self._attempt, assignment, wave.group, index, together)
+                self._running[future] = replace(wave, indexes=wave.indexes[at : at + 1])
         return bool(self._running)
 
     def _next_wave(self) -> Wanted | None:
@@ -140,13 +143,21 @@ class Dispatcher:
         results = [future.result() for future in ended]
         rows = [row for found, _ in results for row in found]
         self._context.store.append(sorted(rows, key=lambda row: isinstance(row, Attempt)))
-        self._running.difference_update(ended)
-        for found, fault in results:
+        for one, (found, fault) in zip([*map(self._running.pop, ended)], results, strict=True):
             if fault is None:
                 self.done, self._errors_in_a_row = self.done + 1, 0
                 self._finished_usd += getattr(found[-1], "cost_usd", None) or 0
-            else:
+            elif not (isinstance(fault, DeskLost) and self._try_again(one)):
                 self._note(fault)
+
+    def _try_again(self, one: Wanted) -> bool:
+        """From the start, within the same cap. The lost try is parked, with what it cost."""
+        rollout_id = one.group.rollout_id(one.indexes[0])
+        self._tries[rollout_id] += 1
+        self._lost[rollout_id] += 1
+        if may := self._lost[rollout_id] < _DESKS_FOR_A_ROLLOUT:
+            self._waves.appendleft(one)
+        return may
 
     def _note(self, fault: Exception) -> None:
         if isinstance(fault, BadInput):

@@ -19,7 +19,7 @@ from .choosing import Selection, Wanted, missing_attempts
 from .context import Context, log
 from .dispatching import Dispatcher
 from .grading import grade_rollouts
-from .settings import Settings
+from .settings import SearchSettings
 from .witnesses import recheck_witnesses
 
 
@@ -78,7 +78,8 @@ def _sample_search(context: Context, selection: Selection) -> int:
     total, done = sum(len(each.indexes) for each in wanted), 0
     log.info("Sampling rollouts: 0 of %d", total)
     fault = None
-    for rows in context.run_batches(partial(search_batch, context.settings), batches):
+    work = partial(search_batch, context.settings.search, context.settings.reward.usd_per_hour)
+    for rows in context.run_batches(work, batches):
         if isinstance(rows, Fault):
             fault = rows
             continue
@@ -91,14 +92,15 @@ def _sample_search(context: Context, selection: Selection) -> int:
 
 
 def search_batch(
-    settings: Settings, batch: tuple[Problem, Sequence[Wanted]]
+    own: SearchSettings, usd_per_hour: float, batch: tuple[Problem, Sequence[Wanted]]
 ) -> list[Record] | Fault:
-    return or_fault(partial(_search, settings, batch))
+    return or_fault(partial(_search, own, usd_per_hour, *batch))
 
 
-def _search(settings: Settings, batch: tuple[Problem, Sequence[Wanted]]) -> list[Record]:
+def _search(
+    own: SearchSettings, usd_per_hour: float, problem: Problem, wanted: Sequence[Wanted]
+) -> list[Record]:
     """All that the policy learns of a task is its start tree and its prompt."""
-    (problem, wanted), own = batch, settings.search
     prices = Prices(own.usd_per_million_prompt_tokens, own.usd_per_million_output_tokens)
     text, rows = prompt(problem.verifier.statement, wanted[0].overlay), []
     with Worker.warm(problem.bench, problem.start) as worker:
@@ -106,5 +108,5 @@ def _search(settings: Settings, batch: tuple[Problem, Sequence[Wanted]]) -> list
         for group, index in ((each.group, index) for each in wanted for index in each.indexes):
             episode = policy.attempt(getattr(own.budget, group.effort), group.rollout_id(index))
             count_nominally(episode, text, prices)
-            rows += sampled_rows(group, index, episode, settings.reward.usd_per_hour, nominal=True)
+            rows += sampled_rows(group, index, episode, usd_per_hour, nominal=True)
     return rows

@@ -253,6 +253,18 @@ class RefreshSettings(Section):
         return [self.retry_seconds * 2**number for number in range(self.retries)]
 
 
+def _host_and_port(text: str) -> str:
+    found = re.fullmatch(r"(?:[\w-]+(?:\.[\w-]+)*|\[[\da-fA-F:]+\]):(\d{1,5})", text, re.ASCII)
+    if not found or not 0 < int(found[1]) < 1 << 16:
+        raise ValueError('This must be the head\'s host and port, such as "10.0.0.5:6379".')
+    return text
+
+
+class RaySettings(Section):
+    address: Annotated[str, AfterValidator(_host_and_port)] | None = None
+    """HOST:PORT of a Ray cluster for `run` and `schedule`. Other commands work on this machine."""
+
+
 class Settings(Section):
     sources: list[str] = []
     """pypi:NAME==VERSION, git URLs with optional @REV, or folders. See `taskmill add`."""
@@ -272,6 +284,7 @@ class Settings(Section):
     harden: HardenSettings = HardenSettings()
     quality: QualitySettings = QualitySettings()
     refresh: RefreshSettings = RefreshSettings()
+    ray: RaySettings = RaySettings()
     mixes: dict[str, DataMix] = {}
     """The shares of sources, kinds and difficulties, by a name for `taskmill export --mix`."""
 

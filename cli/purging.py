@@ -23,6 +23,7 @@ _REMEDIES = {
     "shared image": "another repository or image needs it",
     "model server": "it was sent prompts",
     "Prefect server": "it has the logs of refreshes",
+    "Ray cluster": "its nodes delete their copies at the next refresh",
     "harbor": "with any images built or pushed from it",
     "swebench": "with any images built or pushed from it",
 }

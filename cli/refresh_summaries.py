@@ -56,6 +56,14 @@ def refresh(summary: Summary, option: str) -> str:
         rows["Drift"] = quality_summaries.rechecked(summary.rechecked)
     if summary.gate:
         rows["Quality"] = quality_summaries.gate(summary.gate)
+    if use := summary.cluster:
+        rows["Cluster"] = "\n".join(
+            f"{name}: {sum(node.batches.values())} batches, {node.desks} desks, "
+            f"{node.fetches} environments fetched"
+            for name, node in sorted(use.nodes.items())
+        )
+        rows["Cluster"] += f"\nThis machine: {sum(use.on_driver.values())} batches"
+        rows["Cluster"] += f"\nLost, and done again: {use.lost}" * bool(use.lost)
     if summary.report:
         rows["Report"] = near(summary.report)
     if summary.export:

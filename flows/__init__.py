@@ -1,1 +1,1 @@
-"""Prefect flows. No other package imports Prefect."""
+"""Prefect flows. No other package imports Prefect or Ray."""

@@ -16,6 +16,7 @@ from ..api.runs import busy, sole_refresh
 from ..environments.installers import BuildError
 from ..environments.sources import download, parse_source
 from ..warehouse.layout import Layout
+from .cluster import require_ray
 from .logs import prefect_logs_in
 from .server import Server, local_server, require_server, schedules_server
 from .summary import Summary, chosen_stages
@@ -24,6 +25,7 @@ from .summary import Summary, chosen_stages
 def run(workspace: Workspace, only: Sequence[str] = ()) -> Summary:
     """Run the refresh flow, or only the named stages, in their usual order."""
     stages = chosen_stages(only)
+    require_ray(workspace.settings)
     began, layout, summary = time.monotonic(), Layout(workspace.root), Summary()
     if "build" not in stages:
         layout.check()

@@ -1,5 +1,6 @@
 """Keeps Prefect's logs off the terminal, and sends taskmill's to Prefect's UI."""
 
+import contextvars
 import logging
 import time
 from collections.abc import Iterator
@@ -49,9 +50,11 @@ class _Forwarder(logging.Handler):
 
         super().__init__()
         self._logger, self._last = get_run_logger(), time.monotonic()
+        # A plain thread lacks Prefect's settings, and would have it start a server of its own.
+        self._context = contextvars.copy_context()
 
     def emit(self, record: logging.LogRecord) -> None:
         is_progress = record.levelno <= logging.INFO and not getattr(record, "lasting", False)
         if not is_progress or time.monotonic() > self._last + _SECONDS_BETWEEN_PROGRESS:
-            self._logger.log(record.levelno, "%s", record.getMessage())
+            self._context.copy().run(self._logger.log, record.levelno, "%s", record.getMessage())
             self._last = time.monotonic()

@@ -26,6 +26,7 @@ from ..api.webhook import remember_webhook
 from ..environments.installers import without_credentials
 from ..warehouse.errors import BadInput, Fault, TaskmillError, unknown_choice
 from ..warehouse.layout import SETTINGS_FILE, Layout
+from .cluster import require_ray
 from .deployments import deployment_name, deployments
 from .logs import prefect_logs_in
 from .refresh import NAME
@@ -68,6 +69,8 @@ def schedule(
     read_schedule(wishes.cron, wishes.interval, wishes.timezone)  # before the slow part
     name, url = deployment_name(workspace.root, wishes.name), PREFECT_API_URL.value()
     _check_server_options(wishes, url)
+    if not wishes.work_pool:  # whose workers have a Python of their own
+        require_ray(workspace.settings)
     layout = Layout(workspace.root)
     context = Context(layout, workspace.settings, Threads(1))
     context.store.create()

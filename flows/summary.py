@@ -12,6 +12,7 @@ from ..api.hardening import Hardening
 from ..api.rechecking import Rechecked
 from ..api.validating import Gate
 from ..warehouse.errors import BadInput, unknown_choice
+from .cluster.use import ClusterUse
 
 STAGES = ("build", "grow", "overlay", "rollout", "harden", "validate", "export")
 
@@ -45,6 +46,7 @@ class Summary:
     unexported: str | None = None  # why there is none, though the gate passed
     unfinished: dict[str, str] = field(default_factory=dict)  # the fault that ended a stage
     retries: int = 0
+    cluster: ClusterUse | None = None
     seconds: dict[str, float] = field(default_factory=dict)
     # The whole workspace, as it is afterwards.
     totals: dict[str, int] = field(default_factory=dict)

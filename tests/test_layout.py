@@ -36,6 +36,7 @@ def test_a_package_imports_only_from_those_below_it(layer):
         LAYERS[: LAYERS.index(layer) + 1]
     )
     assert any(name[0] == "prefect" for name in found) == (layer == "flows")
+    assert any(name[0] in ("ray", "prefect_ray") for name in found) == (layer == "flows")
 
 
 def test_guest_code_needs_nothing_but_pytest():

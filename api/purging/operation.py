@@ -138,6 +138,7 @@ def _result(context: Context, plan: Plan, done: bool, problems: list[str]) -> Pu
         *(Copy("shared image", str(image)) for image in plan.images.shared),
         *(Copy("your file", name) for name in _relative(layout, plan.files.foreign)),
         *(Copy("settings", s) for s in context.settings.sources if refusals.of_source(s)),
+        *(Copy("Ray cluster", place) for place in [context.settings.ray.address] if place),
     ]
     exports = [Copy(row.format, row.path) for row in plan.exports]
     places = {row.path for row in plan.exports}
