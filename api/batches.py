@@ -1,5 +1,6 @@
 """How an operation's batches are run. The logic in a batch knows nothing of what runs it."""
 
+import signal
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import contextmanager
@@ -49,6 +50,8 @@ def or_fault(batch: Callable[[], R]) -> R | Fault:
 @contextmanager
 def abandoning(wait: Callable[[], object]) -> Iterator[None]:
     """On an error or Ctrl-C, have running batches give up, and wait for their sandboxes to go."""
+    # Polars, once imported, has waits resume after Ctrl-C, which then shows only when a batch ends.
+    signal.siginterrupt(signal.SIGINT, True)
     try:
         yield
     except BaseException:

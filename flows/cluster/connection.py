@@ -20,7 +20,7 @@ from ray._private import worker as ray_worker
 from ray.exceptions import AuthenticationError, RayError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from ...environments.workers import Stopped, stopping
+from ...environments.stopping import Stopped, stopping
 from ...warehouse.errors import BadInput, Fault
 from .node import Order, Outcome, run_order
 

@@ -10,7 +10,7 @@ import ray
 
 from ...api.seats import DeskLost, Seat
 from ...environments.desks import Clock, Desk, Ran
-from ...environments.workers import Stopped, stopping
+from ...environments.stopping import Stopped, stopping
 from .connection import Lost, awaited, on_node
 from .members import MAX_LOSSES, Members
 from .node import DeskHost, Outcome

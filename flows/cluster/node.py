@@ -19,8 +19,9 @@ from ray.exceptions import RayError
 from ...api.context import log
 from ...environments.desks import Clock, Desk
 from ...environments.sandboxes import Sandbox
+from ...environments.stopping import stopping
 from ...environments.workbench import Workbench
-from ...environments.workers import Worker, stopping
+from ...environments.workers import Worker
 from ...warehouse.errors import Fault, TaskmillError
 from ...warehouse.ids import digest
 from .parcels import open_shared, unpack

@@ -9,8 +9,9 @@ from pathlib import Path
 from ...api.purging.files import delete
 from ...environments.trees import read_tree, tree_id, write_tree
 from ...environments.workbench import Workbench
+from ...warehouse.drafts import DRAFT
 from ...warehouse.ids import digest
-from ...warehouse.layout import DRAFT, Layout, locked, publishing
+from ...warehouse.layout import Layout, locked, publishing
 
 VARIABLE = "TASKMILL_NODE_CACHE"
 

@@ -270,7 +270,7 @@ def test_a_batchs_error_is_raised_and_one_that_is_always_lost_is_a_fault(looked,
 def test_unfit_nodes_are_named_and_a_purge_reaches_the_others(driver, runs, cluster):
     (runs.remote.root / "cache").unlink()  # which other tests share
     before = cluster.environments("a")
-    purged = runs.remote.purge("postage", yes=True)
+    purged = runs.remote.purge("cluster-postage", yes=True)
     assert ("Ray cluster", ADDRESS) in [(copy.kind, copy.place) for copy in purged.copies]
     cluster.kill("b")
     cluster.start("c", hiding=[CHECKOUT / "datasets/templates"])

@@ -173,6 +173,7 @@ def test_nodes_do_not_go_without_isolation_unless_that_is_named(built):
         join(built, ProcessSandbox())
 
 
+@pytest.mark.system
 def test_a_cluster_that_does_not_answer_is_told_of_at_once(built, bwrap):
     require(find_spec("prefect_ray"), "The `ray` extra is not installed.")
     with pytest.raises(Fault, match=r"does not answer \(Connection refused\)\. Start it"):

@@ -91,6 +91,7 @@ class Driver(logging.Handler):
 
 
 def main():
+    log.propagate = False
     log.addHandler(driver := Driver(Path(sys.argv[1])))
     with driver.stack:
         for line in sys.stdin:
