@@ -167,7 +167,6 @@ def runs(base, local, cluster, tmp_path_factory):
 
 
 def test_a_run_that_loses_a_worker_desks_and_a_node_stores_what_a_local_one_does(runs):
-    print(runs.said, runs.summary["cluster"], runs.summary["seconds"])
     here, there = outcomes(runs.local), outcomes(runs.remote)
     assert here == there
     assert {outcome for _, _, outcome in there["verdicts"]} == {"pass", "fail"}
