@@ -144,7 +144,13 @@ class Members:
 
     def _look(self) -> None:
         self._looked_at = time.monotonic()
-        alive = {row["NodeID"]: row for row in ray.nodes() if row["Alive"]}
+        try:
+            alive = {row["NodeID"]: row for row in ray.nodes() if row["Alive"]}
+        except RayError as error:
+            raise Fault(
+                f"The Ray cluster at {self.settings.ray.address} has stopped answering "
+                f"({type(error).__name__}). Start its head again."
+            ) from None
         self._nodes = {name: node for name, node in self._nodes.items() if name in alive}
         for name in alive.keys() - self._seen:
             self._seen.add(name)
