@@ -128,7 +128,8 @@ class Site:
         return {name: Counter(map(repr, rows)) for name, rows in found.items()}
 
     def litter(self) -> list[str]:
-        found = [*self.folder.rglob(".draft-*"), *(self.folder / "tmp").iterdir()]
+        found = [*self.folder.rglob(".draft-*"), *self.root.glob(".growth-*")]
+        found += (self.folder / "tmp").iterdir()
         return [*map(str, found), *self.half_written()]
 
     def half_written(self) -> list[str]:

@@ -22,7 +22,8 @@ def main() -> None:
             _run()
         except Exception as error:
             # DuckDB, and a module that is being imported, turn Ctrl-C into errors of their own.
-            if interruption.has_come:
+            # Prefect takes SIGTERM before we see it.
+            if interruption.has_come or repr(error) == "RuntimeError('Query interrupted')":
                 raise KeyboardInterrupt from None
             _fail(error)
     except KeyboardInterrupt:

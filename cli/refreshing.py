@@ -17,6 +17,7 @@ from .options import (
     show_result,
     workspace_option,
 )
+from .signals import leave_ctrl_c_to_asyncio
 from .terminal import harmless
 
 
@@ -76,4 +77,5 @@ def schedule(
     workspace = open_workspace(root, config)
     file = config or find_settings(workspace.root)
     wishes = Wishes(cron, interval, timezone, name, work_pool, port, now)
+    leave_ctrl_c_to_asyncio()
     schedule(workspace, file and file.expanduser().absolute(), wishes, on_ready, on_run)

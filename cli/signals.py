@@ -29,3 +29,9 @@ class Interruption:
             with suppress(OSError):
                 os.write(2, b"\ntaskmill: Stopped at once. What was stored is safe.\n")
             os._exit(INTERRUPTED)
+
+
+def leave_ctrl_c_to_asyncio() -> None:
+    """It cancels its tasks in good order, but only if it finds Python's own handler."""
+    if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -240,7 +240,8 @@ def unreadable(layout: Layout, error: duckdb.Error) -> Fault:
         return Fault(str(error))
     return find_damage(layout) or Fault(
         f"The tables in {layout.tables} cannot be opened: {error}\n"
-        "If a table or a column is missing, `taskmill compact` adds it."
+        "If a table or a column is missing, `taskmill compact` adds it. "
+        f"It also makes {layout.generations}/*/materialised again, if you delete that."
     )
 
 

@@ -2,14 +2,17 @@ import os
 import subprocess
 import sys
 
+import pytest
 from helpers import PROGRAM
 
 INTERRUPTED_QUERY = """
-import os, signal, threading
+import os, signal, sys, threading
 import duckdb
 from taskmill.cli import commands, main
 
 def long_query():
+    if sys.argv[1:]:
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
     connection = duckdb.connect()
     threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGTERM]).start()
     connection.execute("set threads = 1; select sum(hash(range)) from range(1000000000000)")
@@ -19,8 +22,9 @@ main.main()
 """
 
 
-def test_a_signal_in_the_middle_of_a_commands_own_query_is_no_fault():
-    command = [sys.executable, "-P", "-c", INTERRUPTED_QUERY]
+@pytest.mark.parametrize("taken_over", [False, True])
+def test_a_signal_in_the_middle_of_a_commands_own_query_is_no_fault(taken_over):
+    command = [sys.executable, "-P", "-c", INTERRUPTED_QUERY, *["as Prefect does"] * taken_over]
     done = subprocess.run(command, capture_output=True, text=True, timeout=120)
     assert (done.returncode, done.stderr) == (130, "")
 
