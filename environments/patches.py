@@ -48,7 +48,7 @@ def prepare(patch: bytes) -> Patch:
             named.add(line.partition(b"\t")[0])
             check_count(len(named) - 1)  # one may be /dev/null. git's own count comes later
         if line.startswith(b"diff --git "):
-            header = len(kept)
+            header, lines[number] = len(kept), _unambiguous(line)
         elif hunk := _HUNK.match(line):
             end, header = _end_of_hunk(lines, number, *(int(n or 1) for n in hunk.groups())), None
             has_context |= any(inner[:1] in (b" ", b"") for inner in lines[number:end])
@@ -153,6 +153,14 @@ def without_added_crs(patch: bytes) -> bytes:
     """git ends its own lines with LF even in a CRLF file, so CRLF there was added to every line."""
     own = re.search(rb"(?m)^(?:diff --git |--- .*\n\+\+\+ ).*", patch)
     return patch.replace(b"\r\n", b"\n") if own and own[0].endswith(b"\r") else patch
+
+
+def _unambiguous(header: bytes) -> bytes:
+    """git cannot read its own header for a file in a folder whose name ends with a space."""
+    name = header.removeprefix(b"diff --git a/")
+    name = name[: (len(name) - len(b" b/")) // 2]
+    is_ambiguous = b" /" in name and header == b"diff --git a/%s b/%s" % (name, name)
+    return b'diff --git "a/%s" "b/%s"' % (name, name) if is_ambiguous else header
 
 
 def _unquoted(name: bytes) -> str:

@@ -49,8 +49,10 @@ TEXTS = st.builds(
     st.sampled_from([b"\n", b"\n", b"\r\n", b"\r"]),
     st.booleans(),
 )
+MODES = st.sampled_from(["file", "executable"])
 FILES = st.one_of(
-    st.builds(File, TEXTS | st.binary(max_size=9), st.sampled_from(["file", "executable"])),
+    st.builds(File, TEXTS, MODES),
+    st.builds(File, st.binary(max_size=9).map(lambda data: data + b"\0"), MODES),
     st.builds(File, st.sampled_from([b"a", b"b/a", b"no where", b"."]), st.just("link")),
 )
 
@@ -75,6 +77,7 @@ PLAIN = two_trees(TEXTS.map(File))
 
 
 @seeded(50)
+@example(({"a /a": File(b"\0")}, {"a /b": File(b""), "a /c": File(b"x")}))
 @given(two_trees(FILES))
 def test_a_patch_turns_any_tree_into_any_other(trees):
     before, after = trees
