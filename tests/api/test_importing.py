@@ -2,6 +2,7 @@ import pytest
 from helpers import (
     BASE_IMAGE,
     containers,
+    context_of,
     copy_of,
     parts,
     problem_of,
@@ -181,7 +182,7 @@ def test_a_harbor_task_is_graded_by_its_own_script_in_its_own_image(
     monkeypatch.setattr("taskmill.environments.sandboxes.containers.MAX_TREE_BYTES", 1 << 20)
     found = workspace.grade(task_id, script="sort -o list.txt list.txt; truncate -s 2M padding")
     assert (found.grade.outcome, "more than 1 MB" in found.grade.reason) == ("fail", True)
-    with problem_of(workspace, f"task_id = '{task_id}'").started() as box:
+    with context_of(workspace).problem(task_id).started() as box:
         box.run("truncate -s 2M big", 30)
         with pytest.raises(Unreadable, match="more than 1 MB"):
             ContainerDesk(box, {}, None).patch()
