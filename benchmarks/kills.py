@@ -54,6 +54,8 @@ COMPARED = {
     "quarantine": "subject, id, check_name",
     "purges": "repo_id, finished",
 }
+# A served rollout's id is random, and its trainer knows it by its episode's.
+_LIVE = "select rollout_id, episode_id from given_rewards"
 
 
 class Site:
@@ -124,6 +126,8 @@ class Site:
         with Workspace(self.root).connect() as connection:
             queries = {view: f"select {names} from {view}" for view, names in COMPARED.items()}
             found = {view: connection.execute(text).fetchall() for view, text in queries.items()}
+            live = dict(connection.execute(_LIVE).fetchall())
+        found = {v: [[live.get(str(c), c) for c in row] for row in found[v]] for v in found}
         found["exports"] = [path.name for path in (self.folder / "out").iterdir()]
         return {name: Counter(map(repr, rows)) for name, rows in found.items()}
 

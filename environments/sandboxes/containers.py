@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from dataclasses import dataclass
-from time import monotonic, time
+from time import monotonic, sleep, time
 from typing import TYPE_CHECKING, Any
 
 from ...warehouse.errors import Fault
@@ -28,6 +28,8 @@ if TYPE_CHECKING:
 
 # SWE-bench's images keep their Python in a conda environment of this name.
 SET_PATH = "export PATH=/opt/miniconda3/envs/testbed/bin:/opt/conda/envs/testbed/bin:$PATH; "
+_AS_IF_LOST = (126, 128, 137)  # the statuses of a command that could not start, or was killed
+_SECONDS_TO_LEARN = 5
 # What installing a package or changing a file's owner needs, and no more.
 _CAPABILITIES = ["CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "SETGID", "SETUID"]
 
@@ -52,6 +54,23 @@ class Container:
         log_bytes: int = 2000,
     ) -> tuple[int | None, str]:
         """The exit status, or None if it ran out of time, and the end of what it printed."""
+        status, log = self._run(command, seconds, variables, user, log_bytes)
+        # The engine learns of a container's end a moment after that of the commands in it.
+        if status in _AS_IF_LOST and self._run("true", 60, None, "0", 1)[0] != 0:
+            deadline = monotonic() + _SECONDS_TO_LEARN
+            while monotonic() < deadline:
+                self.require_running()
+                sleep(0.1)
+        return status, log
+
+    def _run(
+        self,
+        command: str,
+        seconds: float,
+        variables: dict[str, str] | None,
+        user: str,
+        log_bytes: int,
+    ) -> tuple[int | None, str]:
         user = user or self.user
         options = {"environment": variables, "workdir": self.workdir, "user": user, "tty": True}
         job = self.api.exec_create(self.name, ["sh", "-c", command], **options)["Id"]

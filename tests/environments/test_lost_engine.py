@@ -5,6 +5,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
+import uuid
 from pathlib import Path
 
 import pytest
@@ -12,17 +13,18 @@ from helpers import eventually, rows, running_with, saved, settings
 from mishaps import OwnEngine, started
 
 from taskmill.api import Workspace
+from taskmill.environments.sandboxes.containers import tar_of
 from taskmill.environments.trees import File, write_tree
 
 pytestmark = pytest.mark.docker
 
-STALL = "29.31"  # seconds, and a mark by which the process is found
+MARK = uuid.uuid4().hex
 TASK = {
     "task.toml": 'version = "1.0"\n[environment]\nallow_internet = false\n',
     "instruction.md": "Make the file `done`.",
     "environment/Dockerfile": f"FROM {OwnEngine.IMAGE}\nWORKDIR /app\n",
     "solution/solve.sh": "echo > done\n",
-    "tests/test.sh": f"[ -f slow ] && sleep {STALL}\n"
+    "tests/test.sh": f"[ -f slow ] && sh -c 'until [ -f go ]; do sleep 0.1; done' {MARK}\n"
     "[ -f done ] && echo 1 > /logs/verifier/reward.txt\n",
 }
 PATCH = "".join(f"--- /dev/null\n+++ b/{name}\n@@ -0,0 +1 @@\n+1\n" for name in ("done", "slow"))
@@ -47,7 +49,7 @@ def own_engine():
 
 
 @pytest.fixture(scope="module")
-def pool(own_engine, tmp_path_factory):
+def stored(own_engine, tmp_path_factory):
     folder = tmp_path_factory.mktemp("engine")
     write_tree({path: File(text.encode()) for path, text in TASK.items()}, folder / "making")
     workspace = Workspace(folder / "workspace", settings(sandbox={"backend": "process"}))
@@ -59,15 +61,20 @@ def pool(own_engine, tmp_path_factory):
     return workspace
 
 
+@pytest.fixture
+def pool(stored, tmp_path):
+    return Workspace(shutil.copytree(stored.root, tmp_path / "workspace", symlinks=True))
+
+
 def grading(workspace):
     process = started("grade", "--checkpoint", "c", "-w", workspace.root)
-    assert eventually(lambda: running_with(f"sleep\0{STALL}") or process.poll() is not None, 120)
+    assert eventually(lambda: running_with(MARK) or process.poll() is not None, 120)
     assert process.poll() is None, process.communicate()[1]
     return process
 
 
 def is_clean(engine):
-    return not engine.api.containers(all=True) and not running_with(f"sleep\0{STALL}")
+    return not engine.api.containers(all=True) and not running_with(MARK)
 
 
 @pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL])
@@ -86,3 +93,14 @@ def test_a_container_that_can_be_written_to_goes_with_a_killed_command(own_engin
     process.kill()
     process.communicate()
     assert eventually(lambda: is_clean(own_engine), 20)
+
+
+def test_a_grading_whose_container_is_lost_once_is_done_again(own_engine, pool):
+    process, api = grading(pool), own_engine.api
+    (first,) = api.containers()
+    api.kill(first)
+    assert eventually(lambda: {c["Id"] for c in api.containers()} - {first["Id"]}, 40)
+    assert eventually(lambda: running_with(MARK), 120)
+    api.put_archive(api.containers()[0], "/app", tar_of({"go": File(b"")}))
+    said = process.communicate(timeout=120)[1]
+    assert rows(pool, "select outcome from verdicts") == [("pass",)], said
