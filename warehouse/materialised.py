@@ -29,6 +29,7 @@ VIEWS = {
     "findings": "select rollout_id, kind, status, verifier_version from findings",
     "flipped_verdicts": "from flipped_verdicts",
     "failing_constraints": "from failing_constraints",
+    "steps": "select rollout_id, step, tool, action from steps",
     "tool_use": "from tool_use",
 }
 FOLDER = "materialised"
