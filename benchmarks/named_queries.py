@@ -8,7 +8,8 @@ The two must give the same answer.
 
 A command is `taskmill sql NAME --format csv`, or a Python process that imports DuckDB and prints
 CSV. A query alone is from connecting to having every row in Python, with the imports done. Both
-are measured after `taskmill compact`. The last column is after one more verdict has been stored.
+are measured after `taskmill compact`. The last column is after a rollout and a verdict have
+been stored, which leaves no materialised view of rollouts fresh.
 """
 
 import argparse
@@ -49,18 +50,19 @@ else:
 spent = time.perf_counter() - began[0], time.process_time() - began[1]
 pickle.dump((spent, rows), sys.stdout.buffer)
 """
-# It repeats an answer that is there, so that the answers can be compared again.
-ONE_MORE_VERDICT = """
+# These change no answer, so that the answers can be compared again.
+ONE_MORE_APPEND = """
 import sys, duckdb
 from dataclasses import replace
 from pathlib import Path
 from taskmill.warehouse.layout import Layout
-from taskmill.warehouse.records import Verdict
+from taskmill.warehouse.records import ParkedRollout, Verdict
 from taskmill.warehouse.store import Store
 store = Store(Layout(Path(sys.argv[1])))
 query = f"select rollout_id from '{store.layout.tables}/verdicts/*.parquet' limit 1"
 last = store.read(Verdict, rollout_id=duckdb.sql(query).fetchall()[0][0])[-1]
-store.append_beside([replace(last, attempt=last.attempt + 1)])
+parked = ParkedRollout(rollout_id=last.rollout_id, group_id="", checkpoint="")
+store.append_beside([parked, replace(last, attempt=last.attempt + 1)])
 """
 
 
@@ -128,7 +130,7 @@ def compare(folder: Path, options: argparse.Namespace) -> None:
         ])  # fmt: skip
         print(*rows[-1], file=sys.stderr)
     if not options.fresh_only:
-        subprocess.run([sys.executable, "-c", ONE_MORE_VERDICT, contest.root], check=True)
+        subprocess.run([sys.executable, "-c", ONE_MORE_APPEND, contest.root], check=True)
     for name, row in zip(names, rows, strict=True):
         if not options.fresh_only:
             contest.alone(name, runs=1)
