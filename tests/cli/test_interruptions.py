@@ -106,7 +106,8 @@ def drafts_in(folder):
 def test_a_killed_first_command_leaves_a_whole_workspace_or_none(tmp_path):
     Workspace(tmp_path / "whole").add_checkpoint("c")
     tables = len(list((tmp_path / "whole/tables").iterdir()))
-    kills = [(tmp_path / str(step), step) for step in (1, 20, *range(tables + 3, tables + 5))]
+    # Before all tables, among them, before the marker, and before the checkpoint's row.
+    kills = [(tmp_path / str(step), step) for step in (1, 20, tables + 4, tables + 5)]
     statuses, opened = killed(kills, "checkpoint", "add", "c"), 0
     for (root, _), status in zip(kills, statuses, strict=True):
         workspace = Workspace(root)
