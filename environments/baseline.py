@@ -20,6 +20,7 @@ FRESH_RUNS = 3
 # Tracing slows a test down many times over.
 TRACING = Patience(20, 200)
 _MAX_UNTRACEABLE = 3
+_FEW_CALLS = 4**7
 
 # Such a case could fail a right patch on a stalled machine, or at midnight.
 _READS_CLOCK = re.compile(r"\.(now|utcnow|today)\(")
@@ -80,13 +81,21 @@ def measure_baseline(bench: Workbench) -> tuple[Baseline, Environment]:
         raise BuildError(f"No passing test runs the library's code. {_last_words(runs[0])}")
     cases = _replayable_cases(bench, proposed_cases(bench, recorded, stable))
     spawning = {e["covered"] for e in traced.events if e.get("spawned")}
-    tests = [replace(test, spawns=test.test_id in spawning) for test in tests.values()]
+    calls = {e["covered"]: _roughly(e["all_calls"]) for e in traced.events if "covered" in e}
+    tests = [
+        replace(t, spawns=name in spawning, calls=calls.get(name)) for name, t in tests.items()
+    ]
     forth, back = (
         {e["covered"]: e["lines"] for e in r.events if "covered" in e} for r in (traced, backwards)
     )
     final = next(event for event in traced.events if "shared" in event)
     functions = function_coverage(bench, forth, back, final["shared"], final["touching"], cases)
     return Baseline(tuple(tests), tuple(functions), tuple(cases)), environment
+
+
+def _roughly(calls: int) -> int:
+    """So that two builds agree on it."""
+    return 4 ** ((calls.bit_length() - 1) // 2) if calls >= _FEW_CALLS else 0
 
 
 def _traced_run(worker: Worker, tests: dict[str, BaselineTest]) -> SuiteRun:

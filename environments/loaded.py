@@ -27,14 +27,13 @@ class LoadedWorker(Worker):
         self.plain, self._action, self._load = plain, action, load
         self._is_loaded, self._offered, self._doubts = False, 0, 0
         self.swapped = 0  # how many jobs were run here
-        self._is_plain = bool(environment.start or environment.build_command)
         # Why none is any more.
-        self.refusal = "forks would share a service or an extension" if self._is_plain else None
+        self.refusal = "forks would share its services" if environment.start else None
 
     def run(self, action: str, files: Mapping[str, bytes], seconds: float, **job: Any) -> Reply:
         functions = files.functions if isinstance(files, Edited) else None if files else []
         # A run under another seed looks for luck, and some is drawn on import.
-        if functions is None or job["seed"] or self._is_plain:
+        if functions is None or job["seed"] or any(map(self.bench.extensions.is_source, files)):
             return self.plain.run(action, files, seconds, **job)
         # Wherever it runs: that may depend on the machine, and the pool must not.
         self.plain.effort -= _SAVED_EFFORT[action]

@@ -52,6 +52,7 @@ class Screen:
         """The run, and the tests that did not pass."""
         worker, before = self.for_tests, self.for_tests.swapped
         run = run_tests(worker, tests, files, seed=seed)
+        self.worker.effort += heft(tests)
         if worker.swapped > before:
             self._passed.update(name for name, end in run.outcomes.items() if end == "passed")
             unproved = {*run.outcomes, run.interrupted} - self._passed
@@ -92,6 +93,11 @@ class Screen:
         effort = self.worker.effort
         yield
         self.worker.effort = effort
+
+
+def heft(tests: Iterable[BaselineTest]) -> float:
+    """In `Worker.effort`, what the slow ones among them take."""
+    return sum(1e-6 * (test.calls or 0) + 0.05 * test.spawns for test in tests)
 
 
 def _observe(

@@ -13,6 +13,7 @@ from ..environments.features import CallGraph
 from ..environments.flaws import Flaw, slips, without_body
 from ..environments.functions import Function, module_of
 from ..environments.questions import can_be_asked_about
+from ..environments.screening import heft
 from ..warehouse.ids import digest
 from ..warehouse.records import Case, FunctionCoverage, Site
 from .admission import Admission
@@ -62,7 +63,8 @@ class Plot:
         """A task counts as four tries. What much of the suite runs is slow to screen, and waits."""
         if function not in self._handicaps:
             screen, coverage = self.admission.screen, self.functions[function]
-            load = len(screen.cases(coverage)) + 3 * len(screen.tests(coverage))
+            tests = screen.tests(coverage)
+            load = len(screen.cases(coverage)) + 3 * len(tests) + 2000 * heft(tests)
             self._handicaps[function] = round(4 * math.log2(max(1, load / _LIGHT_LOAD)))
         return 4 * self.count(function) + self._handicaps[function]
 

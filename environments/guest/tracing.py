@@ -21,7 +21,7 @@ _CALLS_TRACED = 5000
 class Tracer:
     def __init__(self, sources: list[str]) -> None:
         self._sources = {os.path.abspath(path): path for path in sources}
-        self._calls = 0
+        self._calls = self._all_calls = 0  # of the library's functions, and of any
         self._owner = threading.get_ident()
         self._profile: cProfile.Profile | None = None
         self._lines: Lines = {}
@@ -39,7 +39,9 @@ class Tracer:
         sys.settrace(None)
         if self._profile is not None:
             self._profile.disable()
-            for code in (entry.code for entry in self._profile.getstats()):
+            entries = self._profile.getstats()
+            self._all_calls += sum(entry.callcount for entry in entries)
+            for code in (entry.code for entry in entries):
                 if isinstance(code, CodeType) and code.co_filename in self._sources:
                     path = self._sources[code.co_filename]
                     self._lines.setdefault(path, set()).add(code.co_firstlineno)
@@ -50,13 +52,16 @@ class Tracer:
         seen = {
             "lines": as_lists(self._lines),
             "calls": self._calls,
+            "all_calls": self._all_calls,
             "spawned": self._spawned,
             "touched": self._touched,
         }
-        self._lines, self._calls, self._spawned, self._touched = {}, 0, False, False
+        self._lines, self._spawned, self._touched = {}, False, False
+        self._calls = self._all_calls = 0
         return seen
 
     def _call(self, frame: FrameType, event: str, argument: Any) -> Any:
+        self._all_calls += 1
         code = frame.f_code
         path = self._sources.get(code.co_filename)
         if path is None or not code.co_flags & inspect.CO_OPTIMIZED:

@@ -76,6 +76,7 @@ class BaselineTest(Record):
     doctest: str | None  # the docstring, for a doctest; empty for one that is a whole text file
     spawns: bool  # starts a process, whose coverage cannot be seen
     detail: str | None = None  # why it was skipped
+    calls: int | None = None  # of Python functions: the power of four below, or 0 for a few
 
 
 @dataclass(frozen=True, kw_only=True)
