@@ -15,6 +15,8 @@ from pathlib import Path
 from ..warehouse.ids import digest
 from ..warehouse.layout import Layout, publishing
 
+TRAIL = ".growth-"
+
 
 @dataclass(frozen=True)
 class Step:
@@ -74,7 +76,7 @@ def _line(step: Step) -> str:
 
 
 def trail_file(layout: Layout, *request: object) -> Path:
-    return layout.root / f".growth-{digest(*map(str, request))}"
+    return layout.root / f"{TRAIL}{digest(*map(str, request))}"
 
 
 @contextmanager

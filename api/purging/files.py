@@ -18,6 +18,7 @@ from ...warehouse.layout import MARKER, SETTINGS_FILE, Layout
 from ...warehouse.nesting import parse_json
 from ...warehouse.records import Environment
 from ...warehouse.snapshots import DESCRIPTION
+from ..retracing import TRAIL
 
 # Caches that hold nothing of any repository. Of any other, only what is known to be needed stays.
 _NEUTRAL_CACHES = ("warehouse", "prefect-ui", "images")
@@ -77,6 +78,8 @@ def _search(
     """Exports are known by their contents, wherever in the workspace they lie."""
     if path.name.startswith(DRAFT):
         found.own.append(path)
+    elif path.name.startswith(TRAIL):
+        found.own += [path] * with_mixed
     elif path in reports or (path.is_symlink() and path.name == "latest"):
         return
     elif not path.is_dir() or (path.is_symlink() and path.name != "exports"):

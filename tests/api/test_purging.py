@@ -72,7 +72,8 @@ def test_no_trace_is_left_and_every_other_row_is_as_it_was(workspace):
     reader = workspace.connect()
     append(workspace, row_of(r.Recheck, "lib", sequence=2))
     workspace.compact()
-    for name in ("logs/prefect.log", "prefect/prefect.db", "report.html", ".draft-a/draft"):
+    own = ("logs/prefect.log", "prefect/prefect.db", "report.html", ".growth-1")
+    for name in (*own, ".draft-a/draft"):
         written(root / name, GONE)
     for name in (
         "environments/unstored/tree/a",
