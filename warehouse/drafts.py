@@ -33,7 +33,8 @@ def drafting(parent: Path) -> Iterator[Path]:
 def discard(folder: Path) -> None:
     """It is made a draft first, so that a kill leaves it whole or known to be rubbish."""
     with drafting(folder.parent) as draft:
-        folder.rename(draft / "gone")
+        if folder.exists():  # or it was a draft itself, and has just been swept
+            folder.rename(draft / "gone")
 
 
 def sweep_drafts(parent: Path) -> None:

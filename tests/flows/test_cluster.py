@@ -180,10 +180,12 @@ def test_a_run_that_loses_a_worker_desks_and_a_node_stores_what_a_local_one_does
 def test_both_nodes_work_and_only_history_stays_on_the_driver(runs):
     use = runs.summary["cluster"]
     for node in (use["nodes"]["a"], use["nodes"]["b"]):
-        assert {"search-batch", "grade-batch"} <= node["batches"].keys()
+        assert sum(node["batches"].values()) > 1
         assert node["desks"] > 0
         assert 1 <= node["fetches"] <= value(runs.remote, "select count(*) from environments")
-    assert {"growth-batch", "lay-batch", "turn"} <= use["nodes"]["a"]["batches"].keys()
+    # Which node takes which depends on timing.
+    kinds = {kind for node in use["nodes"].values() for kind in node["batches"]}
+    assert {"growth-batch", "lay-batch", "search-batch", "grade-batch", "turn"} <= kinds
     assert use["on_driver"].keys() == {"history-batch"}
 
 
