@@ -74,9 +74,10 @@ class Container:
         user = user or self.user
         options = {"environment": variables, "workdir": self.workdir, "user": user, "tty": True}
         job = self.api.exec_create(self.name, ["sh", "-c", command], **options)["Id"]
-        deadline, log = monotonic() + seconds, b""
+        deadline = monotonic() + seconds
         attached: Any = self.api.exec_start(job, socket=True, tty=True)
         with closing(attached), closing(getattr(attached, "_sock", attached)) as link:
+            log, status = _read_ahead(attached, link)[-log_bytes:], None
             link.settimeout(0.2)
             while monotonic() < deadline:
                 if stopping.is_set():
@@ -85,11 +86,12 @@ class Container:
                     if data := link.recv(1 << 16):
                         log = (log + data)[-log_bytes:]
                         continue
+                if status is not None:  # and what it printed just before its end has been read
+                    break
                 # A server that the command left running keeps the connection open.
                 state = self.api.exec_inspect(job)
-                if state["ExitCode"] is not None and not state["Running"]:
-                    return state["ExitCode"], log.decode(errors="replace")
-        return None, log.decode(errors="replace")
+                status = None if state["Running"] else state["ExitCode"]
+        return status, log.decode(errors="replace")
 
     def require_running(self) -> None:
         from docker.errors import NotFound
@@ -139,6 +141,14 @@ class Container:
     def read_files(self, paths: Iterable[str]) -> dict[str, File]:
         found = ((path, self.read(path).get(posixpath.basename(path))) for path in paths)
         return {path: file for path, file in found if file is not None}
+
+
+def _read_ahead(attached: Any, link: Any) -> bytes:
+    """Output that came with the answer's headers, which the SDK's socket passes over."""
+    link.settimeout(0)
+    with suppress(AttributeError, OSError):  # another transport
+        return attached._response.raw._fp.fp.read1()
+    return b""
 
 
 def container(

@@ -1,10 +1,13 @@
 import json
 import socket
 import threading
+import time
 import uuid
 from dataclasses import replace
+from http.client import HTTPResponse
 
 import pytest
+from docker import APIClient
 from helpers import (
     BASE_IMAGE,
     containers,
@@ -19,6 +22,7 @@ from helpers import (
 )
 
 from taskmill.environments.interpreters import PYTHON_VERSION
+from taskmill.environments.sandboxes.containers import container
 from taskmill.environments.sandboxes.docker import DockerSandbox
 from taskmill.environments.sandboxes.engine import engine
 from taskmill.environments.sandboxes.images import base_name
@@ -137,3 +141,17 @@ def test_an_engine_that_has_gone_gives_an_error_and_not_a_fail(grown, tmp_path, 
     problem = problem_of(grown, "true")
     result = grade(replace(problem, bench=replace(problem.bench, sandbox=DockerSandbox())), b"")
     assert (result.outcome, result.reason[:24]) == ("error", "No Docker engine answers")
+
+
+@pytest.mark.parametrize(
+    ("home", "step", "command"),
+    [(HTTPResponse, "begin", "echo all"), (APIClient, "exec_inspect", "sleep 0.4; echo all")],
+)
+def test_no_output_is_lost_while_taskmill_is_held_up(bench, docker, home, step, command):
+    usual = getattr(home, step)
+    with (
+        container(base_name(BASE_IMAGE, PYTHON_VERSION), "/", bench.limits, 60) as box,
+        pytest.MonkeyPatch.context() as patch,
+    ):
+        patch.setattr(home, step, lambda *given: time.sleep(0.8) or usual(*given))
+        assert box.run(command, 30) == (0, "all\r\n")
