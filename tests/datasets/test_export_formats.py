@@ -160,7 +160,8 @@ def test_a_trajectory_reads_back_as_the_episode_that_it_was(modelled, tmp_path):
 
 
 def test_the_built_in_policy_is_model_text_only_on_request(sampled, tmp_path, load):
-    changing = {"replaced": 1, "patch_only": 0, "sizes": [0, 0, 1]}
+    changing = {"replaced": 1, "conditional": 0, "patch_only": 0, "sizes": [0, 0, 0, 1]}
+    changing["placements"] = {"system": 0, "agents_file": 0}
     workspace = copy_of(sampled, tmp_path / "workspace", overlays=changing)
     workspace.overlay(to=len(rows(workspace, "from overlays")) + 2)
     with pytest.raises(Refused, match=r"90 of the rollouts: .* not a language model"):

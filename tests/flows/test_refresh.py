@@ -23,8 +23,8 @@ sources = ["pypi:tally==1.0", "pypi:absent==1.0"]
 [pool]
 seed_tasks = 5
 [rollouts]
-prompts = 3
-group_size = 3
+prompts = 5
+group_size = 2
 [refresh]
 retry_seconds = 0
 [harden]
