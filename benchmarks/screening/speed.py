@@ -10,8 +10,9 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import geometric_mean
 
@@ -28,28 +29,44 @@ from taskmill.environments.trees import edited, read_tree, write_tree
 from taskmill.environments.workers import Worker
 
 WORKERS = 2
-PEER_TIMEOUT = 15  # its own is 90 s, with which a few hangs would be most of its time
 PEER_IMAGE = "screening-benchmark"
 
 
-def ours(library: Library, sandbox: Sandbox) -> tuple[float, int]:
-    """The seconds, with the sandboxes' start and end, and how many candidates fail a test."""
+@dataclass(frozen=True)
+class Run:
+    seconds: float  # with the start and end of sandboxes
+    each: list[float]  # the seconds of each candidate
+    hanging: list[int]  # the numbers of those that met a time limit
+    failing: int  # how many fail a test
+
+    def rate(self, without: Collection[int] = ()) -> float:
+        """Candidates a minute, as if these had not been among them."""
+        spared = sum(self.each[number] for number in without) / WORKERS
+        return 60 * (len(self.each) - len(without)) / (self.seconds - spared)
+
+
+def ours(library: Library, sandbox: Sandbox) -> Run:
     bench = replace(library.bench, sandbox=sandbox)
     with Worker(bench, bench.tree) as worker:
         worker.start()  # builds the image, as the peer's is built beforehand
-    waiting = iter([replace(flaw) for flaw in library.flaws])
+    waiting = iter([(number, replace(flaw)) for number, flaw in enumerate(library.flaws)])
+    each, hanging, failing = [0.0] * len(library.flaws), [], []
 
-    def work(_: int) -> int:
+    def work(_: int) -> None:
         with Screen.open(bench, library.baseline) as screen:
-            return sum(bool(screen.run(screen.tests(f.coverage), f.files)[1]) for f in waiting)
+            for number, flaw in waiting:
+                began = time.monotonic()
+                run, failed = screen.run(screen.tests(flaw.coverage), flaw.files)
+                each[number] = time.monotonic() - began
+                (failing if run.ending == "finished" else hanging).extend([number] * bool(failed))
 
     began = time.monotonic()
     with ThreadPoolExecutor(WORKERS) as pool:
-        failing = sum(pool.map(work, range(WORKERS)))
-    return time.monotonic() - began, failing
+        list(pool.map(work, range(WORKERS)))
+    return Run(time.monotonic() - began, each, hanging, len(failing))
 
 
-def peer(library: Library, python: str, base: str) -> dict[str, float]:
+def peer(library: Library, python: str, base: str) -> Run:
     """Its image has the same Python and dependencies as ours, and a clone in /testbed."""
     bench, tree = library.bench, library.bench.tree
     with tempfile.TemporaryDirectory() as name, engine() as api:
@@ -70,34 +87,31 @@ def peer(library: Library, python: str, base: str) -> dict[str, float]:
         patches = [make_patch(tree, edited(tree, f.files)).decode() for f in library.flaws]
         (folder / "patches.json").write_text(json.dumps(patches))
         script = Path(__file__).resolve().with_name("swesmith_side.py")
-        arguments = map(str, (PEER_IMAGE, "patches.json", WORKERS, PEER_TIMEOUT))
+        arguments = map(str, (PEER_IMAGE, "patches.json", WORKERS))
         try:
             subprocess.run([python, script, *arguments], cwd=folder, stdout=sys.stderr, check=True)
         finally:
             api.remove_image(PEER_IMAGE)
-        return json.loads((folder / "result.json").read_text())
+        return Run(**json.loads((folder / "result.json").read_text()))
 
 
 def main(root: str, python: str, count: str = "200") -> None:
     base = Workspace(root)._context.settings.sandbox.docker_image
     sandboxes = [backends(base)[name] for name in ("bwrap", "docker")]
-    print(
-        "| Library | SWE-smith | `bwrap` | `docker` | Fail a test: theirs, ours | They time out |"
-    )
-    print("|---|--:|--:|--:|--:|--:|")
-    ratios = []
+    tables: dict[str, dict[str, list[float]]] = {"All candidates": {}, "Without hangs": {}}
     for library in list(libraries(root, LIBRARIES[:4], int(count))):
-        runs = [ours(library, sandbox) for sandbox in sandboxes]
-        theirs, size = peer(library, str(Path(python).absolute()), base), len(library.flaws)
-        if theirs["reports"] != size or runs[0][1] != runs[1][1]:
-            sys.exit(f"{library.name}: the runs are not comparable: {theirs}, {runs}")
-        ratios.append([theirs["seconds"] / seconds for seconds, _ in runs])
-        cells = [library.name, f"{60 * size / theirs['seconds']:,.0f}"]
-        cells += [f"{60 * size / s:,.0f} ({theirs['seconds'] / s:.1f}x)" for s, _ in runs]
-        cells += [f"{theirs['failing']}, {runs[0][1]}", str(theirs["timed_out"])]
-        print("|", " | ".join(cells), "|", flush=True)
-    means = (f"{geometric_mean(column):.1f}x" for column in zip(*ratios, strict=True))
-    print("| Geometric mean | |", " | ".join(means), "| | |")
+        runs = [peer(library, str(Path(python).absolute()), base)]
+        runs += [ours(library, sandbox) for sandbox in sandboxes]
+        hanging = {number for run in runs for number in run.hanging}
+        print(f"{library.name}: {len(hanging)} hang, {[run.failing for run in runs]} fail a test")
+        for rates, without in zip(tables.values(), ((), hanging), strict=True):
+            rates[library.name] = [run.rate(without) for run in runs]
+    for title, rates in tables.items():
+        print(f"\n| {title} | SWE-smith | `bwrap` | `docker` |\n|---|--:|--:|--:|")
+        rates["Geometric mean"] = list(map(geometric_mean, zip(*rates.values(), strict=True)))
+        for name, (theirs, *own) in rates.items():
+            cells = (f"{rate:,.0f} ({rate / theirs:.1f} times)" for rate in own)
+            print(f"| {name} | {theirs:,.0f} |", " | ".join(cells), "|")
 
 
 if __name__ == "__main__":

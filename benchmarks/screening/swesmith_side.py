@@ -1,6 +1,6 @@
 """Has SWE-smith's harness validate patches in a local image. It runs in SWE-smith's virtualenv.
 
-python swesmith_side.py IMAGE PATCHES.json WORKERS TIMEOUT
+python swesmith_side.py IMAGE PATCHES.json WORKERS
 """
 
 import json
@@ -16,13 +16,12 @@ from swesmith.profiles import registry
 from swesmith.profiles.python import PythonProfile
 
 
-def main(image: str, patches: str, workers: str, seconds: str) -> None:
+def main(image: str, patches: str, workers: str) -> None:
     @dataclass
     class Local(PythonProfile):
         owner: str = "local"
         repo: str = "library"
         commit: str = "0" * 40
-        timeout: int = int(seconds)
         # Its own command, less the activation of conda.
         test_cmd: str = PythonProfile.test_cmd.rpartition("; ")[2]
         image_name = image
@@ -46,15 +45,24 @@ def main(image: str, patches: str, workers: str, seconds: str) -> None:
         for number, patch in enumerate(json.loads(Path(patches).read_text()))
     ]
     Path("rows.json").write_text(json.dumps(rows))
+    validate, each, statuses = valid.run_validation, [0.0] * len(rows), [""] * len(rows)
+
+    def timed(row: dict[str, str]) -> dict[str, str]:
+        number, began = int(row["instance_id"].rpartition(".")[2]), time.monotonic()
+        found = validate(row)
+        each[number], statuses[number] = time.monotonic() - began, found["status"]
+        return found
+
+    valid.run_validation = timed
     began = time.monotonic()
     valid.main("rows.json", int(workers))
-    took = time.monotonic() - began
-    reports = [json.loads(p.read_text()) for p in Path("logs").rglob("report.json")]
+    if not set(statuses) <= {"timeout", "0_f2p", "1+_f2p"}:
+        sys.exit(f"Its harness did not judge every patch: {statuses}")
     result = {
-        "seconds": took,
-        "reports": len(reports),
-        "timed_out": sum("timed_out" in report for report in reports),
-        "failing": sum(bool(report.get("FAIL_TO_PASS")) for report in reports),
+        "seconds": time.monotonic() - began,
+        "each": each,
+        "hanging": [number for number, status in enumerate(statuses) if status == "timeout"],
+        "failing": statuses.count("1+_f2p"),
     }
     Path("result.json").write_text(json.dumps(result))
 
