@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
-from ..environments.workers import stopping
+from ..environments.stopping import stopping
 from ..warehouse.errors import Fault
 
 B = TypeVar("B")

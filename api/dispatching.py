@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import replace
 
-from ..environments.workers import Stopped
+from ..environments.stopping import Stopped
 from ..rollouts.client import Client
 from ..rollouts.episodes import Episode, Group
 from ..rollouts.recording import sampled_rows

@@ -80,8 +80,18 @@ class Filler:
     def follow_trail(self, keys: Sequence[str]) -> bool:
         """Whether these steps were planned from the right pool. If not, that is counted again."""
         if not (is_right := self.trail.leads_to(keys)):
-            self.count_pool()
+            self.leave_trail()
         return is_right
+
+    def leave_trail(self) -> None:
+        """The rows of steps that are still ahead then count like any others."""
+        if self.trail.ahead:
+            self.trail.forget()
+            self.count_pool()
+
+    def tasks(self, **where: str) -> list[Task]:
+        later = self.trail.later("tasks")
+        return [t for t in self.context.store.read(Task, **where) if t.task_id not in later]
 
     def fill(self, target: int, stage: Stage, only: Supply | None = None) -> None:
         if not self.goes_on(target):
@@ -146,7 +156,7 @@ class Filler:
         found = {rejection.candidate_id for rejection in rejections}
         if len(tasks) < len(step.tasks) or not found.issuperset(step.rejections):
             if len(self.trail.ahead) > 1:  # so they were, and have been lost since
-                self.follow_trail([""])
+                self.leave_trail()
             return False
         self.keys.update(key for task in tasks for key in task.keys)
         self.sizes.update(task.repo_id for task in tasks)
@@ -187,21 +197,19 @@ class Filler:
         for name in (name for name in quotas if active[name].imported):
             turn = max(_FEWEST_IN_TURN, quotas[name] // len(active[name].imported))
             room[name] = min(room[name], turn)
+        keys = frozenset(self.keys)  # one copy for all of the round's batches
         return [
             job
             for name, quota in sorted(quotas.items())
-            for job in self._jobs(active[name], min(quota, room[name]), stage)
+            for job in self._jobs(active[name], min(quota, room[name]), stage, keys)
         ]
 
     def _jobs(
-        self, supply: Supply, quota: int, stage: Stage
+        self, supply: Supply, quota: int, stage: Stage, keys: frozenset[str]
     ) -> Iterator[tuple[Supply, str, Batch]]:
-        context, keys = self.context, frozenset(self.keys)
+        context = self.context
         # Earlier revisions of a repository count, so that a new commit does not repeat their tasks.
-        later = self.trail.later("tasks")
-        tasks = [
-            t for t in context.store.read(Task, repo_id=supply.repo_id) if t.task_id not in later
-        ]
+        tasks = self.tasks(repo_id=supply.repo_id)
         made = [task for task in tasks if task.shape in SHAPES and task.shape != HISTORY]
         bench = context.bench(supply.environment_id)
         tried = frozenset(

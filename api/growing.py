@@ -209,7 +209,7 @@ def _fill(
     if commissioner:
         commissioner.fill(target)
     filler.fill(target, "anything")
-    filler.follow_trail(["the end"])
+    filler.leave_trail()
     after = filler.sizes.total()
     advice = _advice(context, filler, kinds, catalogue) if filler.goes_on(target) else []
     if after < target and not advice:

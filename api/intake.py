@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from statistics import median_low
 
-from ..warehouse.records import FunctionCoverage, Intake, Rejection, Site, SourceEvent, Task
+from ..warehouse.records import FunctionCoverage, Intake, Rejection, Site, SourceEvent
 from .authoring import Author
 from .context import Context
 from .filling import Filler
@@ -25,7 +25,7 @@ def take_in(context: Context, author: Author | None, broken: dict[str, str] | No
         state = Intake(**{name: row[name] for name in (*Intake.KEY, "repo_id")})
         if state not in done:
             pending.setdefault(state.repo_id, []).append(state)
-    rejected, pool, taken = Counter[str](), context.settings.pool, list[Intake]()
+    rejected, pool, first = Counter[str](), context.settings.pool, list[Intake]()
     for repo_id, states in sorted(pending.items()):
         known = [state for state in done if state.repo_id == repo_id]
         with trail_of(context.layout, *states) as trail:
@@ -34,28 +34,31 @@ def take_in(context: Context, author: Author | None, broken: dict[str, str] | No
             is_new = not known and bool(done or not filler.sizes[repo_id])
             earlier = known or _first_states(context, states)
             if is_new or earlier != states:
-                filler.find_supplies([repo_id])
                 if author:
                     author.connect()
-                supply = filler.supplies.get(repo_id)
-                if supply and is_new:
-                    _make(
-                        filler,
-                        supply,
-                        median_low(filler.sizes.values() or [0]) - filler.sizes[repo_id],
-                    )
-                elif supply:
-                    _from_commits(filler, supply, earlier)
-                    _from_functions(filler, supply, earlier[-1])
+                _from_repository(filler, repo_id, [] if is_new else earlier)
         rejected += filler.rejected
         is_broken = any(state.source in (broken or ()) for state in states)
-        if not is_broken and not (author and author.stopped):
-            taken += states
+        if is_broken or (author and author.stopped):
+            continue
         if done:
-            context.store.append(taken)
-    # The first ones together, or a rerun would take the rest for new repositories.
-    context.store.append(taken)
+            context.store.append(states)
+        else:
+            first += states
+    # Together, or a rerun would take the rest for new repositories.
+    context.store.append(first)
     return rejected
+
+
+def _from_repository(filler: Filler, repo_id: str, earlier: Sequence[Intake]) -> None:
+    filler.find_supplies([repo_id])
+    if (supply := filler.supplies.get(repo_id)) is None:
+        return
+    if earlier:
+        _from_commits(filler, supply, earlier)
+        _from_functions(filler, supply, earlier[-1])
+    else:
+        _make(filler, supply, median_low(filler.sizes.values() or [0]) - filler.sizes[repo_id])
 
 
 def _first_states(context: Context, states: Sequence[Intake]) -> list[Intake]:
@@ -90,10 +93,7 @@ def _from_functions(filler: Filler, supply: Supply, earlier: Intake) -> None:
         if (new := tuple(function for function in functions if function.name not in old))
     }
     sites = {Site(function.path, function.name) for new in plots.values() for function in new}
-    later = filler.trail.later("tasks")
-    tasks = [
-        t for t in store.read(Task, environment_id=supply.environment_id) if t.task_id not in later
-    ]
+    tasks = filler.tasks(environment_id=supply.environment_id)
     made = sum(task.shape != HISTORY and not sites.isdisjoint(task.sites[:1]) for task in tasks)
     wanted = filler.context.settings.pool.tasks_per_new_function * len(sites)
     _make(filler, replace(supply, plots=plots, history=None), wanted - made)

@@ -45,12 +45,12 @@ class Trail:
         return {item for step in self.ahead for item in getattr(step, name)}
 
     def leads_to(self, keys: Sequence[str]) -> bool:
-        """Whether the steps ahead begin as these do. If not, they are forgotten."""
-        if all(step.key == key for step, key in zip(self.ahead, keys, strict=False)):
-            return True
+        """Whether the steps ahead begin as these do."""
+        return all(step.key == key for step, key in zip(self.ahead, keys, strict=False))
+
+    def forget(self) -> None:
         self.ahead.clear()
         self._behind.clear()
-        return False
 
     def retrace(self) -> Step:
         self._behind.append(self.ahead.popleft())

@@ -20,6 +20,7 @@ from .terminal import harmless
 
 _MAX_TABLE_ROWS = 1000
 _MAX_CELL_CHARACTERS = 80
+_NUMBERS = (int, float, Decimal)
 _PLAIN = re.compile(r"[\w'][\w .:/+=@'-]*")
 # Where a spreadsheet would begin a formula. One that splits at semicolons or tabs does not see our
 # quotes, so for it a cell also begins after those and after a line break.
@@ -45,7 +46,7 @@ def _table(columns: list[str], rows: Iterator[tuple[Any, ...]]) -> None:
         return
     texts = [[_cell(value) for value in row] for row in [columns, *shown]]
     widths = [max(cell_len(row[i]) for row in texts) for i in range(len(columns))]
-    numeric = [any(_is_number(row[i]) for row in shown) for i in range(len(columns))]
+    numeric = [any(type(row[i]) in _NUMBERS for row in shown) for i in range(len(columns))]
     texts.insert(1, ["-" * width for width in widths])
     for row in texts:
         gaps = [" " * (width - cell_len(text)) for text, width in zip(row, widths, strict=True)]
@@ -63,10 +64,6 @@ def _cell(value: Any) -> str:
     return text if len(text) <= _MAX_CELL_CHARACTERS else text[: _MAX_CELL_CHARACTERS - 1] + "…"
 
 
-def _is_number(value: Any) -> bool:
-    return isinstance(value, int | float | Decimal) and not isinstance(value, bool)
-
-
 def _text(value: Any) -> str:
     if isinstance(value, list | tuple | dict | bool):
         return json.dumps(_for_json(value))
@@ -75,17 +72,26 @@ def _text(value: Any) -> str:
 
 def _csv(columns: list[str], rows: Iterator[tuple[Any, ...]]) -> None:
     # The first row is fetched before the header is written, so that a failed query prints nothing.
-    for row in itertools.chain([columns, *itertools.islice(rows, 1)], rows):
-        print(",".join(map(_csv_cell, row)) or '""')  # readers skip an empty line
+    every = itertools.chain([columns, *itertools.islice(rows, 1)], rows)
+    # Readers skip an empty line.
+    sys.stdout.writelines((",".join(map(_csv_cell, row)) or '""') + "\n" for row in every)
 
 
 def _csv_cell(value: Any) -> str:
     """Python's writer would not tell NULL from empty text, or quote a cell for a `;` in it."""
     if value is None:
         return ""
-    if _is_number(value) and math.isfinite(value):
+    if type(value) is str:
+        return value if _PLAIN.fullmatch(value) else _csv_text(value)
+    if type(value) is bool:
+        return "true" if value else "false"
+    if type(value) in _NUMBERS and math.isfinite(value):
         return str(value)
-    text = _FORMULA.sub("'", harmless(_text(value)))
+    return _csv_text(_text(value))
+
+
+def _csv_text(text: str) -> str:
+    text = _FORMULA.sub("'", harmless(text))
     return text if _PLAIN.fullmatch(text) else '"' + text.replace('"', '""') + '"'
 
 

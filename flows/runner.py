@@ -11,7 +11,7 @@ from prefect.context import FlowRunContext
 from prefect.futures import as_completed, wait
 
 from ..api.batches import abandoning, or_fault, run_batch
-from ..environments.workers import Stopped, stopping
+from ..environments.stopping import Stopped, stopping
 
 B = TypeVar("B")
 R = TypeVar("R")

@@ -37,7 +37,7 @@ NO_PRICES = (
 )
 
 
-class Busy(Fault):
+class Unavailable(Fault):
     """Nothing was done, and the same request may be sent again."""
 
 
@@ -124,10 +124,12 @@ class Local(Gym):
         if route not in self._routes:
             raise BadInput(unknown_choice("route", route[:100], self._routes))
         if not self._room.acquire(blocking=wait):
-            raise Busy(f"{self._bounds.requests} requests are waiting already (--max-requests).")
+            raise Unavailable(
+                f"{self._bounds.requests} requests are waiting already (--max-requests)."
+            )
         if self._closed.is_set():
             self._room.release()
-            raise Busy("The gym is closed.")
+            raise Unavailable("The gym is closed.")
         kind, work = self._routes[route]
 
         def carry_out() -> Json:
@@ -157,7 +159,9 @@ class Local(Gym):
         name = play.assignment.start.episode_id or ""
         with self._lock:
             if name not in self._open and len(self._open) >= self._bounds.episodes:
-                raise Busy(f"{self._bounds.episodes} episodes are open already (--max-episodes).")
+                raise Unavailable(
+                    f"{self._bounds.episodes} episodes are open already (--max-episodes)."
+                )
             if self._open.setdefault(name, play).assignment.start != play.assignment.start:
                 raise BadInput(f"Episode {name} is open already. Give each its own id, or none.")
         return {"episode_id": name, **play.opening}

@@ -19,10 +19,10 @@ from ...warehouse.errors import BadInput, TaskmillError
 from ...warehouse.limits import in_units
 from ...warehouse.nesting import parse_json
 from ..context import log
-from .gym import Busy, Local, NoEpisode
+from .gym import Local, NoEpisode, Unavailable
 
 _MIN_TOKEN = 16
-_STATUSES = ((Busy, 503), (NoEpisode, 404), (BadInput, 400), (TaskmillError, 500))
+_STATUSES = ((Unavailable, 503), (NoEpisode, 404), (BadInput, 400), (TaskmillError, 500))
 
 
 class _Refusal(Exception):

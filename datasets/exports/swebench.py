@@ -64,7 +64,7 @@ def _instance(
     name = "-".join(filter(None, (f"taskmill__{slug(row.repo_id)}", row.task_id, row.overlay_id)))
     own = parts.grader(survey) + parts.start(bench, shown) + parts.repository(bench)
     context = images.context(bench, survey, own + parts.Part(f"COPY start.tar.gz {GRADER}/\n"))
-    images.shelf.put(f"images/{name}", context)
+    images.writer.put(f"images/{name}", context)
     bundle = bundle_of(problem, row.overlay, survey and survey.variables)
     script = render(
         "swebench/eval.sh",

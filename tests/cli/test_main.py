@@ -1,9 +1,10 @@
 import os
 import subprocess
 import sys
+import tomllib
 
 import pytest
-from helpers import PROGRAM
+from helpers import CHECKOUT, PROGRAM, taskmill
 
 INTERRUPTED_QUERY = """
 import os, signal, sys, threading
@@ -34,3 +35,9 @@ def test_output_is_whole_under_a_locale_that_lacks_its_characters(built):
     locale = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     done = subprocess.run(command, capture_output=True, env=os.environ | locale, timeout=120)
     assert done.stdout.decode().split()[-1:] == ["é→"], done.stderr
+
+
+def test_the_version_is_printed():
+    declared = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["project"]["version"]
+    done = taskmill("--version")
+    assert (done.returncode, done.stdout) == (0, f"taskmill {declared}\n")

@@ -38,7 +38,7 @@ def write(job: Job) -> None:
             **under("tests", folder.tests),
             **under("solution", folder.solution),
         }
-        images.shelf.put(f"tasks/{name}", files)
+        images.writer.put(f"tasks/{name}", files)
         carrier.wrote(row)
         job.mark("its budget is not enforced, and its reward has no cost penalty")
         if folder.is_shared:

@@ -39,7 +39,7 @@ def text(contents: str) -> File:
     return File(contents.encode(), "executable" if contents.startswith("#!") else "file")
 
 
-class Shelf:
+class TreeWriter:
     """Writes an archive once, and makes each later copy a hard link to it."""
 
     def __init__(self, root: Path) -> None:

@@ -10,7 +10,7 @@ from ....environments.workbench import Workbench
 from ....warehouse.errors import BadInput
 from ...pages import render
 from ..job import Job
-from .archives import Shelf, text
+from .archives import TreeWriter, text
 from .parts import Part, built_environment, own_environment
 from .surveys import Survey
 
@@ -30,7 +30,7 @@ class Images:
     """
 
     def __init__(self, job: Job, *, named: bool) -> None:
-        self.shelf, self.named = Shelf(job.folder), named
+        self.writer, self.named = TreeWriter(job.folder), named
         self._base, self._prefix = job.runtime.base_image, job.options.image_prefix or LOCAL_PREFIX
         if not _REPOSITORY.fullmatch(f"{self._prefix}x"):
             raise BadInput(
@@ -47,7 +47,7 @@ class Images:
             return (shared + Part("\n") + own).context
         folder = f"images/{(digest := tree_id(shared.context))}"
         if self._name(repo_id, "environment", digest) not in self._steps:
-            self.shelf.put(folder, shared.context)
+            self.writer.put(folder, shared.context)
         name = self.add(repo_id, "environment", folder, shared.context)
         return (Part(f"FROM {name}\n\n") + own).context
 
@@ -72,7 +72,7 @@ class Images:
     def write_script(self) -> None:
         if self._steps:
             lines = [shlex.join(step) for step in self._steps.values()]
-            self.shelf.put("", {SCRIPT: text(render("packing/build-images.sh", lines=lines))})
+            self.writer.put("", {SCRIPT: text(render("packing/build-images.sh", lines=lines))})
 
     def _name(self, repo_id: str, role: str, digest: str) -> str:
         """A repository's images are tags of one name, so that a registry keeps a layer once."""
