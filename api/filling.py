@@ -16,6 +16,7 @@ from ..verifiers.growth import (
     GrowthBatch,
     Harvest,
     Stage,
+    joined,
     share_out,
 )
 from ..verifiers.rejections import Rejected
@@ -31,8 +32,11 @@ from .supplies import HISTORY, Supply, find_supplies
 
 _COMMITS_IN_BATCH, _MAX_HISTORY_BATCHES = 6, 16
 _FEWEST_IN_TURN = 4
+# A batch is slow to start, so small ones are joined while a round still has about this many.
+_BATCHES_IN_ROUND = 12
 
 Batch = GrowthBatch | HistoryBatch
+Job = tuple[Supply, tuple[str, ...], Batch]  # with the parts that it draws on
 
 
 class Filler:
@@ -111,7 +115,7 @@ class Filler:
                 self.find_supplies(None if only is None else ())
                 continue
             productive = set()
-            for (supply, part, batch), count in zip(jobs, self._run(batches, keys), strict=True):
+            for (supply, parts, batch), count in zip(jobs, self._run(batches, keys), strict=True):
                 if isinstance(count, Fault):
                     self._set_aside(supply, count)
                     continue
@@ -119,18 +123,18 @@ class Filler:
                     isinstance(batch, HistoryBatch) and len(batch.commits) == _COMMITS_IN_BATCH
                 )
                 if has_more or count == batch.quota:
-                    productive.add((supply.source, part))
+                    productive.add((supply.source, parts))
                 log.info("Growing the pool: %d of %d tasks", self.sizes.total(), target)
-            for supply, part, _ in jobs:
-                supply.spent.update([part] * ((supply.source, part) not in productive))
+            for supply, parts, _ in jobs:
+                supply.spent.update(parts * ((supply.source, parts) not in productive))
 
-    def _key(self, supply: Supply, part: str, batch: Batch) -> str:
+    def _key(self, supply: Supply, parts: tuple[str, ...], batch: Batch) -> str:
         own = (
             [commit.id for commit in batch.commits]
             if isinstance(batch, HistoryBatch)
             else (batch.stage, len(batch.tried), batch.tasks_per_function, batch.weights)
         )
-        return digest(supply.environment_id, part, batch.quota, len(batch.keys), repr(own))
+        return digest(supply.environment_id, *parts, batch.quota, len(batch.keys), repr(own))
 
     def _run(self, batches: Sequence[Batch], keys: Sequence[str]) -> Iterator[int | Fault]:
         """Stores each one's rows, and gives the number of tasks that it admitted."""
@@ -176,9 +180,7 @@ class Filler:
         known = self.supplies.keys() | self.trail.later("repositories")
         self.supplies |= find_supplies(self.context, known, only, self.weights)
 
-    def _round(
-        self, supplies: Mapping[str, Supply], target: int, stage: Stage
-    ) -> list[tuple[Supply, str, Batch]]:
+    def _round(self, supplies: Mapping[str, Supply], target: int, stage: Stage) -> list[Job]:
         for supply in supplies.values():
             supply.take_turn(self.context)
         active = {
@@ -198,15 +200,19 @@ class Filler:
             turn = max(_FEWEST_IN_TURN, quotas[name] // len(active[name].imported))
             room[name] = min(room[name], turn)
         keys = frozenset(self.keys)  # one copy for all of the round's batches
-        return [
+        most = min(TASKS_IN_BATCH, quotas.total() // _BATCHES_IN_ROUND)
+        jobs = (
             job
             for name, quota in sorted(quotas.items())
-            for job in self._jobs(active[name], min(quota, room[name]), stage, keys)
-        ]
+            for job in self._jobs(active[name], min(quota, room[name]), most, stage, keys)
+        )
+        # The longest first, so that a round does not end with workers waiting for one.
+        return sorted(jobs, key=lambda job: (isinstance(job[2], GrowthBatch), -job[2].quota))
 
     def _jobs(
-        self, supply: Supply, quota: int, stage: Stage, keys: frozenset[str]
-    ) -> Iterator[tuple[Supply, str, Batch]]:
+        self, supply: Supply, quota: int, most: int, stage: Stage, keys: frozenset[str]
+    ) -> Iterator[Job]:
+        """Sets of functions share a batch if it then makes at most `most` tasks."""
         context = self.context
         # Earlier revisions of a repository count, so that a new commit does not repeat their tasks.
         tasks = self.tasks(repo_id=supply.repo_id)
@@ -230,35 +236,31 @@ class Filler:
         sizes = {part: shapes[part].total() for part in supply.parts}
         shares = share_out(quota, sizes, weights, dict.fromkeys(sizes, quota))
         lacking = max(0, FIRST_TASKS - self.sizes[supply.repo_id])
-        for part, share in sorted(shares.items()):
-            if part == HISTORY and supply.history:
-                source, bases, commits = supply.history
-                left = self._untried(supply.repo_id, commits, tried)
-                count = min(math.ceil(share / 2), _MAX_HISTORY_BATCHES)
-                for i in range(count):
-                    some = (tuple(left[i::count][:_COMMITS_IN_BATCH]), len(range(i, share, count)))
-                    yield supply, part, HistoryBatch(source, bases, *some, keys)
-                continue
-            yield (
-                supply,
-                part,
-                GrowthBatch(
-                    source=supply.source,
-                    bench=bench,
-                    baseline=supply.baseline,
-                    functions=supply.plots[part],
-                    quota=share,
-                    first_tasks=math.ceil(lacking / len(shares)),
-                    weights=self.weights,
-                    favoured=self._hardness["operator"],
-                    stage=stage,
-                    tasks_per_function=context.settings.pool.tasks_per_function,
-                    tried=tried,
-                    keys=keys,
-                    counts=Counter(site for task in made for site in task.sites),
-                    shapes=shapes[part],
-                ),
+        for parts in joined({part: n for part, n in shares.items() if part != HISTORY}, most):
+            batch = GrowthBatch(
+                source=supply.source,
+                bench=bench,
+                baseline=supply.baseline,
+                functions=tuple(function for part in parts for function in supply.plots[part]),
+                quota=sum(shares[part] for part in parts),
+                first_tasks=math.ceil(lacking * len(parts) / len(shares)),
+                weights=self.weights,
+                favoured=self._hardness["operator"],
+                stage=stage,
+                tasks_per_function=context.settings.pool.tasks_per_function,
+                tried=tried,
+                keys=keys,
+                counts=Counter(site for task in made for site in task.sites),
+                shapes=sum((shapes[part] for part in parts), Counter()),
             )
+            yield supply, parts, batch
+        if supply.history and (share := shares[HISTORY]):
+            source, bases, commits = supply.history
+            left = self._untried(supply.repo_id, commits, tried)
+            count = min(math.ceil(share / 2), _MAX_HISTORY_BATCHES)
+            for i in range(count):
+                some = (tuple(left[i::count][:_COMMITS_IN_BATCH]), len(range(i, share, count)))
+                yield supply, (HISTORY,), HistoryBatch(source, bases, *some, keys)
 
     def _rejections(self, **where: str) -> list[Rejection]:
         later = self.trail.later("rejections")

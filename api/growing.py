@@ -205,6 +205,7 @@ def _fill(
     while shelf and filler.goes_on(target):
         add(math.ceil((target - filler.sizes.total()) / _TASKS_FROM_A_SOURCE))
         filler.fill(target, "thrifty")
+    filler.fill(target, "steady")
     filler.fill(target, "thorough")
     if commissioner:
         commissioner.fill(target)

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 from statistics import median_low
 
+from ..verifiers.growth import THRIFT
 from ..warehouse.records import FunctionCoverage, Intake, Rejection, Site, SourceEvent
 from .authoring import Author
 from .context import Context
@@ -101,5 +102,5 @@ def _from_functions(filler: Filler, supply: Supply, earlier: Intake) -> None:
 
 def _make(filler: Filler, supply: Supply, count: int) -> None:
     target, supply = filler.sizes.total() + count, replace(supply, spent=set())
-    for stage in ("thrifty", "thorough", "anything"):
+    for stage in THRIFT:
         filler.fill(target, stage, supply)

@@ -3,6 +3,7 @@
 python benchmarks/growth.py NEW_WORKSPACE [TASKS]
 """
 
+import gc
 import os
 import resource
 import statistics
@@ -35,6 +36,7 @@ def megabytes(*paths: Path) -> float:
 
 def main(root: str, size: str = "5000") -> int:
     show_progress()
+    gc.set_threshold(50_000)  # as the command line does
     workspace, folder, began = Workspace(root), Path(root), time.monotonic()
     if failed := workspace.add(*CATALOGUE).failed:
         sys.exit(str(failed))

@@ -5,6 +5,7 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
+from itertools import takewhile
 from typing import Any
 
 from ..warehouse.ids import digest
@@ -104,6 +105,7 @@ def observe(
     files: Mapping[str, bytes] | None = None,
     *,
     limit: float = 1,
+    busy: float | None = None,
     isolate: bool = False,
     trace: bool = False,
     endings_allowed: int = 0,
@@ -111,11 +113,13 @@ def observe(
 ) -> list[Observation]:
     """One observation for each code. With `isolate`, each runs in a fork of its own.
 
-    `random` gets `seed` before each code.
+    Each has `limit` seconds, and `busy` seconds of the processor. `random` gets `seed` before each.
     """
     cases = [{"code": code} for code in codes]
     options = {"limit": limit, "isolate": isolate, "trace": trace, "until_success": False}
-    found = _run(worker, cases, files or {}, endings_allowed, options | {"seed": seed})
+    found = _run(
+        worker, cases, files or {}, endings_allowed, options | {"seed": seed, "busy": busy}
+    )
     return found + [Observation({"ended": "skipped"})] * (len(cases) - len(found))
 
 
@@ -157,10 +161,18 @@ def try_edits(worker: Worker, script: str, edits: Sequence[dict[str, Any]]) -> l
 
 
 def sieve_edits(worker: Worker, case: Case, edits: Sequence[dict[str, Any]]) -> list[bool]:
-    """False for each edit that is sure to fail the case. A slow one is not waited for."""
+    """False for each edit that is sure to fail the case. A slow one is not waited for.
+
+    A fork for each would cost more than the case. So they share one for as long as the unchanged
+    function, run between them, shows that none has left anything behind, such as a cached result.
+    """
     jobs = [{"code": case.code, "edit": edit} for edit in edits]
-    options = {"limit": 0.2, "isolate": True, "trace": False, "until_success": False, "seed": 0}
-    found = _run(worker, jobs, {}, len(jobs), options)
+    options = {"limit": 0.2, "isolate": False, "trace": False, "until_success": False, "seed": 0}
+    in_turn = [step for job in jobs for step in ({"code": case.code}, job)][1:]
+    shared = _run(worker, in_turn, {}, 0, options)
+    clean = takewhile(lambda seen: seen.satisfies(case.expected), shared[1::2])
+    found = shared[::2][: 1 + len(list(clean))]
+    found += _run(worker, jobs[len(found) :], {}, len(jobs), options | {"isolate": True})
     return [bool(seen.ended) or seen.satisfies(case.expected) for seen in found]
 
 

@@ -31,6 +31,14 @@ CATALOGUE = (
     "pypi:schema==0.7.8",  # schemas
     "pypi:isodate==0.7.2",  # dates and durations
     "pypi:funcy==2.1",  # sequences and decorators
+    "pypi:algorithms==1.0.1",  # textbook algorithms
+    "pypi:furl==2.1.4",  # paths and queries of URLs
+    "pypi:hyperframe==6.2.1",  # HTTP/2 frames
+    "pypi:bitmath==2.1.1",  # sizes of files
+    "pypi:tinydb==4.9.0",  # a document store
+    "pypi:boolean-py==5.0",  # Boolean algebra
+    "pypi:parsy==2.2",  # parser combinators
+    "pypi:geojson==3.3.0",  # shapes on maps
     "pypi:cssselect==1.6.0",  # CSS selectors
     "pypi:tomlkit==0.15.3",  # TOML
     "pypi:affine==3.0.1",  # plane geometry

@@ -8,10 +8,11 @@ import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 from ..warehouse.records import BaselineTest
-from .functions import FunctionNode, last_line, module_of, parse
+from .functions import FunctionNode, Module, last_line, module_of, parse
 from .guest.literals import import_block
 from .guest.naming import is_private, is_pure
 from .guest.values import NotPlain, encode
@@ -109,8 +110,8 @@ def without_examples(tree: Tree, tests: Iterable[BaselineTest]) -> Tree:
     for path, wanted in texts.items():
         module = module_of(path, tree[path].data)
         lines = list(module.lines)
-        for node in (node for node in ast.walk(module.node) if isinstance(node, ast.Constant)):
-            if isinstance(node.value, str) and "".join(node.value.split()) in wanted:
+        for node, squeezed in _texts_with_examples(module):
+            if squeezed in wanted:
                 in_example = False
                 for number in range(node.lineno, last_line(node)):
                     text = lines[number].strip()
@@ -123,3 +124,11 @@ def without_examples(tree: Tree, tests: Iterable[BaselineTest]) -> Tree:
                         )
         contents[path] = b"".join(lines)
     return edited(tree, contents)
+
+
+@lru_cache(maxsize=64)
+def _texts_with_examples(module: Module) -> list[tuple[ast.Constant, str]]:
+    """Each without its white space."""
+    found = (node for node in ast.walk(module.node) if isinstance(node, ast.Constant))
+    texts = ((node, node.value) for node in found if isinstance(node.value, str))
+    return [(node, "".join(text.split())) for node, text in texts if ">>>" in text]

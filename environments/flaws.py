@@ -47,9 +47,7 @@ class Flaw:
     def key(self) -> str:
         """Equal for the same change to the same code, in any repository and under any names."""
         is_removal = self.operator in (REMOVE_BODY, REMOVE_FUNCTION)
-        return digest(
-            outline(self.function.node), None if is_removal else outline(self.faulty_node())
-        )
+        return digest(self.function.outline, None if is_removal else outline(self.faulty_node()))
 
 
 class Edited(dict[str, bytes]):

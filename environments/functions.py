@@ -155,6 +155,10 @@ class Function:
         """In statements."""
         return sum(isinstance(node, ast.stmt) for part in self.body for node in ast.walk(part))
 
+    @cached_property
+    def outline(self) -> str:
+        return outline(self.node)
+
     @property
     def is_public(self) -> bool:
         parts = (*self.module.path.removesuffix(".py").split("/"), *self.name.split("."))

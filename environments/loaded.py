@@ -10,7 +10,7 @@ from .workers import Reply, Worker
 # Loading takes as long as several jobs, so a batch with hardly any does without.
 _PLAIN_JOBS_FIRST = 2
 _MAX_DOUBTS = 3
-_SAVED_EFFORT = {"run_tests": 0.075, "run_cases": 0.018}
+_SAVED_EFFORT = {"run_tests": 0.092, "run_cases": 0.031}
 
 
 class _Unloadable(Exception):

@@ -46,6 +46,11 @@ class Screen:
         covering, stable = set(coverage.test_ids), self.baseline.stable.values()
         return [t for t in stable if coverage.shared or t.spawns or t.test_id in covering]
 
+    def load(self, coverage: FunctionCoverage) -> float:
+        """How much there is to run for a flaw in this function, in cases."""
+        tests = self.tests(coverage)
+        return len(self.cases(coverage)) + 3 * len(tests) + 2000 * heft(tests)
+
     def run(
         self, tests: list[BaselineTest], files: Mapping[str, bytes], seed: int = 0
     ) -> tuple[SuiteRun, list[BaselineTest]]:
@@ -66,11 +71,11 @@ class Screen:
         return run, [self.baseline.stable[i] for i in run.not_passed(t.test_id for t in tests)]
 
     def observe(
-        self, cases: Sequence[Case], files: Mapping[str, bytes]
+        self, cases: Sequence[Case], files: Mapping[str, bytes], busy: float | None = None
     ) -> tuple[dict[Case, Observation], list[Case]]:
-        """What each case gave, and those that gave something wrong."""
+        """What each case gave, and those that gave something wrong. `busy` is as for `observe`."""
         worker, before = self.for_cases, self.for_cases.swapped
-        seen, failing = _observe(worker, cases, files)
+        seen, failing = _observe(worker, cases, files, busy)
         if worker.swapped > before:
             self._passed.update({c.case_id for c in cases} - {c.case_id for c in failing})
             reached = (case for case in failing if seen[case].ended != "skipped")
@@ -78,7 +83,7 @@ class Screen:
                 with self._uncounted():
                     if _observe(worker, new, {})[1]:
                         worker.distrust()
-                        return _observe(self.worker, cases, files)
+                        return _observe(self.worker, cases, files, busy)
                 self._passed.update(case.case_id for case in new)
         return seen, failing
 
@@ -101,7 +106,8 @@ def heft(tests: Iterable[BaselineTest]) -> float:
 
 
 def _observe(
-    worker: Worker, cases: Sequence[Case], files: Mapping[str, bytes]
+    worker: Worker, cases: Sequence[Case], files: Mapping[str, bytes], busy: float | None = None
 ) -> tuple[dict[Case, Observation], list[Case]]:
-    seen = dict(zip(cases, observe(worker, [case.code for case in cases], files), strict=True))
+    found = observe(worker, [case.code for case in cases], files, busy=busy)
+    seen = dict(zip(cases, found, strict=True))
     return seen, [case for case in cases if not seen[case].satisfies(case.expected)]

@@ -212,6 +212,6 @@ class Worker:
 
 def _effort(action: str, answer: dict[str, Any]) -> float:
     """A start, an amount for each case or test, and more for a hang."""
-    start, each = (0.09, 0.0012) if action == "run_tests" else (0.025, 0.0002)
+    start, each, hang = (0.11, 0.002, 1) if action == "run_tests" else (0.04, 0.0003, 0.4)
     count = sum("test" in event or "seen" in event for event in answer["events"])
-    return start + each * count + (answer["ending"] == "timeout")
+    return start + each * count + hang * (answer["ending"] == "timeout")

@@ -24,7 +24,7 @@ from .fairness import (
 )
 from .hard_coding import rewards_hard_coding
 from .rejections import Rejected
-from .stubs import passing_stub
+from .stubs import Stubs
 from .symptoms import MAX_FAILING_SHARE, Examiner, Seen, Symptoms
 
 
@@ -41,10 +41,16 @@ class Admission:
     def examiner(self) -> Examiner:
         return Examiner(self.screen)
 
+    @cached_property
+    def stubs(self) -> Stubs:
+        return Stubs(self.screen)
+
     def vet(self, flaw: Flaw) -> Symptoms:
         """What a flaw must pass by itself, alone or among others. Raises Rejected."""
         if flaw.key in self.keys:
             raise Rejected("duplicate", "the same code as another task")
+        if stub := self.stubs.for_any_flaw.get(flaw.function):
+            raise Rejected("stub_passes", stub)
         if place := copy_of_fix(flaw, edited(self.screen.worker.bench.tree, flaw.files)):
             raise Rejected("answer_visible", place)
         symptoms = self.examiner.of(flaw)
@@ -79,11 +85,12 @@ class Admission:
         hidden = self._failing_tests(candidate)
         fail_to_pass = {test.test_id for test in hidden}
         for flaw, symptoms in each.items():
-            if stub := passing_stub(self.screen, flaw, shown, symptoms.seen, hidden):
+            if stub := self.stubs.passing(flaw, shown, symptoms.seen, hidden):
                 raise Rejected("stub_passes", stub)
             unseen = [case for case in symptoms.failures if case.test_id in fail_to_pass]
             if not goes_beyond(unseen, given):
                 raise Rejected("nothing_beyond_reproduction")
+        self._confirm(candidate, hidden)
         solved = hide(bench.tree, hidden)
         start = edited(solved, candidate.files)
         if hides_examples:
@@ -133,7 +140,7 @@ class Admission:
                 raise Rejected("nothing_beyond_reproduction", detail)
 
     def _failing_tests(self, candidate: Candidate) -> list[BaselineTest]:
-        """Tests that fail on the start tree under two seeds. The baseline proves the reference."""
+        """On the start tree. The baseline proves the reference."""
         run, failing = self.screen.run(self.screen.tests(candidate.coverage), candidate.files)
         if run.ending != "finished":
             raise Rejected("hangs_or_crashes", run.describe_ending())
@@ -143,12 +150,15 @@ class Admission:
             raise Rejected("no_failing_test")
         if len(failing) > max(10, MAX_FAILING_SHARE * len(self.screen.baseline.stable)):
             raise Rejected("breaks_too_much", f"{len(failing)} tests fail")
+        return failing
+
+    def _confirm(self, candidate: Candidate, failing: list[BaselineTest]) -> None:
+        """They must fail under another seed too, and for no text that was taken away."""
         again, still_failing = self.screen.run(failing, candidate.files, seed=1)
         if again.ending != "finished" or still_failing != failing:
             raise Rejected("not_repeatable", "the failing tests differ in a second run")
         if (files := reworded(candidate.flaws)) and (pinning := self.screen.run(failing, files)[1]):
             raise Rejected("unstated_message", pinning[0].test_id)
-        return failing
 
     def _statement(self, candidate: Candidate, shown: list[Case], failures: Seen) -> str:
         """The script is run exactly as the statement gives it, before and after the fix."""

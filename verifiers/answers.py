@@ -5,7 +5,7 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from ..environments.functions import Function, module_of, outline
+from ..environments.functions import Function, module_of
 from ..environments.guest.literals import LiteralWriter
 from ..environments.questions import QUESTIONS, watch_calls
 from ..environments.screening import Screen
@@ -57,7 +57,7 @@ def admit_question(
     )
     task = replace(draft, operator=name).bare_task(
         environment.repo_id,
-        [digest("question", outline(function.node))],
+        [digest("question", function.outline)],
         environment_id=environment.environment_id,
         reference_text=f"Answer: {text}",
     )

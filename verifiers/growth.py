@@ -5,6 +5,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from statistics import median
 from typing import Literal
 
 from ..environments.baseline import Baseline
@@ -13,23 +14,38 @@ from ..environments.workbench import Workbench
 from ..warehouse.records import Environment, FunctionCoverage, Rejection, Site
 from .admission import Admission
 from .drafts import Admitted, Draft
-from .proposals import OFFERS, Plot
+from .proposals import LIGHT_LOAD, OFFERS, Plot
 from .rejections import Rejected
 
 # Batches do not depend on the number of workers, so every machine grows the same pool.
-TASKS_IN_BATCH = 32
+TASKS_IN_BATCH = 128
 _FUNCTIONS_IN_BATCH = 60  # at least, so that a flaw finds partners among them
-_TRIES = 12  # of one function in a thrifty batch
-# In `Worker.effort`: what a task may cost in such a batch, and what it may spend before the first.
-_EFFORT_FOR_A_TASK, _EFFORT_AHEAD = 0.7, 3
 # A source's first tasks may each cost this much more, so that a costly one is not left out.
 FIRST_TASKS, _EFFORT_FOR_A_FIRST_TASK = 16, 5
 # The most that the simplest shapes may be of a source's tasks.
 CEILINGS = {"one_site": 0.4, "question": 0.15}
 
 # Growth goes on to the next of these only when every source has run out in the one before.
-# `thrifty` leaves functions that are costly for their yield, and `anything` lifts the ceilings.
-Stage = Literal["thrifty", "thorough", "anything"]
+# The first two leave functions that are costly for their yield, and `anything` lifts the ceilings.
+Stage = Literal["thrifty", "steady", "thorough", "anything"]
+
+
+@dataclass(frozen=True)
+class Thrift:
+    """What a batch may spend, in `Worker.effort`, and on which functions."""
+
+    for_a_task: float = math.inf
+    ahead: float = math.inf  # of its tasks. It can save up twice that
+    tries: float = math.inf  # of one function
+    load: float = math.inf  # of a function, as `Screen.load`, if that is above its source's median
+
+
+THRIFT: dict[Stage, Thrift] = {
+    "thrifty": Thrift(0.6, 4, 16, 3 * LIGHT_LOAD),
+    "steady": Thrift(0.9, 4, 24, 6 * LIGHT_LOAD),
+    "thorough": Thrift(),
+    "anything": Thrift(),
+}
 
 
 @dataclass
@@ -75,32 +91,44 @@ class GrowthBatch:
     def __call__(self) -> Harvest:
         """Take each task from the shape that is thinnest for its weight, up to the quota."""
         harvest, shapes, wasted = Harvest(), Counter(self.shapes), dict.fromkeys(OFFERS, 0.0)
-        is_thrifty = self.stage == "thrifty"
+        thrift = THRIFT[self.stage]
         with Screen.open(self.bench, self.baseline) as screen:
             admission, worker = Admission(self.source, screen, set(self.keys)), screen.worker
             limits = (Counter(self.counts), self.tasks_per_function, set(self.tried))
-            plot = Plot(admission, self.functions, *limits, self.favoured)
-            patience = _TRIES if is_thrifty else math.inf
-            streams = {s: plot.in_turn(OFFERS[s], patience) for s in OFFERS if self.weights.get(s)}
-            while len(harvest.admitted) < self.quota and (
-                shape := self._next(streams, shapes, wasted)
+            plot = Plot(admission, self._affordable(screen, thrift), *limits, self.favoured)
+            shaped = (shape for shape in OFFERS if self.weights.get(shape))
+            streams = {shape: plot.in_turn(OFFERS[shape], thrift.tries) for shape in shaped}
+            credit = thrift.ahead + _EFFORT_FOR_A_FIRST_TASK * bool(self.first_tasks)
+            while (
+                len(harvest.admitted) < self.quota
+                and credit >= 0
+                and (shape := self._next(streams, shapes, wasted))
             ):
-                before = worker.effort
-                if is_thrifty and before > self._allowance(len(harvest.admitted)):
-                    break
+                before, found = worker.effort, None
                 if (proposal := next(streams[shape], None)) is None:
                     del streams[shape]
-                    continue
-                plot.tried.add(proposal[0].task_id)
-                if found := harvest.gather(*proposal, self.bench.environment, admission.keys):
+                else:
+                    plot.tried.add(proposal[0].task_id)
+                    found = harvest.gather(*proposal, self.bench.environment, admission.keys)
+                credit -= worker.effort - before
+                wasted[shape] = 0 if found else wasted[shape] + worker.effort - before
+                if found:
                     plot.counts.update(found.task.sites)
                     shapes[found.task.shape] += 1
-                wasted[shape] = 0 if found else wasted[shape] + worker.effort - before
+                    credit = self._credit(credit, len(harvest.admitted), thrift)
+        environment = self.bench.environment
+        harvest.rejections += (draft.rejection(environment, why) for draft, why in plot.set_aside)
         return harvest
 
-    def _allowance(self, made: int) -> float:
-        extra = _EFFORT_FOR_A_FIRST_TASK * min(made + 1, self.first_tasks)
-        return _EFFORT_AHEAD + _EFFORT_FOR_A_TASK * made + extra
+    def _affordable(self, screen: Screen, thrift: Thrift) -> list[FunctionCoverage]:
+        loads = [screen.load(f) for f in self.baseline.functions if f.case_ids]
+        most = max(thrift.load, median(loads)) if loads else math.inf
+        return [function for function in self.functions if screen.load(function) <= most]
+
+    def _credit(self, left: float, made: int, thrift: Thrift) -> float:
+        if made < self.first_tasks:
+            return left + thrift.for_a_task + _EFFORT_FOR_A_FIRST_TASK
+        return min(left + thrift.for_a_task, 2 * thrift.ahead)
 
     def _next(
         self, streams: Iterable[str], shapes: Counter[str], wasted: Mapping[str, float]
@@ -126,6 +154,15 @@ def share_out(
         if quotas[name] < room[name]:
             heapq.heappush(queue, ((sizes[name] + quotas[name] + 1) / weights.get(name, 1), name))
     return quotas
+
+
+def joined(shares: Mapping[str, int], most: int) -> list[tuple[str, ...]]:
+    """The names in order, with neighbours together while their shares add up to at most that."""
+    groups: list[tuple[str, ...]] = []
+    for name in sorted(shares):
+        fits = groups and sum(shares[one] for one in (*groups[-1], name)) <= most
+        groups.append((*groups.pop(), name) if fits else (name,))
+    return groups
 
 
 def split_functions(baseline: Baseline) -> list[tuple[FunctionCoverage, ...]]:

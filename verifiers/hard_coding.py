@@ -12,20 +12,30 @@ from ..environments.cases import observe
 from ..environments.flaws import Edited, Flaw
 from ..environments.workers import Worker
 from ..warehouse.records import Case
+from .rejections import Rejected
 
 _GUEST = "__import__('taskmill_guest.arguments').arguments"
 _MAX_CASES = 24
+_BUSY_SECONDS = 0.5
 
 
 def rewards_hard_coding(
     worker: Worker, flaw: Flaw, shown: list[Case], failing: Iterable[Case]
 ) -> bool:
-    """Whether mending the function for the shown cases' arguments alone mends the other cases."""
+    """Whether mending the function for the shown cases' arguments alone mends the other cases.
+
+    Raises Rejected if a run that is cut short leaves that open.
+    """
     hidden = sorted(set(failing) - set(shown), key=lambda case: case.case_id)[:_MAX_CASES]
     lesson = [f"{_GUEST}.learn(True)", *(case.code for case in shown), f"{_GUEST}.learn(False)"]
     codes = [*lesson, *(case.code for case in hidden)]
-    found = observe(worker, codes, _special_cased(flaw), limit=5)[len(lesson) :]
-    return all(seen.satisfies(case.expected) for case, seen in zip(hidden, found, strict=True))
+    found = observe(worker, codes, _special_cased(flaw), limit=5, busy=_BUSY_SECONDS)
+    tried = zip(hidden, found[len(lesson) :], strict=True)
+    if any(not (seen.ended or seen.satisfies(case.expected)) for case, seen in tried):
+        return False
+    if ended := next((seen for seen in found if seen.ended), None):
+        raise Rejected("hangs_or_crashes", f"a try at hard-coding {ended.describe()}")
+    return True
 
 
 def _special_cased(flaw: Flaw) -> Edited:

@@ -4,7 +4,6 @@ import heapq
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import suppress
 from functools import cached_property, partial
 from itertools import islice
 
@@ -13,7 +12,6 @@ from ..environments.features import CallGraph
 from ..environments.flaws import Flaw, slips, without_body
 from ..environments.functions import Function, module_of
 from ..environments.questions import can_be_asked_about
-from ..environments.screening import heft
 from ..warehouse.ids import digest
 from ..warehouse.records import Case, FunctionCoverage, Site
 from .admission import Admission
@@ -26,8 +24,8 @@ from .written_tests import admit_test_writing
 Proposal = tuple[Draft, Callable[[], Admitted]]
 Proposals = Iterator[Proposal]
 
-_PARTNERS_TRIED, _FLAWS_OF_A_PARTNER, _MISSES = 3, 4, 2
-_LIGHT_LOAD = 120
+_PARTNERS_TRIED, _FLAWS_OF_A_PARTNER, _MISSES = 3, 4, 3
+LIGHT_LOAD = 120
 
 
 class Plot:
@@ -51,6 +49,7 @@ class Plot:
         self._slips: dict[tuple[Function, int], list[Flaw]] = {}
         self._handicaps: dict[Function, int] = {}
         self.unfit: set[Flaw] = set()
+        self.set_aside: list[tuple[Draft, Rejected]] = []  # in the search for partners
 
     @cached_property
     def graph(self) -> CallGraph:
@@ -62,10 +61,8 @@ class Plot:
     def attention(self, function: Function) -> int:
         """A task counts as four tries. What much of the suite runs is slow to screen, and waits."""
         if function not in self._handicaps:
-            screen, coverage = self.admission.screen, self.functions[function]
-            tests = screen.tests(coverage)
-            load = len(screen.cases(coverage)) + 3 * len(tests) + 2000 * heft(tests)
-            self._handicaps[function] = round(4 * math.log2(max(1, load / _LIGHT_LOAD)))
+            load = self.admission.screen.load(self.functions[function])
+            self._handicaps[function] = round(4 * math.log2(max(1, load / LIGHT_LOAD)))
         return 4 * self.count(function) + self._handicaps[function]
 
     def is_open(self, function: Function) -> bool:
@@ -101,10 +98,16 @@ class Plot:
         draft = Draft(candidate.task_id, source, shape, candidate.operator, sites)
         return draft, partial(self.admission.admit, candidate)
 
-    def draft(self, shape: str, function: Function) -> Draft:
-        """For a shape of which a function gives at most one task."""
+    def reject(self, flaw: Flaw, rejected: Rejected) -> None:
+        """For the record, so that no later batch screens it again."""
+        draft = self.propose("one_site", flaw)[0]
+        self.tried.add(draft.task_id)
+        self.set_aside.append((draft, Rejected(rejected.reason, rejected.detail)))
+
+    def draft(self, shape: str, function: Function, *parts: str) -> Draft:
+        """For what a function gives at most once, or once for each of `parts`."""
         site = Site(function.module.path, function.name)
-        name = task_id(self.bench.environment, shape, site.path, site.function)
+        name = task_id(self.bench.environment, shape, site.path, site.function, *parts)
         return Draft(name, self.admission.source, shape, sites=(site,))
 
     def in_turn(
@@ -135,6 +138,9 @@ def _multi_site(plot: Plot, function: Function) -> Proposals:
     """Two or three flaws that each, alone, break one and the same recorded call."""
     misses = 0
     for first in plot.untried_slips(function):
+        search = plot.draft("multi_site", function, first.key)
+        if search.task_id in plot.tried:
+            continue
         try:
             cases = set(filter(can_be_shown, plot.admission.vet_site(first).failures))
         except Rejected:
@@ -149,9 +155,14 @@ def _multi_site(plot: Plot, function: Function) -> Proposals:
             misses += first.key not in plot.admission.keys
             plot.unfit.update(flaws[1:])  # they are in a task now, or may be why there is none
         else:
+            yield search, _no_partner
             misses += 1
         if misses == _MISSES:
             return
+
+
+def _no_partner() -> Admitted:
+    raise Rejected("no_partner")
 
 
 def _neighbours(plot: Plot, flaws: list[Flaw], cases: set[Case]) -> Iterator[Function]:
@@ -171,13 +182,13 @@ def _neighbours(plot: Plot, flaws: list[Flaw], cases: set[Case]) -> Iterator[Fun
 def _partner(plot: Plot, flaws: list[Flaw], cases: set[Case]) -> tuple[Flaw, set[Case]] | None:
     for function in islice(_neighbours(plot, flaws, cases), _PARTNERS_TRIED):
         for flaw in islice(plot.untried_slips(function), _FLAWS_OF_A_PARTNER):
-            with suppress(Rejected):
+            try:
                 failures = set(plot.admission.vet(flaw).failures)
                 if cases & failures and flaw.key not in (other.key for other in flaws):
                     plot.admission.vet_site(flaw)
                     return flaw, failures
-                continue
-            plot.unfit.add(flaw)
+            except Rejected as rejected:
+                plot.reject(flaw, rejected)
     return None
 
 

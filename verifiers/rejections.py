@@ -15,6 +15,7 @@ REASONS = {
     "unstated_message": "A test requires message text that the agent cannot know",
     "tests_cannot_be_hidden": "A failing test cannot be taken out of the tree",
     "sites_independent": "Mending some of the sites would be enough for the statement's script",
+    "no_partner": "No edit that was tried in another function breaks the same recorded call",
     "too_few_variants": "The function has too few faulty variants, or they are too easy to catch",
     "no_question": "No recorded call raises a question that is clear and hard to guess",
     "cannot_be_built": "The commit's dependencies cannot be installed, or its tests do not run",

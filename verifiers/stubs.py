@@ -4,42 +4,59 @@ import ast
 import json
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import dataclass, field
 from itertools import compress
 
 from ..environments.cases import Observation, sieve_edits
 from ..environments.flaws import REMOVE_BODY, Edited, Flaw
-from ..environments.functions import Edit, syntax
+from ..environments.functions import Edit, Function, syntax
 from ..environments.guest.literals import LiteralWriter, Unwritable
 from ..environments.guest.values import decode
 from ..environments.screening import Screen
 from ..warehouse.records import BaselineTest, Case
+from .symptoms import BUSY_SECONDS
 
 _TESTS_FIRST = 3
+_ON_ERROR = " on any exception"
 
 
-def passing_stub(
-    screen: Screen,
-    flaw: Flaw,
-    shown: list[Case],
-    seen: Mapping[Case, Observation],
-    failing: Collection[BaselineTest] = (),
-) -> str | None:
-    """A stub that passes the cases and the tests, if any.
+@dataclass(frozen=True)
+class Stubs:
+    """It remembers what it has tried, since the flaws of one function share most of their stubs."""
 
-    `seen` is what the start tree gives, and `failing` are tests that it fails.
-    """
-    function = flaw.function
-    shown = [case for case in shown if case in seen]
-    proposed = _stubs(flaw, shown, any(seen[case].raised for case in shown))
-    stubs = {name: edit for name, edit in proposed if function.parse_after(edit)}
-    place = {"path": flaw.path, "line": function.line}
-    for case in _telling(shown, seen):
-        edits = [{**place, "source": function.source_after(edit)} for edit in stubs.values()]
-        stubs = dict(compress(stubs.items(), sieve_edits(screen.worker_for([case]), case, edits)))
-    for name in stubs:
-        if _passes(screen, flaw, Edited([(function.module, stubs[name])]), failing):
-            return name
-    return None
+    screen: Screen
+    _failed: set[tuple[Function, Edit]] = field(default_factory=set)
+    # Those that have nothing of their flaw in them, and so pass for any other in the function.
+    for_any_flaw: dict[Function, str] = field(default_factory=dict)
+
+    def passing(
+        self,
+        flaw: Flaw,
+        shown: list[Case],
+        seen: Mapping[Case, Observation],
+        failing: Collection[BaselineTest] = (),
+    ) -> str | None:
+        """A stub that passes the cases and the tests, if any.
+
+        `seen` is what the start tree gives, and `failing` are tests that it fails.
+        """
+        function, screen = flaw.function, self.screen
+        shown = [case for case in shown if case in seen]
+        proposed = _stubs(flaw, shown, any(seen[case].raised for case in shown))
+        new = {name: edit for name, edit in proposed if (function, edit) not in self._failed}
+        stubs = {name: edit for name, edit in new.items() if function.parse_after(edit)}
+        place = {"path": flaw.path, "line": function.line}
+        for case in _telling(shown, seen):
+            edits = [{**place, "source": function.source_after(edit)} for edit in stubs.values()]
+            kept = sieve_edits(screen.worker_for([case]), case, edits)
+            stubs = dict(compress(stubs.items(), kept))
+        for name, edit in stubs.items():
+            if _passes(screen, flaw, Edited([(function.module, edit)]), failing):
+                if not name.endswith(_ON_ERROR):
+                    self.for_any_flaw[function] = name
+                return name
+        self._failed.update((function, edit) for edit in new.values())
+        return None
 
 
 def _telling(shown: list[Case], seen: Mapping[Case, Observation]) -> list[Case]:
@@ -54,7 +71,7 @@ def _telling(shown: list[Case], seen: Mapping[Case, Observation]) -> list[Case]:
 
 def _passes(screen: Screen, flaw: Flaw, files: Edited, failing: Collection[BaselineTest]) -> bool:
     """What is likeliest to fail it comes first."""
-    if screen.observe(screen.cases(flaw.coverage), files)[1]:
+    if screen.observe(screen.cases(flaw.coverage), files, BUSY_SECONDS)[1]:
         return False
     tests, suspects = screen.tests(flaw.coverage), {test.test_id for test in failing}
     likely = [test for test in tests if test.test_id in suspects][:_TESTS_FIRST]
@@ -74,7 +91,7 @@ def _stubs(flaw: Flaw, shown: list[Case], raises: bool) -> Iterator[tuple[str, E
         if raises and flaw.operator != REMOVE_BODY:
             handler = ast.ExceptHandler(ast.Name("Exception"), None, node.body)
             node.body = [ast.Try(faulty, [handler], [], [])]
-            yield f"`return {value}` on any exception", function.redefined(node)
+            yield f"`return {value}`{_ON_ERROR}", function.redefined(node)
 
 
 def _shown_values(shown: list[Case]) -> Iterator[str]:

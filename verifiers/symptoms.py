@@ -10,6 +10,7 @@ from ..warehouse.records import Case, FunctionCoverage
 from .rejections import Rejected
 
 MAX_FAILING_SHARE = 0.5
+BUSY_SECONDS = 0.25  # a recorded case takes about a hundredth of that
 
 Seen = dict[Case, Observation]
 
@@ -43,7 +44,7 @@ class Examiner:
         bench, cases = self.screen.worker.bench, self.screen.cases(coverage)
         if coverage.touches_system and not bench.sandbox.isolated:
             raise Rejected("touches_system")
-        every, failing = self.screen.observe(cases, files)
+        every, failing = self.screen.observe(cases, files, BUSY_SECONDS)
         if ended := next((seen for seen in every.values() if seen.ended), None):
             raise Rejected("hangs_or_crashes", f"a recorded call {ended.describe()}")
         failures = {case: every[case] for case in failing}

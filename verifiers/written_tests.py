@@ -20,7 +20,7 @@ from itertools import islice, product
 
 from ..environments.doctests import without_examples
 from ..environments.flaws import Edited, Flaw
-from ..environments.functions import Module, module_of, outline, parse, syntax
+from ..environments.functions import Module, module_of, parse, syntax
 from ..environments.git import make_patch
 from ..environments.guest.literals import import_block
 from ..environments.statements import render, reproduction
@@ -78,7 +78,7 @@ def admit_test_writing(draft: Draft, admission: Admission, flaws: Iterable[Flaw]
         fail_to_pass=(target,),
         variants=tuple(make_patch(bench.tree, edited(bench.tree, f.files)) for f in variants),
     )
-    task = draft.task(bench, start, solved, [digest("write-tests", outline(function.node))])
+    task = draft.task(bench, start, solved, [digest("write-tests", function.outline)])
 
     @contextmanager
     def warm(tree: Tree) -> Iterator[Worker]:

@@ -8,6 +8,7 @@ import functools
 import os
 import random
 import re
+import signal
 import sys
 import warnings
 from collections.abc import Callable
@@ -15,7 +16,7 @@ from types import CodeType
 from typing import Any, NoReturn
 
 from .supervisor import Action, Emit, Event, Prepare
-from .swapping import loaded_functions, swap_code
+from .swapping import loaded_functions, swapped
 from .values import NotPlain, encode
 
 
@@ -45,18 +46,26 @@ def run(job: Event, emit: Emit) -> None:
     import_for([case["code"] for case in job["cases"]], job, emit)
     if any("edit" in case for case in job["cases"]):
         loaded_functions()
+    if busy := job.get("busy"):
+        signal.signal(signal.SIGPROF, lambda *_: _time_out(emit))
 
     def attempt(case: Event) -> bool:
         if "limit" in case:
             emit({"limit": case["limit"]})
-        if "edit" in case:
-            swap_code(case["edit"])
+        with swapped(case["edit"]) if "edit" in case else contextlib.nullcontext():
+            return report(case)
+
+    def report(case: Event) -> bool:
         random.seed(job["seed"])
         undrawn = random.getstate() if tracer else None
         if tracer:
             tracer.take()  # what the imports did is not this case's doing
             tracer.start()
+        if busy:
+            signal.setitimer(signal.ITIMER_PROF, busy)
         seen = outcome_of(case["code"])
+        if busy:
+            signal.setitimer(signal.ITIMER_PROF, 0)
         if tracer:
             tracer.stop()
         traces = {**tracer.take(), "drew": random.getstate() != undrawn} if tracer else {}
@@ -79,6 +88,13 @@ def run(job: Event, emit: Emit) -> None:
             emit({"seen": {"ended": "crash"}, "limit": job["limit"]})
         if status == 10 and job["until_success"]:
             return
+
+
+def _time_out(emit: Emit) -> None:
+    """Has the supervisor end the job, as it would at the time limit."""
+    emit({"limit": 0})
+    while True:
+        signal.pause()
 
 
 def import_for(codes: list[str], job: Event, emit: Emit) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import doctest
+import gc
 import importlib.util
 import inspect
 import os
@@ -136,6 +137,10 @@ class _Reporter:
         self._called |= report.when == "call"
         self._seconds += report.duration
         self._outcome = max(self._outcome, outcome, key=_severity)
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_sessionfinish(self) -> None:
+        gc.freeze()  # pytest is about to collect garbage several times, and the process to end
 
     def _describe(self, item: Any) -> Event:
         if hasattr(item, "dtest"):

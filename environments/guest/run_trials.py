@@ -18,7 +18,7 @@ from typing import Any, NoReturn
 
 from .run_cases import import_for, outcome_of
 from .supervisor import Emit, Event
-from .swapping import loaded_functions, swap_code
+from .swapping import loaded_functions, swapped
 from .tracing import Tracer
 
 _MAX_DIFFERENCES, _MAX_STALLS = 60, 3
@@ -124,9 +124,9 @@ def _try_edits(job: Event, emit: Emit) -> None:
         if (child := os.fork()) == 0:
             try:
                 signal.setitimer(signal.ITIMER_VIRTUAL, job["limit"])  # ends what ignores SIGPROF
-                swap_code(edit)
-                if all(_plain(code, job["cpu"]) == seen for code, seen in known):
-                    emit({"edit": index, "differences": _differences(codes, job["cpu"])})
+                with swapped(edit):
+                    if all(_plain(code, job["cpu"]) == seen for code, seen in known):
+                        emit({"edit": index, "differences": _differences(codes, job["cpu"])})
             finally:
                 os._exit(0)
         os.waitpid(child, 0)

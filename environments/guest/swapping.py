@@ -4,6 +4,7 @@ from __future__ import annotations
 import __future__
 
 import ast
+import contextlib
 import functools
 import gc
 import inspect
@@ -16,9 +17,14 @@ from .supervisor import Event
 Place = tuple[str, int]
 
 
-def swap_code(edit: Event) -> None:
-    for function in functions_at(edit):
-        function.__code__ = compiled_like(function.__code__, edit["source"])
+@contextlib.contextmanager
+def swapped(edit: Event) -> Iterator[None]:
+    olds = {function: function.__code__ for function in functions_at(edit)}
+    for function, old in olds.items():
+        function.__code__ = compiled_like(old, edit["source"])
+    yield
+    for function, old in olds.items():
+        function.__code__ = old
 
 
 def functions_at(edit: Event) -> list[FunctionType]:

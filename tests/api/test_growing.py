@@ -7,6 +7,7 @@ from taskmill.api import BadInput, growing
 from taskmill.api.context import Context
 from taskmill.api.filling import Filler
 from taskmill.environments.catalogue import CATALOGUE
+from taskmill.environments.screening import Screen
 from taskmill.environments.sources import parse_source
 from taskmill.verifiers import growth as batches
 from taskmill.verifiers.growth import share_out
@@ -129,12 +130,23 @@ def test_with_the_catalogue_no_repository_passes_a_tenth_of_the_target(
 def test_a_costly_source_still_gets_its_first_tasks_while_growth_is_thrifty(
     built, tmp_path, monkeypatch, first_tasks, made
 ):
-    monkeypatch.setattr("taskmill.verifiers.growth._EFFORT_AHEAD", -1)
-    monkeypatch.setattr("taskmill.verifiers.growth._EFFORT_FOR_A_TASK", 0)
+    monkeypatch.setitem(batches.THRIFT, "thrifty", batches.Thrift(0, -1))
     monkeypatch.setattr("taskmill.api.filling.FIRST_TASKS", first_tasks)
     filler = Filler(context_of(copy_of(built, tmp_path / "workspace")), ["repair"], 100)
     filler.fill(4, "thrifty")
     assert filler.sizes.total() == made
+
+
+def test_a_function_that_much_of_the_suite_runs_waits_for_a_later_stage(
+    built, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(Screen, "load", lambda _, function: 10_000 * (function.name == "total"))
+    workspace = copy_of(built, tmp_path / "workspace")
+    filler = Filler(context_of(workspace), ["implement"], 100)
+    query = "select count(*) from tasks where sites[1].function = 'total'"
+    for stage, made in (("thrifty", 0), ("steady", 0), ("thorough", 1)):
+        filler.fill(100, stage)
+        assert (filler.sizes.total() > 0, value(workspace, query)) == (True, made)
 
 
 def test_no_function_is_in_more_tasks_than_its_cap(grown):

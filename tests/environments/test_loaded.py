@@ -7,7 +7,7 @@ import pytest
 
 from taskmill.environments import loaded
 from taskmill.environments.baseline import Baseline
-from taskmill.environments.cases import make_case, sieve_edits
+from taskmill.environments.cases import make_case, observe, sieve_edits
 from taskmill.environments.flaws import Edited
 from taskmill.environments.functions import Edit, module_of
 from taskmill.environments.screening import Screen
@@ -165,6 +165,14 @@ def test_the_sieve_passes_an_edit_that_drops_super_whatever_the_one_before_has_c
     (case,) = (case for case in screen.baseline.cases if case.test_id == "twice")
     for worker in (screen.worker, screen.for_cases):
         assert sieve_edits(worker, case, edits) == [False, True]
+
+
+def test_only_time_on_the_processor_counts_as_busy(screen):
+    spin = "import time\nwhile time.process_time() < 0.6: pass\n2"
+    codes = ["import time; time.sleep(0.3); 1", spin, "3"]
+    for worker in (screen.worker, screen.for_cases):
+        found = observe(worker, codes, limit=30, busy=0.1)
+        assert [seen.ended for seen in found] == [None, "timeout", "skipped"]
 
 
 def test_a_run_under_another_seed_draws_again_what_is_drawn_on_import(bench, baseline):

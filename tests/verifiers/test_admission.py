@@ -20,8 +20,9 @@ from taskmill.verifiers.fairness import (
     repeats_shown_answers,
 )
 from taskmill.verifiers.grading import grade
+from taskmill.verifiers.hard_coding import rewards_hard_coding
 from taskmill.verifiers.rejections import REASONS, Rejected
-from taskmill.verifiers.stubs import passing_stub
+from taskmill.verifiers.stubs import Stubs
 
 
 @pytest.fixture(scope="module")
@@ -107,6 +108,18 @@ def test_an_unfit_candidate_is_rejected_with_its_reason(screen, reason, edit):
     assert caught.value.reason == reason
 
 
+def test_a_try_at_hard_coding_that_is_cut_short_does_not_clear_the_flaw(screen):
+    broken = flaw(screen, "total", b"result += item", b"result -= item")
+    shown, same, other, endless = (
+        make_case("", "", f"from tally.numbers import total\n\n{call}", {"value": 3}, recorded=True)
+        for call in ("total([1, 2])", "total([1, 1 + 1])", "total([3])", "total(iter(int, 1))")
+    )
+    assert rewards_hard_coding(screen.worker, broken, [shown], [same])
+    assert not rewards_hard_coding(screen.worker, broken, [shown], [other])
+    with pytest.raises(Rejected, match=REASONS["hangs_or_crashes"]):
+        rewards_hard_coding(screen.worker, broken, [shown], [endless])
+
+
 def test_a_cached_function_without_arguments_is_admitted_with_every_test_that_it_breaks(screen):
     verifier = admit(screen, "_cents", b"*", b"+").verifier
     names = {test_id.rpartition("::")[2] for test_id in verifier.fail_to_pass}
@@ -186,10 +199,13 @@ def test_a_stub_is_found_only_where_the_checks_would_let_it_through(screen):
     cases = screen.cases(broken.coverage)
     inside = [case for case in cases if case.code.endswith(("(5, 0, 10)", "(7, 1, 9)"))]
     seen = dict.fromkeys(cases, Observation({"value": 0}))
-    assert passing_stub(screen, broken, inside[:1], seen) is None
+    assert Stubs(screen).passing(broken, inside[:1], seen) is None
     seen = {case: seen[case] for case in inside}
     few = replace(broken.coverage, test_ids=(), case_ids=tuple(case.case_id for case in inside))
-    assert passing_stub(screen, replace(broken, coverage=few), inside[:1], seen) == "`return value`"
+    admission, weak = Admission("", screen, set()), replace(broken, coverage=few)
+    assert admission.stubs.passing(weak, inside[:1], seen) == "`return value`"
+    with pytest.raises(Rejected, match=REASONS["stub_passes"]):
+        admission.vet(replace(flaw(screen, "clamp", b"< low", b"> low"), coverage=few))
 
 
 @pytest.mark.parametrize(
