@@ -35,14 +35,14 @@ class Thrift:
     """What a batch may spend, in `Worker.effort`, and on which functions."""
 
     for_a_task: float = math.inf
-    ahead: float = math.inf  # of its tasks. It can save up twice that
+    ahead: float = math.inf  # of its tasks, and as much again for every 100 functions
     tries: float = math.inf  # of one function
     load: float = math.inf  # of a function, as `Screen.load`, if that is above its source's median
 
 
 THRIFT: dict[Stage, Thrift] = {
-    "thrifty": Thrift(0.6, 4, 16, 3 * LIGHT_LOAD),
-    "steady": Thrift(0.9, 4, 24, 6 * LIGHT_LOAD),
+    "thrifty": Thrift(0.7, 4, 16, 3 * LIGHT_LOAD),
+    "steady": Thrift(1, 4, 24, 6 * LIGHT_LOAD),
     "thorough": Thrift(),
     "anything": Thrift(),
 }
@@ -98,7 +98,8 @@ class GrowthBatch:
             plot = Plot(admission, self._affordable(screen, thrift), *limits, self.favoured)
             shaped = (shape for shape in OFFERS if self.weights.get(shape))
             streams = {shape: plot.in_turn(OFFERS[shape], thrift.tries) for shape in shaped}
-            credit = thrift.ahead + _EFFORT_FOR_A_FIRST_TASK * bool(self.first_tasks)
+            ahead = thrift.ahead * (1 + len(plot.functions) / 100)
+            credit = ahead + _EFFORT_FOR_A_FIRST_TASK * bool(self.first_tasks)
             while (
                 len(harvest.admitted) < self.quota
                 and credit >= 0
@@ -115,7 +116,11 @@ class GrowthBatch:
                 if found:
                     plot.counts.update(found.task.sites)
                     shapes[found.task.shape] += 1
-                    credit = self._credit(credit, len(harvest.admitted), thrift)
+                    credit += thrift.for_a_task
+                    if len(harvest.admitted) < self.first_tasks:
+                        credit += _EFFORT_FOR_A_FIRST_TASK
+                    else:  # savings would be spent on functions that have run out
+                        credit = min(credit, ahead)
         environment = self.bench.environment
         harvest.rejections += (draft.rejection(environment, why) for draft, why in plot.set_aside)
         return harvest
@@ -124,11 +129,6 @@ class GrowthBatch:
         loads = [screen.load(f) for f in self.baseline.functions if f.case_ids]
         most = max(thrift.load, median(loads)) if loads else math.inf
         return [function for function in self.functions if screen.load(function) <= most]
-
-    def _credit(self, left: float, made: int, thrift: Thrift) -> float:
-        if made < self.first_tasks:
-            return left + thrift.for_a_task + _EFFORT_FOR_A_FIRST_TASK
-        return min(left + thrift.for_a_task, 2 * thrift.ahead)
 
     def _next(
         self, streams: Iterable[str], shapes: Counter[str], wasted: Mapping[str, float]

@@ -25,12 +25,12 @@ from ...environments.workers import Worker
 from ...warehouse.errors import Fault, TaskmillError
 from ...warehouse.ids import digest
 from .parcels import open_shared, unpack
-from .shelves import VARIABLE, Shelf, fingerprints_in, forget, node_cache
+from .shelves import VARIABLE, NodeShelf, fingerprints_in, forget, node_cache
 
 _PACKAGES = ("api", "datasets", "environments", "flows", "rollouts", "verifiers", "warehouse")
 _SHARED_KEPT = 64
-_shared: dict[tuple[str, Shelf | None], object] = {}
-_tried: set[Shelf] = set()
+_shared: dict[tuple[str, NodeShelf | None], object] = {}
+_tried: set[NodeShelf] = set()
 _lock = threading.Lock()
 
 
@@ -158,10 +158,10 @@ def _pickled_error(error: Exception) -> bytes:
 
 def _receive(order: Order, outcome: Outcome) -> Any:
     """The environments are tried first, so that a node's own trouble never becomes a verdict."""
-    shelves = {folder: Shelf(node_cache(), name) for folder, name in order.fingerprints.items()}
+    shelves = {folder: NodeShelf(node_cache(), name) for folder, name in order.fingerprints.items()}
 
     @contextmanager
-    def preparing(shelf: Shelf) -> Iterator[None]:
+    def preparing(shelf: NodeShelf) -> Iterator[None]:
         try:
             yield
         except (Fault, OSError) as error:
@@ -191,7 +191,7 @@ def _receive(order: Order, outcome: Outcome) -> Any:
     return unpack(order.data, shared)
 
 
-def _recall(name: str, shelf: Shelf | None, reference: Any) -> object:
+def _recall(name: str, shelf: NodeShelf | None, reference: Any) -> object:
     """A workbench that is kept keeps its trees, and what the reference has proved."""
     with _lock:
         if (found := _shared.pop((name, shelf), None)) is None:
@@ -202,7 +202,7 @@ def _recall(name: str, shelf: Shelf | None, reference: Any) -> object:
     return found
 
 
-def _drop(shelf: Shelf) -> None:
+def _drop(shelf: NodeShelf) -> None:
     """What this process knows of a shelf that has since been deleted."""
     with _lock:
         _tried.discard(shelf)

@@ -17,7 +17,7 @@ VARIABLE = "TASKMILL_NODE_CACHE"
 
 
 @dataclass(frozen=True)
-class Shelf(Layout):
+class NodeShelf(Layout):
     """To a workbench it is a workspace that has one environment."""
 
     fingerprint: str
@@ -61,7 +61,7 @@ def fingerprint(bench: Workbench) -> str:
 
 
 def files_of(bench: Workbench) -> bytes:
-    """As `Shelf.stock` takes them."""
+    """As `NodeShelf.stock` takes them."""
     folder = bench.folder
     empty = [os.path.relpath(top, folder) for top, *inside in os.walk(folder) if not any(inside)]
     return pickle.dumps((folder.name, empty, read_tree(folder), not bench.environment.installed))

@@ -10,7 +10,7 @@ from taskmill.environments.catalogue import CATALOGUE
 from taskmill.environments.screening import Screen
 from taskmill.environments.sources import parse_source
 from taskmill.verifiers import growth as batches
-from taskmill.verifiers.growth import share_out
+from taskmill.verifiers.growth import joined, share_out
 from taskmill.warehouse import records as r
 
 
@@ -19,6 +19,23 @@ def test_the_thinnest_source_for_its_weight_is_filled_first_up_to_its_cap():
     assert share_out(7, sizes, {}, room) == {"b": 5, "c": 2}
     assert share_out(7, sizes, {"c": 2}, room) == {"b": 3, "c": 4}
     assert share_out(10**9, sizes, {}, {"a": 1, "b": 2, "c": 0}) == {"a": 1, "b": 2}
+
+
+@pytest.mark.parametrize(
+    "most, groups", [(0, ["a", "b", "c", "d"]), (5, ["ab", "c", "d"]), (20, ["abcd"])]
+)
+def test_small_shares_are_joined_into_one_batch(most, groups):
+    assert joined({"d": 1, "c": 9, "b": 3, "a": 2}, most) == list(map(tuple, groups))
+
+
+def test_a_later_growth_repeats_no_search_for_a_partner(built, tmp_path):
+    workspace = copy_of(built, tmp_path / "workspace", pool={"mix": {"one_site": 0}})
+    searches = "select candidate_id from stored.rejections where reason = 'no_partner'"
+    found = []
+    for _ in range(2):
+        Filler(context_of(workspace), ["repair"], 100).fill(100, "thorough")
+        found.append(rows(workspace, searches))
+    assert 0 < len(found[0]) < len(found[1]) == len(set(found[1]))
 
 
 def test_an_interrupted_multiplication_resumes_towards_its_stored_target(built, tmp_path):

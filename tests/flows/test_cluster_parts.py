@@ -18,7 +18,7 @@ from taskmill.environments.trees import read_tree
 from taskmill.flows import cluster
 from taskmill.flows.cluster.parcels import Immobile, Packer, open_shared, unpack
 from taskmill.flows.cluster.placing import Backlog, Node, Wants, seat
-from taskmill.flows.cluster.shelves import Shelf, files_of, fingerprint, fingerprints_in, forget
+from taskmill.flows.cluster.shelves import NodeShelf, files_of, fingerprint, fingerprints_in, forget
 from taskmill.flows.cluster.use import ClusterUse
 from taskmill.verifiers.in_image import ImageProblem
 from taskmill.warehouse.errors import BadInput, Fault
@@ -44,7 +44,7 @@ def test_a_parcel_names_nothing_of_the_driver_and_opens_on_a_shelf(problem, tmp_
     parcel = Packer().pack([problem])
     assert str(problem.bench.layout.root).encode() not in everything(parcel)
     assert start["pyproject.toml"].data not in everything(parcel)
-    shelf = Shelf(tmp_path, fingerprint(problem.bench))
+    shelf = NodeShelf(tmp_path, fingerprint(problem.bench))
     assert shelf.stock(partial(files_of, problem.bench))
     assert not shelf.stock(lambda: pytest.fail("It is fetched again."))
     (there,) = opened(parcel, shelf)
