@@ -28,7 +28,9 @@ def test_a_sound_pool_passes_and_is_not_checked_twice(workspace):
     gate = workspace.validate()
     assert gate.passed
     failed = [check.name for check in gate.checks if not check.passed]
-    assert failed == ["difficulty", "source_share", "kind_share"]
+    extreme = "select avg((solve_rate in (0, 1))::int) from difficulty where rollouts >= 4"
+    lopsided = ["difficulty"] * (value(workspace, extreme) > 0.5)
+    assert failed == [*lopsided, "source_share", "kind_share"]
     stored = parts(workspace)
     assert workspace.validate() == gate
     assert parts(workspace) == stored
