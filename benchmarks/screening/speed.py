@@ -78,6 +78,8 @@ def peer(library: Library, python: str, base: str) -> Run:
             f"FROM {ensure_image(api, base, bench.plan(tree))}\nCOPY . /\n"
             f"ENV PYTHONPATH={search} PATH={RUNTIME_INSIDE}/bin:/usr/bin:/bin\n"
             f"RUN sed -i '1c#!{RUNTIME_INSIDE}/bin/python' {RUNTIME_INSIDE}/bin/pytest\n"
+            # At its time limit it runs a program of this name, which a small image lacks.
+            """RUN printf '#!/bin/sh\\nkill "$@"\\n' >/bin/kill; chmod +x /bin/kill\n"""
             "RUN cd /testbed; pytest --collect-only -qq || true\n"  # leaves the bytecode
         )
         options = {"network_mode": "none", "rm": True, "decode": True}
@@ -106,6 +108,7 @@ def main(root: str, python: str, count: str = "200") -> None:
         print(f"{library.name}: {len(hanging)} hang, {[run.failing for run in runs]} fail a test")
         for rates, without in zip(tables.values(), ((), hanging), strict=True):
             rates[library.name] = [run.rate(without) for run in runs]
+            print([round(rate) for rate in rates[library.name]], "a minute", file=sys.stderr)
     for title, rates in tables.items():
         print(f"\n| {title} | SWE-smith | `bwrap` | `docker` |\n|---|--:|--:|--:|")
         rates["Geometric mean"] = list(map(geometric_mean, zip(*rates.values(), strict=True)))

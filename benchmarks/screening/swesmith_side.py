@@ -56,8 +56,8 @@ def main(image: str, patches: str, workers: str) -> None:
     valid.run_validation = timed
     began = time.monotonic()
     valid.main("rows.json", int(workers))
-    if not set(statuses) <= {"timeout", "0_f2p", "1+_f2p"}:
-        sys.exit(f"Its harness did not judge every patch: {statuses}")
+    if unjudged := [n for n, s in enumerate(statuses) if s not in ("timeout", "0_f2p", "1+_f2p")]:
+        sys.exit(f"Its harness did not judge the patches {unjudged}.")
     result = {
         "seconds": time.monotonic() - began,
         "each": each,

@@ -162,6 +162,8 @@ class _Collected(_Reporter):
         if {item.nodeid for item in self._items} == set(self._limits or ()):
             # Nobody reads what it prints, and printing it takes as long as a quick test.
             session.config.pluginmanager.unregister(name="terminalreporter")
+            for item in self._items:
+                _ = item.location  # kept once it is found, so that no fork looks for it again
             self._ready(lambda _: self._run)
         return True
 
