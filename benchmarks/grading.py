@@ -27,7 +27,7 @@ def bare(problem: Problem, folder: Path) -> float:
     options = [o for o in bench.environment.test_options if not o.startswith("--taskmill")]
     variables = bench.plan(bench.tree).variables(str(bench.runtime), str(folder))
     del variables["PYTHONDONTWRITEBYTECODE"]
-    command = [bench.runtime / "bin/python", "-m", "pytest", "-q", *options]
+    command = [bench.runtime / "bin/python", "-m", "pytest", "--verbosity=-1", *options]
     command += ["--continue-on-collection-errors"]
     # Coverage, which some projects turn on, would only slow it down.
     command += ["--no-cov"] * any("pytest-cov" in line for line in bench.environment.lock)

@@ -109,13 +109,12 @@ def compare(
     if len(ran) > max(10, max_failing * len(baseline.stable)):
         raise Rejected("breaks_too_much", f"{len(ran)} tests fail")
     with Worker(bench, bench.library(broken)) as worker:
-        codes = [case.code for case in baseline.cases]
+        codes = [case.code for case in baseline.cases[::-1]]  # in the grader's order
         found = observe(worker, codes, limit=GRADING.floor, endings_allowed=hangs)
     if len(ended := [seen for seen in found if seen.ended]) > hangs:
         raise Rejected("hangs_or_crashes", f"a recorded call {ended[0].describe()}")
-    cases = [
-        c for c, seen in zip(baseline.cases, found, strict=True) if not seen.satisfies(c.expected)
-    ]
+    pairs = zip(baseline.cases, found[::-1], strict=True)
+    cases = [case for case, seen in pairs if not seen.satisfies(case.expected)]
     return Measured(base, bench, baseline, before, failing, cases)
 
 

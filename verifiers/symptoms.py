@@ -44,16 +44,17 @@ class Examiner:
         bench, cases = self.screen.worker.bench, self.screen.cases(coverage)
         if coverage.touches_system and not bench.sandbox.isolated:
             raise Rejected("touches_system")
-        every, failing = self.screen.observe(cases, files, BUSY_SECONDS)
+        # In the grader's order, since a flaw may fail only the first case that reaches it.
+        every, failing = self.screen.observe(cases[::-1], files, BUSY_SECONDS)
         if ended := next((seen for seen in every.values() if seen.ended), None):
             raise Rejected("hangs_or_crashes", f"a recorded call {ended.describe()}")
-        failures = {case: every[case] for case in failing}
+        failures = {case: every[case] for case in reversed(failing)}
         if not failures:
             raise Rejected("no_reproduction")
         if len(failures) > max(10, MAX_FAILING_SHARE * len(self.screen.baseline.recorded_ids)):
             raise Rejected("breaks_too_much", f"{len(failures)} recorded calls fail")
         reaching = set(coverage.case_ids)
-        seen = {case: seen for case, seen in every.items() if case.case_id in reaching} | failures
+        seen = {case: every[case] for case in cases if case.case_id in reaching} | failures
         # Exception messages are left out: they differ between edits that teach the same thing.
         symptoms = (f"{c.case_id} {s.raised[:1] or s.describe()}" for c, s in failures.items())
         place = (bench.environment.repo_id, coverage.path, coverage.name)

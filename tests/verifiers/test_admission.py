@@ -5,7 +5,7 @@ import pytest
 from helpers import NUMBERS, SANDBOXES, context_of, copy_of, grow_tally, rows, value
 
 from taskmill.environments.candidates import Candidate
-from taskmill.environments.cases import Observation, make_case
+from taskmill.environments.cases import Observation, failures, make_case
 from taskmill.environments.flaws import Flaw, without_body
 from taskmill.environments.functions import Edit, module_of
 from taskmill.environments.screening import Screen
@@ -23,6 +23,7 @@ from taskmill.verifiers.grading import grade
 from taskmill.verifiers.hard_coding import rewards_hard_coding
 from taskmill.verifiers.rejections import REASONS, Rejected
 from taskmill.verifiers.stubs import Stubs
+from taskmill.verifiers.symptoms import Examiner
 
 
 @pytest.fixture(scope="module")
@@ -65,6 +66,14 @@ def test_the_grader_passes_every_reference_and_fails_every_start_tree(problems):
         assert empty.outcome == "fail"
         assert empty.failed_tests == list(problem.verifier.fail_to_pass)
         assert set(empty.failed_cases) > set(problem.verifier.shown_case_ids)
+
+
+def test_a_flaw_that_fails_only_once_has_the_failing_case_that_the_grader_finds(screen):
+    raising = b"< low + (not vars(clamp) and 1 / vars(clamp).setdefault('called', 0))"
+    once = flaw(screen, "clamp", b"< low", raising)
+    graded = failures(screen.worker, screen.baseline.recorded[::-1], once.files, limit=10)
+    assert len(graded) == 1 < len(once.coverage.case_ids)
+    assert list(Examiner(screen).of(once).failures) == list(graded)
 
 
 def test_the_agents_tree_has_no_hidden_test(problems):
