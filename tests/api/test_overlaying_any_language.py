@@ -24,6 +24,7 @@ from taskmill.verifiers.overlays.trying import Trials
 from taskmill.warehouse.records import Overlay
 
 KINDS = load_kinds()
+OVERLAY = "abcdef012345"  # so long that no drawn id starts with it
 USED = {"prompt_tokens": 100, "completion_tokens": 5}
 RUN_TESTS = """for name in tests/*_test.sh; do
   echo "<testcase name='$name'>$(sh "$name" || echo '<failure/>')</testcase>"
@@ -64,7 +65,7 @@ def wordings(names):
     return " ".join(wording for name in names for wording in KINDS[name].wordings)
 
 
-def place(workspace, *constraints, name="ab", **texts):
+def place(workspace, *constraints, name=OVERLAY, **texts):
     task_id = value(workspace, "select task_id from tasks")
     made = Overlay(overlay_id=name, task_id=task_id, constraints=constraints, **texts)
     context_of(workspace).store.append([made])
@@ -73,7 +74,7 @@ def place(workspace, *constraints, name="ab", **texts):
 
 
 def played(gym, task_id, command, message):
-    episode = gym.reset(task_id, overlay_id="ab", run="r", effort="low")
+    episode = gym.reset(task_id, overlay_id=OVERLAY, run="r", effort="low")
     episode.step("", calling("shell", command=command), **USED)
     episode.step("", calling("finish", message=message), **USED)
     score = episode.finish()
@@ -99,7 +100,7 @@ def test_a_task_with_a_test_command_gets_the_rules_that_read_no_python(built, tm
     graded = "select outcome, success from graded_rollouts order by length(patch)"
     assert rows(workspace, graded) == [("pass", True), ("pass", False)]
     place(workspace, constraint("no_assert"))
-    assert "cannot be checked on a task of this sort" in workspace.show("ab")["status_reason"]
+    assert "cannot be checked on a task of this sort" in workspace.show(OVERLAY)["status_reason"]
 
 
 def test_no_rule_is_laid_that_running_the_tests_would_break(built, tmp_path):
@@ -178,7 +179,7 @@ def test_a_terminal_task_is_held_to_rules_on_its_steps_and_its_message(built, do
     attempt = {"format": "taskmill", "task": task_id, "final_message": "word " * 21}
     attempt["steps"] = [{"tool": "shell", "arguments": {"command": work}}]
     path = saved(tmp_path / "r.json", attempt)
-    graded = workspace.grade(task_id, script=work, overlay="ab", trajectory=path)
+    graded = workspace.grade(task_id, script=work, overlay=OVERLAY, trajectory=path)
     assert [graded.grade.outcome, *(r.outcome for r in graded.constraints)] == [
         *("pass", "pass", "fail")
     ]
