@@ -1,10 +1,9 @@
 """The Parquet store: immutable parts, appended by one writer at a time and by live training."""
 
 import shlex
-import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -14,19 +13,17 @@ import pyarrow.compute as pc
 import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 
-from . import generations
-from .damage import find_damage, part_writer
-from .disks import writing_in
+from . import appends, generations
+from .damage import find_damage
 from .errors import Busy, Fault, Refused
-from .layout import Layout, locked, publishing
-from .parts import Part, is_small, last_number, name_of, names_in, parts_in
+from .layout import Layout, locked
+from .parts import Part, is_small, names_in, parts_in
 from .records import RECORDS, Purge, Record
 from .schemas import from_table, schema_of, storable, to_table
 from .upkeep import sweep, tidy
 
 R = TypeVar("R", bound=Record)
 
-_EPOCH = datetime.fromtimestamp(0, UTC)
 _PARQUET = ds.ParquetFileFormat(page_checksum_verification=True)
 
 
@@ -57,6 +54,7 @@ class Store:
                     "Wait for it to end, then run this one again."
                 ) from None
             generations.settle(self.layout)
+            appends.finish(self.layout)
             self.complete_tables()
             if not self.layout.exists():
                 self.layout.mark()
@@ -107,10 +105,11 @@ class Store:
         """Store the rows that are new, and return how many were.
 
         Each table gets one part, in the order in which the tables first appear in `rows`. Callers
-        put last the rows that mark their work as done, so that a kill in between loses nothing.
+        put last the rows that mark their work as done, since a reader may look in between.
         """
         by_record = _by_record(rows)
         with self.writing():
+            appends.finish(self.layout)
             new = {
                 record: {k: row for k, row in keyed.items() if k not in self._known_keys(record)}
                 for record, keyed in by_record.items()
@@ -118,7 +117,7 @@ class Store:
             try:
                 self._publish({r: to_table(r, list(k.values())) for r, k in new.items() if k})
             except BaseException:
-                self._keys = {}  # some of the parts may be there
+                self._keys = {}  # it may have been stored all the same
                 raise
             for record, keyed in new.items():
                 self._known_keys(record).update(keyed)
@@ -137,11 +136,7 @@ class Store:
 
         With `only`, that holds for the rows of these tables.
         """
-        with locked(self.layout.clock, wait=True):
-            folder = generations.current(self.layout)
-            number = last_number(folder / record.TABLE for record in only or RECORDS)
-            self.layout.clock.write_text(str(max(number, self._last_number())))
-        return _time_of(number)
+        return appends.moment(self.layout, (record.TABLE for record in only or RECORDS))
 
     def read(self, record: type[R], **where: str | int | Collection[str]) -> list[R]:
         """Rows in the order stored. Each filter is one value or a collection of allowed values."""
@@ -207,29 +202,11 @@ class Store:
         with generations.Hold(self.layout) as folder:
             return [record for record in RECORDS if _lacks_columns(record, folder / record.TABLE)]
 
-    def _last_number(self) -> int:
-        text = self.layout.clock.read_bytes()
-        return int(text) if text.isdigit() else 0
-
     def _publish(
         self, tables: Mapping[type[Record], pa.Table], check: Callable[[], None] = _nothing
     ) -> None:
-        if not tables:
-            return
-        with locked(self.layout.clock, wait=True), writing_in(self.layout.root):
-            check()
-            folder, older = generations.current(self.layout), generations.older(self.layout)
-            # Names and `created_at` sort in the order written, even if the clock is set back.
-            last = last_number(folder / record.TABLE for record in tables)
-            number = max(time.time_ns(), max(self._last_number(), last) + 1000)
-            self.layout.clock.write_text(str(number))
-            for record, table in tables.items():
-                at, field = table.schema.get_field_index("created_at"), table.field("created_at")
-                stamps = pa.repeat(pa.scalar(_time_of(number), field.type), len(table))
-                path = folder / record.TABLE / name_of(number)
-                with publishing(path) as draft, part_writer(draft, table.schema) as writer:
-                    writer.write_table(table.set_column(at, field, stamps))
-                generations.share(path.parent, older)
+        if tables:
+            appends.append(self.layout, {r.TABLE: table for r, table in tables.items()}, check)
 
 
 def _dataset(record: type[Record], folder: Path, parts: Iterable[Part]) -> ds.Dataset:
@@ -260,7 +237,3 @@ def _by_record(rows: Iterable[Record]) -> dict[type[Record], dict[tuple[Any, ...
         key = tuple(storable(getattr(row, name)) for name in row.KEY)
         found.setdefault(type(row), {}).setdefault(key, row)
     return found
-
-
-def _time_of(number: int) -> datetime:
-    return _EPOCH + timedelta(microseconds=number // 1000)

@@ -13,7 +13,7 @@ def sweep(layout: Layout) -> None:
     folders = [layout.root, layout.exports, layout.environments, *layout.cache.glob("*/")]
     folders += layout.cache.glob("compiled/*/")
     for tables in {generations.current(layout), *generations.every(layout)}:
-        folders += [tables.parent, *tables_in(tables)]
+        folders += [tables.parent, tables, *tables_in(tables)]
     for folder in folders:
         sweep_drafts(folder)
 

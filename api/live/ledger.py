@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager
 
+from ...warehouse import appends
 from ...warehouse.errors import Fault
 from ...warehouse.records import Attempt, Checkpoint, GivenReward, ParkedRollout, Record, Rollout
 from ..context import Context
@@ -103,6 +104,7 @@ class Ledger:
 
     def given(self, episode_id: str, run: str | None = None) -> GivenReward | None:
         """What a stored episode earned. With its run, one that is new is told apart quickly."""
+        appends.finish(self._store.layout)
         if run is not None and run not in self._episodes:
             with self._writing:
                 (found,) = self._context.fetch("given_episodes", run=run)

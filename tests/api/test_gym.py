@@ -1,7 +1,9 @@
 import math
+import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from exported import read
@@ -195,6 +197,24 @@ def test_a_request_that_is_sent_again_is_carried_out_once_even_after_a_restart(f
         assert gym.call("finish", {"episode_id": "b"}) == finished
     assert len(context_of(functions).store.read(Rollout)) == 3
     assert value(functions, "select count(*) from checkpoints where run = 'r'") == 1
+
+
+@pytest.mark.parametrize("table", ["transcripts", "given_rewards", "rollouts"])
+def test_an_episode_whose_storing_is_cut_short_is_there_once_after_a_restart(functions, table):
+    def dying(source, target, replace=os.replace):
+        if Path(target).parent.name == table:
+            raise OSError("cut short")
+        replace(source, target)
+
+    whole = {"episode_id": "a", "task_id": "Add/1", **RUN, "reply": {"content": adding(1), **USED}}
+    with functions.gym(base="base") as gym, pytest.MonkeyPatch.context() as patch:
+        patch.setattr(os, "replace", dying)
+        with pytest.raises(Fault, match="cut short"):
+            gym.call("grade", whole)
+    with Workspace(functions.root, functions.settings).gym(base="base") as gym:
+        only = [(gym.call("grade", whole)["rollout_id"],)]
+    for view in ("verdicts", "given_rewards", "rollouts"):
+        assert rows(functions, f"select rollout_id from {view}") == only
 
 
 def test_no_reward_is_given_until_its_episode_is_stored(functions, monkeypatch):
