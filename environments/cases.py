@@ -99,6 +99,14 @@ def _wanted(expected: str) -> tuple[dict[str, Any], Any]:
     return wanted, decode(wanted["value"]) if "value" in wanted else _NO_VALUE
 
 
+def in_grading_order(cases: Sequence[Case]) -> list[Case]:
+    """Against the tests' order, so that answers given by counting calls cannot suit both.
+
+    Whatever tells which cases fail uses it too, since a flaw may fail only the first to reach it.
+    """
+    return list(reversed(cases))
+
+
 def observe(
     worker: Worker,
     codes: Sequence[str],

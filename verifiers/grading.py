@@ -4,7 +4,7 @@ import time
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from ..environments.cases import describe_expected, failures
+from ..environments.cases import describe_expected, failures, in_grading_order
 from ..environments.git import apply_patch
 from ..environments.junit import run_suite
 from ..environments.patches import PatchError, hint, prepare
@@ -186,8 +186,7 @@ def _run_cases(worker: Worker, problem: Problem, stop_early: bool = False) -> _P
         failed = run([by_id[case_id] for case_id in verifier.shown_case_ids], isolate=True)
     lead = "The statement's own example fails."
     if not failed:
-        # Against the tests' order, so that answers given by counting calls cannot suit both.
-        cases = (by_id[case_id] for case_id in verifier.case_ids[::-1])
+        cases = in_grading_order([by_id[case_id] for case_id in verifier.case_ids])
         failed = run([case for case in cases if case.origin == "recorded"])
         if not (failed and stop_early):  # in a process of their own, as when they were gated
             failed |= run(problem.generated)

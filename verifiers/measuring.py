@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from ..environments.baseline import Baseline, measure_baseline, proposed_cases
-from ..environments.cases import observe
+from ..environments.cases import in_grading_order, observe
 from ..environments.extensions import ReferenceDoesNotCompile
 from ..environments.installers import BuildError
 from ..environments.junit import run_suite
@@ -108,13 +108,14 @@ def compare(
     ran = [test_id for test_id in failing if test_id in runs[0].outcomes]
     if len(ran) > max(10, max_failing * len(baseline.stable)):
         raise Rejected("breaks_too_much", f"{len(ran)} tests fail")
+    ordered = in_grading_order(baseline.cases)
     with Worker(bench, bench.library(broken)) as worker:
-        codes = [case.code for case in baseline.cases[::-1]]  # in the grader's order
+        codes = [case.code for case in ordered]
         found = observe(worker, codes, limit=GRADING.floor, endings_allowed=hangs)
     if len(ended := [seen for seen in found if seen.ended]) > hangs:
         raise Rejected("hangs_or_crashes", f"a recorded call {ended[0].describe()}")
-    pairs = zip(baseline.cases, found[::-1], strict=True)
-    cases = [case for case, seen in pairs if not seen.satisfies(case.expected)]
+    given = dict(zip(ordered, found, strict=True))
+    cases = [case for case in baseline.cases if not given[case].satisfies(case.expected)]
     return Measured(base, bench, baseline, before, failing, cases)
 
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import compress
 
-from ..environments.cases import Observation, sieve_edits
+from ..environments.cases import Observation, in_grading_order, sieve_edits
 from ..environments.flaws import REMOVE_BODY, Edited, Flaw
 from ..environments.functions import Edit, Function, syntax
 from ..environments.guest.literals import LiteralWriter, Unwritable
@@ -71,7 +71,7 @@ def _telling(shown: list[Case], seen: Mapping[Case, Observation]) -> list[Case]:
 
 def _passes(screen: Screen, flaw: Flaw, files: Edited, failing: Collection[BaselineTest]) -> bool:
     """What is likeliest to fail it comes first."""
-    if screen.observe(screen.cases(flaw.coverage)[::-1], files, BUSY_SECONDS)[1]:
+    if screen.observe(in_grading_order(screen.cases(flaw.coverage)), files, BUSY_SECONDS)[1]:
         return False
     tests, suspects = screen.tests(flaw.coverage), {test.test_id for test in failing}
     likely = [test for test in tests if test.test_id in suspects][:_TESTS_FIRST]

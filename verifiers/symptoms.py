@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from ..environments.cases import Observation
+from ..environments.cases import Observation, in_grading_order
 from ..environments.flaws import Flaw
 from ..environments.screening import Screen
 from ..warehouse.ids import digest
@@ -44,11 +44,11 @@ class Examiner:
         bench, cases = self.screen.worker.bench, self.screen.cases(coverage)
         if coverage.touches_system and not bench.sandbox.isolated:
             raise Rejected("touches_system")
-        # In the grader's order, since a flaw may fail only the first case that reaches it.
-        every, failing = self.screen.observe(cases[::-1], files, BUSY_SECONDS)
+        every, failing = self.screen.observe(in_grading_order(cases), files, BUSY_SECONDS)
         if ended := next((seen for seen in every.values() if seen.ended), None):
             raise Rejected("hangs_or_crashes", f"a recorded call {ended.describe()}")
-        failures = {case: every[case] for case in reversed(failing)}
+        wrong = set(failing)
+        failures = {case: every[case] for case in cases if case in wrong}
         if not failures:
             raise Rejected("no_reproduction")
         if len(failures) > max(10, MAX_FAILING_SHARE * len(self.screen.baseline.recorded_ids)):

@@ -106,9 +106,9 @@ def main(root: str, python: str, count: str = "200") -> None:
         runs += [ours(library, sandbox) for sandbox in sandboxes]
         hanging = {number for run in runs for number in run.hanging}
         print(f"{library.name}: {len(hanging)} hang, {[run.failing for run in runs]} fail a test")
-        for rates, without in zip(tables.values(), ((), hanging), strict=True):
+        for (title, rates), without in zip(tables.items(), ((), hanging), strict=True):
             rates[library.name] = [run.rate(without) for run in runs]
-            print([round(rate) for rate in rates[library.name]], "a minute", file=sys.stderr)
+            print(title, [round(rate) for rate in rates[library.name]], "a minute", file=sys.stderr)
     for title, rates in tables.items():
         print(f"\n| {title} | SWE-smith | `bwrap` | `docker` |\n|---|--:|--:|--:|")
         rates["Geometric mean"] = list(map(geometric_mean, zip(*rates.values(), strict=True)))

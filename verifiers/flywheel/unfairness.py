@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from ...environments.cases import Observation, failures
+from ...environments.cases import Observation, failures, in_grading_order
 from ...environments.guest.naming import is_private
 from ...environments.testing import GRADING, run_tests
 from ...environments.trees import Tree
@@ -102,7 +102,7 @@ def pinning(worker: Worker, problem: Problem, pins: Iterable[Pin]) -> Unfairness
     for alone in each:
         (pin,) = alone.pins
         worker.switch_to(alone.witness.library)
-        broken = failures(worker, recorded[::-1], limit=GRADING.floor)
+        broken = failures(worker, in_grading_order(recorded), limit=GRADING.floor)
         # A case uses only what is public, so for other pins it shows a change of behaviour.
         may_break = pin.kind == "order" or is_public_name(pin)
         is_shown = any(case.case_id in problem.verifier.shown_case_ids for case in broken)
