@@ -3,7 +3,7 @@
     python benchmarks/rollout_files.py [--sizes 10000 100000] [--base WORKSPACE] [--only STEP]...
 
 The tasks are real: 20 of toolz's, or of the given workspace, which is copied. The rollouts are made
-up, in groups of eight, with transcripts of 20 to 40 kB whose words and code are drawn from Python's
+up, in groups of eight, with transcripts of about 10 kB whose words and code are drawn from Python's
 own library. Every rollout submits its task's reference or nothing, so 40 patches are graded at
 either size: the cost of sandboxes is not what is measured here.
 
@@ -11,7 +11,7 @@ They are imported from one JSONL file in taskmill's own format, and into another
 folder of mini-swe-agent's trajectories, which is written after the first is deleted. In the JSONL
 file one group in ten has token ids and logprobs, which are eight times the size of its transcripts.
 Only those reach the `rollouts` export. The quality gate, which an export passes first, is measured
-apart as `validate`. The larger size needs some 20 GB of disk.
+apart as `validate`. It takes about 40 minutes.
 """
 
 import argparse
@@ -170,7 +170,7 @@ def costs(
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sizes", type=int, nargs=2, default=[10_000, 100_000])
-    parser.add_argument("--kilobytes", type=int, default=30, help="of a transcript, on average")
+    parser.add_argument("--kilobytes", type=int, default=10, help="of a transcript, on average")
     parser.add_argument("--base", type=Path, help="a workspace with `repair` tasks")
     parser.add_argument(
         "--only", choices=STEPS, action="append", help="by default, all but `again`"
