@@ -1,12 +1,14 @@
 """Rounds of batches that fill the thinnest sources, until the pool has its size or they run out."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import partial
 
 from ..environments.candidates import MODEL_FAULT, SHAPES
 from ..environments.repositories import Commit
+from ..environments.sources import repository_name
 from ..verifiers.commits import HistoryBatch, commit_task_id
 from ..verifiers.drafts import Draft
 from ..verifiers.growth import (
@@ -60,6 +62,7 @@ class Filler:
         self.trail = trail if trail and not author else Trail()
         self.count_pool()
         self._tried: set[str] = set()
+        self._mentioned: set[tuple[str, str]] = set()  # sources, each with a module that it lacks
         self.supplies: dict[str, Supply] = {}
         self._hardness: dict[str, dict[str, float]] = {"repo_id": {}, "shape": {}, "operator": {}}
         for row in context.fetch("hardness"):
@@ -303,4 +306,17 @@ class Filler:
         self.sizes.update(found.task.repo_id for found in kept)
         self._tried.update(rejection.candidate_id for rejection in rejections)
         self.rejected.update(rejection.reason for rejection in rejections)
+        self._mention_missing_modules(rejections)
         return Harvest(kept, rejections)
+
+    def _mention_missing_modules(self, rejections: Sequence[Rejection]) -> None:
+        """Old commits' tests often import a package that the project has since dropped."""
+        for unbuilt in (r for r in rejections if r.reason == "cannot_be_built"):
+            found = re.search(r"No module named '(\w+)'", unbuilt.detail or "")
+            if found and (lack := (unbuilt.source, found[1])) not in self._mentioned:
+                self._mentioned.add(lack)
+                log.warning(
+                    "%s: commits that import `%s` give no task. If a package has it, name that in "
+                    "`extra_requirements` under [source.%s], and add the source again.",
+                    *(*lack, repository_name(unbuilt.source)),
+                )

@@ -68,6 +68,7 @@ def refresh(summary: Summary, option: str) -> str:
         rows["Report"] = near(summary.report)
     if summary.export:
         rows["Export"] = export(summary.export)
+        rows["Export"] += "\nThere a task counts once for each effort level and overlay."
     elif summary.unexported:
         rows["Export"] = summary.unexported
     if summary.unfinished:

@@ -1,6 +1,7 @@
 """Asks an OpenAI-compatible server for chat completions, patiently and within a spending cap."""
 
 import json
+import logging
 import os
 import random
 import re
@@ -20,6 +21,7 @@ from .replies import dig, read_usage
 from .spending import Purse, prices_of
 
 T = TypeVar("T")
+log = logging.getLogger("taskmill")
 
 # Sent unasked. Each is dropped for a server that refuses it.
 _OPTIONAL = {
@@ -94,6 +96,7 @@ class Client:
         )
         self._chosen = json.loads(checkpoint.sampling)
         self._refused: frozenset[str] | None = None  # known once a request has succeeded
+        self._unwarned = threading.Semaphore(1)
         self.takes_tools: bool | None = {"native": True, "text": False}.get(checkpoint.tools)
 
     def __enter__(self) -> Self:
@@ -195,6 +198,11 @@ class Client:
         if (failure.wait or 0) > _MAX_WAIT_SECONDS:
             raise Fault(
                 f"The server asks for a wait of {failure.wait:.0f} s. {self._said(failure)}"
+            )
+        if self._refused is None and self._unwarned.acquire(blocking=False):
+            log.warning(
+                "The server at %s has given no reply yet (%s). Trying up to %d more times.",
+                *(self.checkpoint.endpoint, self._said(failure), self._patience.retries),
             )
         own = min(_MAX_BACK_OFF_SECONDS, self._patience.first_wait_seconds * 2**retries)
         # With chance in it, so that a crowd that was turned away does not come back as one.

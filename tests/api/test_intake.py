@@ -29,6 +29,21 @@ def test_a_source_added_to_a_full_pool_gets_its_share_once(built, tmp_path):
     assert (grow(workspace).after, parts(workspace)) == (4, before)
 
 
+def test_a_module_that_only_old_commits_import_is_named_once(built, tmp_path, caplog):
+    repository = postage_repository(tmp_path / "postage")
+    for name in ("change", "spare"):
+        code, tests = (text.replace("round_up", name) for text in (ROUND_UP, ROUND_UP_TESTS))
+        files = {"postage/prices.py": code, "tests/test_change.py": f"import mock\n{tests}"}
+        commit(repository, f"Add {name}", files)
+    git(repository, "rm", "-qf", "tests/test_change.py")
+    commit(repository, "Drop those tests", {})
+    workspace = Workspace(tmp_path / "workspace", built.settings)
+    workspace.add(str(repository))
+    assert workspace.grow(to=1, kinds=["history"]).rejected["cannot_be_built"] == 2
+    (said,) = (message for message in caplog.messages if "`mock`" in message)
+    assert "`extra_requirements` under [source.postage]" in said
+
+
 def test_only_new_commits_are_taken_into_a_full_pool_and_an_unbuilt_one_is_tried_again(
     built, tmp_path, monkeypatch
 ):

@@ -117,6 +117,19 @@ def test_a_closed_port_is_a_fault_that_names_the_server(connect):
             ask(connect(endpoint=url)[0])
 
 
+def test_a_server_that_has_never_replied_is_mentioned_at_once_and_only_once(connect, caplog):
+    fault = Failure(503, "Loading")
+    client, server = connect(Say("Hi"), fault, fault)
+    assert [ask(client).usage.retries for _ in range(2)] == [0, 2]
+    assert not caplog.messages
+    client, server = connect(fault, fault)
+    ask(client)
+    assert caplog.messages == [
+        f"The server at {server.url} has given no reply yet (HTTP 503: Loading). "
+        "Trying up to 3 more times."
+    ]
+
+
 def test_retry_after_is_waited_for_unless_it_is_too_long(connect, waits):
     ask(connect(Failure(429, headers={"Retry-After": 40}))[0])
     assert 40 <= waits[0] <= 41
