@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from importlib.metadata import version
@@ -11,6 +12,7 @@ from pathlib import Path
 from ..datasets.exports import SNAPSHOT
 from ..datasets.exports.finishing import hashes
 from ..datasets.pages import render
+from ..warehouse import appends
 from ..warehouse.drafts import drafting
 from ..warehouse.errors import BadInput
 from ..warehouse.layout import require_vacant, sync
@@ -45,6 +47,8 @@ def export_warehouse(
     if without_attempts:
         hidden.append("attempts")
     with copying(context):
+        with suppress(OSError):  # the workspace may be read-only
+            appends.finish(context.layout)
         context.store.complete_tables()
         parent = context.layout.exports if folder is None else folder.parent
         with drafting(parent) as scratch:

@@ -5,9 +5,11 @@ They are then moved to their tables in order. Whoever has the next turn moves wh
 """
 
 import os
+import re
+import shutil
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -20,11 +22,15 @@ from .layout import Layout, locked, publishing, sync
 from .parts import last_number, name_of
 
 _ARRIVING = ".arriving"  # among the tables, so that it goes with them to the next generation
+_WAITING = re.compile(r"\d{3}-(\w+)-(\d+)")  # its place in the order, its table and its number
 _EPOCH = datetime.fromtimestamp(0, UTC)
 
 
 def append(layout: Layout, tables: Mapping[str, pa.Table], check: Callable[[], None]) -> None:
-    """`check` may raise. Nothing else is stored between it and the rows."""
+    """`check` may raise. Nothing else is stored between it and the rows.
+
+    An OSError means that nothing was stored. One that comes later is left for the next turn.
+    """
     with _turn(layout) as folder, writing_in(layout.root):
         check()
         # Names and `created_at` sort in the order written, even if the clock is set back.
@@ -35,7 +41,9 @@ def append(layout: Layout, tables: Mapping[str, pa.Table], check: Callable[[], N
             draft.mkdir()
             for position, (name, table) in enumerate(tables.items()):
                 _write(draft / f"{position:03d}-{name}-{number}", table, _time_of(number))
-        _move_in(layout, folder)
+            sync(draft)
+        with suppress(OSError):
+            _move_in(layout, folder)
 
 
 def finish(layout: Layout) -> None:
@@ -73,11 +81,11 @@ def _write(path: Path, table: pa.Table, when: datetime) -> None:
 def _move_in(layout: Layout, folder: Path) -> None:
     older = generations.older(layout)
     for part in sorted((folder / _ARRIVING).iterdir()):
-        _, name, number = part.name.split("-")
-        (table := folder / name).mkdir(exist_ok=True)
-        os.replace(part, table / name_of(int(number)))
-        generations.share(table, older)
-    (folder / _ARRIVING).rmdir()
+        if found := _WAITING.fullmatch(part.name):
+            (table := folder / found[1]).mkdir(exist_ok=True)
+            os.replace(part, table / name_of(int(found[2])))
+            generations.share(table, older)
+    shutil.rmtree(folder / _ARRIVING)
 
 
 def _on_clock(layout: Layout) -> int:

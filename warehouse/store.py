@@ -116,6 +116,7 @@ class Store:
             }
             try:
                 self._publish({r: to_table(r, list(k.values())) for r, k in new.items() if k})
+                appends.finish(self.layout)
             except BaseException:
                 self._keys = {}  # it may have been stored all the same
                 raise

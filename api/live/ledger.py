@@ -69,10 +69,12 @@ class Ledger:
                 self._write(rows)
                 stored.set_result(None)
             except OSError as error:
-                place = self._store.layout.root
-                stored.set_exception(Fault(f"{place} cannot be written ({error}). Check its disk."))
+                stored.set_exception(self._unwritable(error))
             except BaseException as error:
                 stored.set_exception(error)
+
+    def _unwritable(self, error: OSError) -> Fault:
+        return Fault(f"{self._store.layout.root} cannot be written ({error}). Check its disk.")
 
     def _write(self, rows: list[Record]) -> None:
         names = {row.checkpoint for row in rows if isinstance(row, Checkpoint)}
@@ -104,7 +106,10 @@ class Ledger:
 
     def given(self, episode_id: str, run: str | None = None) -> GivenReward | None:
         """What a stored episode earned. With its run, one that is new is told apart quickly."""
-        appends.finish(self._store.layout)
+        try:
+            appends.finish(self._store.layout)
+        except OSError as error:
+            raise self._unwritable(error) from error
         if run is not None and run not in self._episodes:
             with self._writing:
                 (found,) = self._context.fetch("given_episodes", run=run)

@@ -52,7 +52,7 @@ def score(
     """The rows hold the reward and the checkpoint too, and end with the rollout."""
     start, problem, level = assignment.start, assignment.problem, assignment.level
     checkpoint, verifier = checkpoint_of(start, terms), problem.verifier
-    # Of its own for each try, so that what a killed service half stored belongs to no rollout.
+    # Random, since a key that is stored beside the writer must be new.
     rows, given = record(digest(uuid.uuid4().hex), episode, terms.usd_per_hour)
     shown = {
         "task_id": problem.task.task_id,

@@ -199,22 +199,28 @@ def test_a_request_that_is_sent_again_is_carried_out_once_even_after_a_restart(f
     assert value(functions, "select count(*) from checkpoints where run = 'r'") == 1
 
 
-@pytest.mark.parametrize("table", ["transcripts", "given_rewards", "rollouts"])
-def test_an_episode_whose_storing_is_cut_short_is_there_once_after_a_restart(functions, table):
-    def dying(source, target, replace=os.replace):
+@pytest.mark.parametrize(
+    ("table", "restarts"), [("transcripts", True), ("rollouts", True), ("rollouts", False)]
+)
+def test_an_episode_whose_storing_is_cut_short_is_there_once(functions, table, restarts):
+    def failing(source, target, replace=os.replace):
         if Path(target).parent.name == table:
             raise OSError("cut short")
         replace(source, target)
 
     whole = {"episode_id": "a", "task_id": "Add/1", **RUN, "reply": {"content": adding(1), **USED}}
-    with functions.gym(base="base") as gym, pytest.MonkeyPatch.context() as patch:
-        patch.setattr(os, "replace", dying)
-        with pytest.raises(Fault, match="cut short"):
-            gym.call("grade", whole)
+    with functions.gym(base="base") as gym:
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(os, "replace", failing)
+            first = gym.call("grade", whole)
+            with pytest.raises(Fault, match="cut short"):
+                gym.call("grade", whole)
+        assert rows(functions, "from rollouts") == []
+        assert restarts or gym.call("grade", whole) == first
     with Workspace(functions.root, functions.settings).gym(base="base") as gym:
-        only = [(gym.call("grade", whole)["rollout_id"],)]
+        assert gym.call("grade", whole) == first
     for view in ("verdicts", "given_rewards", "rollouts"):
-        assert rows(functions, f"select rollout_id from {view}") == only
+        assert rows(functions, f"select rollout_id from {view}") == [(first["rollout_id"],)]
 
 
 def test_no_reward_is_given_until_its_episode_is_stored(functions, monkeypatch):

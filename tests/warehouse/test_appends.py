@@ -5,6 +5,7 @@ from itertools import count
 
 import pytest
 
+from taskmill.api import Workspace
 from taskmill.warehouse import appends
 from taskmill.warehouse.compaction import merge_parts
 from taskmill.warehouse.layout import Layout
@@ -75,6 +76,15 @@ def test_what_a_kill_has_left_outlasts_a_compaction_and_keeps_its_place_in_time(
         assert store.append(pair("new") + pair("later")) == 2
     assert names(store) == (["old", "new", "later"],) * 2
     assert store.values(Overlay, "created_at")[1] == moment
+
+
+def test_a_snapshot_has_what_a_kill_left_whatever_a_file_browser_put_beside_it(store, tmp_path):
+    assert is_killed(store, 4)
+    (waiting,) = (store.layout.tables / ".arriving").iterdir()
+    for name in (".DS_Store", f"._{waiting.name}"):
+        waiting.with_name(name).write_text("junk")
+    assert Workspace(store.layout.root).export("warehouse", tmp_path / "out").rows["overlays"] == 2
+    assert names(store) == (["old", "new"],) * 2
 
 
 def test_a_part_that_cannot_be_written_keeps_the_others_out(store, monkeypatch):

@@ -1,4 +1,3 @@
--- A reward is stored just before its rollout. One without is from a service that was killed.
 create view given_rewards as
 select
     rollout_id, g.run, g.step, r.checkpoint, r.task_id, r.overlay_id, r.effort, r.group_id,
